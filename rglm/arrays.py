@@ -1,0 +1,20 @@
+"""The array type, and small helpers that every layer uses."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def add(a: Any, b: Any) -> Any:
+    """Add two sums of the same shape: numbers, arrays, or lists and tuples of those."""
+    if isinstance(a, list | tuple):
+        return type(a)(map(add, a, b))
+    return None if a is None else a + b
+
+
+def upper_triangle(matrix: Array) -> Array:
+    """R of a QR decomposition."""
+    return np.asarray(np.linalg.qr(matrix, "r"))

@@ -1,0 +1,44 @@
+"""Links and families: pure mathematics on arrays."""
+
+from rglm.errors import GLMError, choice
+from rglm.families.binomial import Binomial, QuasiBinomial
+from rglm.families.continuous import Gamma, Gaussian, InverseGaussian
+from rglm.families.counts import NegativeBinomial, Poisson, QuasiPoisson
+from rglm.families.family import Family
+from rglm.families.links import Link
+from rglm.families.multinomial import Multinomial
+from rglm.families.quasi import Quasi, Tweedie
+
+__all__ = [
+    "Binomial",
+    "Family",
+    "Gamma",
+    "Gaussian",
+    "InverseGaussian",
+    "Link",
+    "Multinomial",
+    "NegativeBinomial",
+    "Poisson",
+    "Quasi",
+    "QuasiBinomial",
+    "QuasiPoisson",
+    "Tweedie",
+]
+
+BUILT_IN: dict[str, type[Family]] = {
+    name.lower(): globals()[name] for name in __all__ if name not in ("Family", "Link")
+}
+
+
+def as_family(family: Family | type[Family] | str) -> Family:
+    """A family from an instance, a class, or R's name for it."""
+    if isinstance(family, str):
+        key = family.lower().replace(".", "").replace("_", "")
+        family = BUILT_IN[choice("family", key, BUILT_IN)]
+    if family is Tweedie:
+        raise GLMError("The Tweedie family needs its power: write Tweedie(var_power=1.5).")
+    if isinstance(family, type) and issubclass(family, Family):
+        return family()
+    if not isinstance(family, Family):
+        raise GLMError(f"family must be one of rglm's, such as Poisson(), not {family!r}.")
+    return family

@@ -1,0 +1,121 @@
+"""Families for proportions."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from rglm.arrays import Array
+from rglm.errors import GLMError
+from rglm.families.family import Family
+
+
+class QuasiBinomial(Family):
+    """The binomial's mean and coefficients, with φ estimated. R: `quasibinomial`.
+
+    It takes the links and responses of `Binomial`. There is no likelihood, so no AIC.
+
+    Examples:
+        >>> fit = glm("cbind(Menarche, Total - Menarche) ~ Age", menarche, QuasiBinomial())
+        >>> round(fit.dispersion, 4)
+        0.9509
+    """
+
+    name = "quasibinomial"
+    links = ("logit", "probit", "cloglog", "cauchit", "log", "identity")
+    canonical_link = "logit"
+    bounds = (0.0, 1.0)
+    attains_bounds = True
+
+    def variance(self, mu: Array) -> Array:
+        return mu * (1 - mu)
+
+    def unit_deviance(self, y: Array, mu: Array) -> Array:
+        return 2 * (special.rel_entr(y, mu) + special.rel_entr(1 - y, 1 - mu))
+
+    def prepare(self, y: Array, weights: Array | None) -> tuple[Array, Array | None, Array | None]:
+        if y.ndim == 1:
+            return y, weights, None
+        if len(y) != 2:
+            raise GLMError(
+                f"A binomial response is cbind(successes, failures), but this has {len(y)} "
+                "columns. For more than two outcomes use multinom()."
+            )
+        trials = y[0] + y[1]
+        share = y[0] / np.where(trials > 0, trials, 1)
+        return share, trials if weights is None else weights * trials, trials
+
+    def describe_range(self) -> str:
+        return "between 0 and 1 (for counts, write cbind(successes, failures))"
+
+    def start(self, y: Array, weights: Any) -> Array:
+        return (weights * y + 0.5) / (weights + 1)
+
+    def working(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
+        log_mu, log_rest, rise, fall = self.link.tails(eta)
+        rest = 1 - y
+        deviance = y * log_mu + rest * log_rest
+        if y @ rest:  # the saturated model, which is zero for a 0/1 response
+            deviance -= y * np.log(y + 1e-300) + rest * np.log(rest + 1e-300)
+        return -2 * deviance, y * rise - rest * fall, rise * fall
+
+
+class Binomial(QuasiBinomial):
+    """The share of successes in N trials: θ = logit μ, b(θ) = log(1 + e^θ). R: `binomial`.
+
+    Links: logit, probit, cloglog, cauchit, log, identity. The response is 0/1, logical, a factor
+    or text (the first level is failure), a proportion with `weights`, or
+    `cbind(successes, failures)`. The density, `cdf` and `sample` take N as `dispersion=1/N`.
+
+    Examples:
+        >>> fit = glm("cbind(Menarche, Total - Menarche) ~ Age", menarche, Binomial("probit"))
+        >>> round(fit.deviance, 3)
+        22.887
+    """
+
+    name = "binomial"
+    estimates_dispersion = False
+    discrete = True
+
+    def natural(self, mu: Array) -> Array:
+        return special.logit(mu)
+
+    def cumulant(self, theta: Array) -> Array:
+        return np.logaddexp(0, theta)
+
+    def log_density(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+        n, k = _counts(y, 1 / dispersion)
+        return _log_choose(n, k) + special.xlogy(k, mu) + special.xlog1py(n - k, -mu)
+
+    def cdf(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+        n, k = _counts(y, 1 / dispersion)
+        return np.where(k < 0, 0.0, np.where(k >= n, 1.0, special.betainc(n - k, k + 1, 1 - mu)))
+
+    def sample(self, rng: np.random.Generator, mu: Array, dispersion: Any = 1.0) -> Array:
+        n = np.rint(1 / dispersion).astype(np.int64)
+        return rng.binomial(n, mu) / n
+
+    def log_likelihood(
+        self, y: Array, eta: Array, weights: Array, dispersion: float, trials: Array | None
+    ) -> Array:
+        size = weights if trials is None else trials
+        n, k = _counts(y, size)
+        log_mu, log_rest, _, _ = self.link.tails(eta)
+        ways = _log_choose(n, k) if k @ (n - k) else 0.0
+        return weights / size * (ways + k * log_mu + (n - k) * log_rest)
+
+    def row_dispersion(self, dispersion: float, weights: Array) -> Any:
+        if (np.abs(weights - np.rint(weights)) > 1e-3).any():
+            raise GLMError("This needs whole numbers of trials, but some weights are fractions.")
+        return 1 / weights
+
+    def previous(self, y: Array, dispersion: Any) -> Array:
+        return y - dispersion
+
+
+def _counts(y: Array, trials: Any) -> tuple[Array, Array]:
+    return np.rint(trials), np.rint(y * trials)
+
+
+def _log_choose(n: Array, k: Array) -> Array:
+    return -np.log1p(n) - special.betaln(k + 1, n - k + 1)

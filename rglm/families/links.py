@@ -1,0 +1,216 @@
+"""Links: η = g(μ). None clamps its tails."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from rglm.arrays import Array
+
+
+class Link:
+    """A link function. R: `make.link`.
+
+    A link of your own needs a `name`, `link`, `inverse` and `derivative`.
+
+    Examples:
+        >>> class LogLog(Link):
+        ...     name = "loglog"
+        ...     def link(self, mu): return -np.log(-np.log(mu))
+        ...     def inverse(self, eta): return np.exp(-np.exp(-eta))
+        ...     def derivative(self, eta): return np.exp(-eta - np.exp(-eta))
+        >>> round(glm("am ~ wt", mtcars, Binomial(LogLog())).deviance, 3)
+        19.336
+    """
+
+    name: str
+    floor = -math.inf  # the inverse is defined for η above this
+
+    def link(self, mu: Any) -> Array:
+        """η = g(μ)."""
+        raise NotImplementedError
+
+    def inverse(self, eta: Array) -> Array:
+        """μ = g⁻¹(η)."""
+        raise NotImplementedError
+
+    def derivative(self, eta: Array) -> Array:
+        """dμ/dη."""
+        raise NotImplementedError
+
+    def mean_and_slope(self, eta: Array) -> tuple[Array, Array]:
+        """μ and dμ/dη together, for links that share work between them."""
+        return self.inverse(eta), self.derivative(eta)
+
+    def tails(self, eta: Array) -> tuple[Array, Array, Array, Array]:
+        """For a probability: log μ, log(1 − μ), μ′/μ and μ′/(1 − μ).
+
+        These stay accurate where μ itself has rounded to 0 or 1, if a link overrides this.
+        """
+        mu, slope = self.mean_and_slope(eta)
+        low, high = np.maximum(mu, 1e-300), np.maximum(1 - mu, 1e-300)
+        return np.log(low), np.log(high), slope / low, slope / high
+
+    def __repr__(self) -> str:
+        return repr(self.name)
+
+
+class Identity(Link):
+    name = "identity"
+
+    def link(self, mu: Any) -> Array:
+        return np.asarray(mu, float)
+
+    def inverse(self, eta: Array) -> Array:
+        return eta
+
+    def derivative(self, eta: Array) -> Array:
+        return np.ones_like(eta)
+
+
+class Log(Link):
+    name = "log"
+
+    def link(self, mu: Any) -> Array:
+        return np.log(mu)
+
+    def inverse(self, eta: Array) -> Array:
+        return np.exp(eta)
+
+    derivative = inverse
+
+    def mean_and_slope(self, eta: Array) -> tuple[Array, Array]:
+        mu = np.exp(eta)
+        return mu, mu
+
+    def tails(self, eta: Array) -> tuple[Array, Array, Array, Array]:
+        mu, rest = np.exp(eta), -np.expm1(eta)
+        return eta, np.log(rest), np.ones_like(eta), mu / rest
+
+
+class Power(Link):
+    """η = μ to a power other than 0 or 1."""
+
+    def __init__(self, power: float, name: str | None = None) -> None:
+        self.power = power
+        self.name = name or f"mu^{power:g}"
+        self.floor = -math.inf if power == -1 else 0.0
+
+    def link(self, mu: Any) -> Array:
+        return np.asarray(mu, float) ** self.power
+
+    def inverse(self, eta: Array) -> Array:
+        return eta ** (1 / self.power)
+
+    def derivative(self, eta: Array) -> Array:
+        return self.mean_and_slope(eta)[1]
+
+    def mean_and_slope(self, eta: Array) -> tuple[Array, Array]:
+        mu = self.inverse(eta)
+        return mu, mu / (self.power * eta)
+
+
+class Logit(Link):
+    name = "logit"
+
+    def link(self, mu: Any) -> Array:
+        return special.logit(mu)
+
+    def inverse(self, eta: Array) -> Array:
+        return special.expit(eta)
+
+    def derivative(self, eta: Array) -> Array:
+        return special.expit(eta) * special.expit(-eta)
+
+    def tails(self, eta: Array) -> tuple[Array, Array, Array, Array]:
+        below = np.minimum(eta, 0.0)
+        above = below - eta
+        norm = np.log1p(np.exp(below + above))
+        below -= norm
+        above -= norm
+        return below, above, np.exp(above), np.exp(below)
+
+
+class Probit(Link):
+    name = "probit"
+
+    def link(self, mu: Any) -> Array:
+        return special.ndtri(mu)
+
+    def inverse(self, eta: Array) -> Array:
+        return special.ndtr(eta)
+
+    def derivative(self, eta: Array) -> Array:
+        return np.exp(-0.5 * eta * eta) / math.sqrt(2 * math.pi)
+
+    def tails(self, eta: Array) -> tuple[Array, Array, Array, Array]:
+        # Mills's ratio gives the smaller tail without underflow, and that gives the larger.
+        mills = math.sqrt(math.pi / 2) * special.erfcx(np.abs(eta) / math.sqrt(2))
+        log_density = -0.5 * (eta * eta + math.log(2 * math.pi))
+        density = np.exp(log_density)
+        small = density * mills
+        logs = np.log1p(-small), log_density + np.log(mills)
+        hazards = density / (1 - small), 1 / mills
+        up = eta > 0
+        return (
+            np.where(up, *logs),
+            np.where(up, *logs[::-1]),
+            np.where(up, *hazards),
+            np.where(up, *hazards[::-1]),
+        )
+
+
+class CLogLog(Link):
+    name = "cloglog"
+
+    def link(self, mu: Any) -> Array:
+        return np.log(-np.log1p(-np.asarray(mu)))
+
+    def inverse(self, eta: Array) -> Array:
+        return -np.expm1(-self._hazard(eta))
+
+    def derivative(self, eta: Array) -> Array:
+        return np.exp(eta - self._hazard(eta))
+
+    def tails(self, eta: Array) -> tuple[Array, Array, Array, Array]:
+        hazard = self._hazard(eta)
+        ratio = hazard / -np.expm1(-hazard)  # e^η / μ, which tends to 1 in the lower tail
+        log_mu = np.minimum(eta, 600.0) - np.log(ratio)
+        return log_mu, -hazard, ratio * np.exp(-hazard), hazard
+
+    @staticmethod
+    def _hazard(eta: Array) -> Array:
+        return np.exp(np.clip(eta, -600.0, 600.0))  # e^η, kept within what a float can hold
+
+
+class Cauchit(Link):
+    name = "cauchit"
+
+    def link(self, mu: Any) -> Array:
+        mu = np.asarray(mu)
+        return np.where(mu % 1 == 0, (mu - 0.5) * np.inf, np.tan(np.pi * (mu - 0.5)))
+
+    def inverse(self, eta: Array) -> Array:
+        return np.arctan2(1.0, -eta) / np.pi
+
+    def derivative(self, eta: Array) -> Array:
+        return 1 / (np.pi * (1 + eta * eta))
+
+    def tails(self, eta: Array) -> tuple[Array, Array, Array, Array]:
+        mu, rest, slope = self.inverse(eta), self.inverse(-eta), self.derivative(eta)
+        return np.log(mu), np.log(rest), slope / mu, slope / rest
+
+
+LINKS: dict[str, Link] = {
+    link.name: link
+    for link in (
+        *(Identity(), Log(), Logit(), Probit(), CLogLog(), Cauchit()),
+        *(Power(-1, "inverse"), Power(0.5, "sqrt"), Power(-2, "1/mu^2")),
+    )
+}
+
+
+def power_link(power: float) -> Link:
+    """The link μ^power, where the power 0 stands for the logarithm."""
+    return {0: LINKS["log"], 1: LINKS["identity"]}.get(power) or Power(power)  # type: ignore[call-overload]

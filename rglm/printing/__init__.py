@@ -1,0 +1,1 @@
+"""R's number formatting and console layout, and tables that also render as HTML and LaTeX."""

@@ -1,0 +1,102 @@
+"""Printed results as paragraphs and grids, rendered as text, HTML, Markdown or LaTeX."""
+
+import html
+import re
+from collections.abc import Callable, Sequence
+
+from rglm.printing.console import Grid, Vector
+
+Part = str | Grid | Vector
+
+LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after a line break, a bracket or a star would be read as its option
+    "*": "{*}",
+    "`": r"\textasciigrave{}",
+    "‘": "`",
+    "’": "'",
+}
+
+
+class Printable:
+    """A result that lists its parts once, and gets every rendering from them."""
+
+    def _parts(self) -> Sequence[Part]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self._parts()))
+
+    def __str__(self) -> str:
+        return repr(self)
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+    def to_html(self) -> str:
+        """HTML that sets no colours, so that it follows the page's light or dark theme."""
+
+        def paragraph(lines: list[str]) -> str:
+            return '<p style="white-space: pre-wrap">' + "<br>".join(lines) + "</p>"
+
+        body = _render(self._parts(), "unsafehtml", _escape_html, paragraph)
+        # The classes stop Jupyter's MathJax from reading $...$ in a label as mathematics.
+        return f'<div class="rglm tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
+
+    def to_markdown(self) -> str:
+        """Markdown, with pipe tables."""
+        return _render(self._parts(), "pipe", _escape_markdown, "  \n".join)
+
+    def to_latex(self) -> str:
+        """LaTeX that needs no package."""
+
+        def paragraph(lines: list[str]) -> str:
+            return "\\noindent " + " \\\\\n".join(lines)
+
+        return _render(self._parts(), "latex_raw", _escape_latex, paragraph)
+
+
+def _escape_html(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def _escape_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|$~&#])", r"\\\1", text)
+
+
+def _escape_latex(text: str) -> str:
+    return text.translate(str.maketrans(LATEX))
+
+
+def _render(
+    parts: Sequence[Part],
+    style: str,
+    escape: Callable[[str], str],
+    paragraph: Callable[[list[str]], str],
+) -> str:
+    from tabulate import tabulate
+
+    def cells(texts: Sequence[str]) -> list[str]:
+        return [escape(" ".join(text.split())) for text in texts]
+
+    pieces = []
+    for part in parts:
+        part = part.grid() if isinstance(part, Vector) else part
+        if isinstance(part, Grid):
+            labelled = any(part.labels)
+            rows = list(zip(*map(cells, [part.labels] * labelled + list(part.columns))))
+            headers = cells([""] * labelled + list(part.headers))
+            aligned = ["left"] * labelled + ["right" if h else "left" for h in part.headers]
+            pieces.append(
+                tabulate(rows, headers, style, disable_numparse=True, colalign=rows and aligned)
+            )
+            continue
+        for block in part.split("\n\n"):
+            if lines := cells([x for x in block.splitlines() if x.strip() not in ("", "---")]):
+                pieces.append(paragraph(lines))
+    return "\n\n".join(pieces)

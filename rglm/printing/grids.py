@@ -1,0 +1,143 @@
+"""How R rounds each kind of table: coefficients, analyses of deviance, and plain frames."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.printing.console import Grid, pad, width
+from rglm.printing.numbers import format_numbers, format_p_values, signif, stars, zap_small
+
+LEGEND = "---\nSignif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1"
+
+
+def coefficient_grid(table: pd.DataFrame, digits: int = 4) -> Grid:
+    """Estimates and errors with common decimals, then a statistic and its p-value."""
+    values = table.to_numpy(float)
+    columns = [*_together(values[:, :2], digits), _rounded(values[:, 2], digits - 1, digits)]
+    columns.append(format_p_values(values[:, 3], digits - 1))
+    for i in np.flatnonzero(~np.isnan(values[:, 0])):  # undefined, as opposed to aliased
+        for column in columns:
+            column[i] = column[i].replace(" NA", "NA").replace("NA", "NaN")
+    return _with_stars(table, columns, values[:, 3])
+
+
+def estimate_grid(table: pd.DataFrame, digits: int = 5) -> Grid:
+    """Estimates, errors and interval ends, as car prints them."""
+    values = table.to_numpy(float)
+    columns = [*_together(values[:, :-1], digits), _rounded(values[:, -1], digits - 1, digits)]
+    return _with_stars(table, columns, np.array([]))
+
+
+def anova_grid(table: pd.DataFrame, digits: int = 5) -> Grid:
+    """Each column rounded for its role, and missing cells left blank."""
+    columns, p = [], np.array([])
+    for name, values in zip(table.columns, table.to_numpy(float).T):
+        if name.startswith("Pr("):
+            p = values
+            columns.append(format_p_values(values, digits - 1, ""))
+        elif name in ("F", "Chisq", "F value"):
+            columns.append(_rounded(values, digits - 1, digits, ""))
+        else:
+            shown = values if name.endswith("Df") else zap_small(values, digits)
+            columns.append(format_numbers(shown, digits, ""))
+    return _with_stars(table, columns, p)
+
+
+def frame_grid(table: pd.DataFrame, digits: int = 7, missing: str = "NA") -> Grid:
+    """Each column in its own format, as R prints a data frame or a matrix."""
+    columns = [
+        format_numbers(column, digits, missing)
+        if pd.api.types.is_numeric_dtype(column)
+        else [str(cell) for cell in column]
+        for _, column in table.items()
+    ]
+    return Grid([str(label) for label in table.index], list(map(str, table.columns)), columns)
+
+
+def means_grid(table: pd.DataFrame) -> Grid:
+    """Marginal means and their contrasts, rounded to suit their errors, as emmeans does."""
+    estimate, error = table.iloc[:, table.columns.get_loc("SE") - 1], table["SE"]
+    with np.errstate(all="ignore"):
+        needed = np.log10((estimate.abs() + 2 * error) / (4 * error))
+    digits = int(np.clip(np.nan_to_num(np.round(1.51 + needed.max())), 3, 7))
+    headers, columns = [], []
+    for name, values in table.items():
+        if not pd.api.types.is_numeric_dtype(values):
+            name, *cells = _left([name, *values])
+        elif name == "p.value":
+            cells = [
+                "NA" if math.isnan(p) else f"{p:.4f}".replace("0.0000", "<0.0001") for p in values
+            ]
+        elif name.endswith(".ratio") and name != "odds.ratio":
+            cells = ["NA" if math.isnan(x) else f"{x:.3f}" for x in values]
+        elif name == "SE":
+            cells = format_numbers([signif(x, 3) for x in values], digits)
+        else:
+            cells = format_numbers(values, digits, "nonEst" if name == estimate.name else "NA")
+        headers.append(name)
+        columns.append(cells)
+    return Grid([""] * len(table), headers, columns)
+
+
+def ratios_grid(table: pd.DataFrame) -> Grid:
+    """As `margins_grid`, with common decimals, and blanks beside a reference level."""
+    grid, size = margins_grid(table), len(table)
+    numbers = table[["ratio", "conf_low", "conf_high"]].to_numpy().T.ravel()
+    cells = [f"{x:.3f}" if 0.01 <= x < 1e4 else f"{x:.3g}" for x in numbers]
+    cells = [cell.replace("nan", "").replace("inf", "Inf") for cell in cells]
+    columns = [cells[i * size : (i + 1) * size] for i in range(3)]
+    columns[0] = [cell or "NA" for cell in columns[0]]
+    return Grid(grid.labels, grid.headers, [*grid.columns[:-4], *columns, grid.columns[-1]])
+
+
+def margins_grid(table: pd.DataFrame) -> Grid:
+    """A table with broom's column names, to three digits and with no row labels."""
+    headers, columns = [], []
+    for name, values in table.items():
+        if not pd.api.types.is_numeric_dtype(values):
+            name, *cells = _left([name, *values])
+        elif name == "p_value":
+            cells = ["<0.001" if p < 0.001 else f"{p:.3f}".replace("nan", "") for p in values]
+        else:
+            cells = format_numbers(values, 3)
+        headers.append(name)
+        columns.append(cells)
+    return Grid([""] * len(table), headers, columns)
+
+
+def _left(cells: list[str]) -> list[str]:
+    size = max(map(width, cells))
+    return [pad(cell, size, left=True) for cell in cells]
+
+
+def has_stars(grid: Grid) -> bool:
+    """Whether the grid ends in a column of significance codes."""
+    return bool(grid.headers) and grid.headers[-1] == ""
+
+
+def _together(values: Array, digits: int) -> list[list[str]]:
+    """Several columns in one format, which gives the smallest value its digits."""
+    flat, n = values.T.ravel(), len(values)
+    sizes = np.abs(flat[np.isfinite(flat) & (flat != 0)])
+    leading = 1 + math.floor(math.log10(sizes.min())) if sizes.size else 1
+    cells = _rounded(flat, max(1, digits - leading), digits)
+    size = max(map(len, cells), default=0)
+    return [
+        [cell.rjust(size) for cell in cells[j * n : (j + 1) * n]] for j in range(values.shape[1])
+    ]
+
+
+def _rounded(values: Array, places: int, digits: int, missing: str = "NA") -> list[str]:
+    return format_numbers([round(float(x), places) for x in values], digits, missing)
+
+
+def _with_stars(table: pd.DataFrame, columns: Sequence[list[str]], p: Array) -> Grid:
+    labels, headers = [str(label) for label in table.index], list(table.columns)
+    if not (p < 0.1).any():
+        return Grid(labels, headers, columns)
+    codes = [stars(x) for x in p]
+    size = max(map(len, codes))
+    return Grid(labels, [*headers, ""], [*columns, [code.ljust(size) for code in codes]])

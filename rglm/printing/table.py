@@ -1,0 +1,64 @@
+"""A DataFrame that prints as R does."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self
+
+import pandas as pd
+
+from rglm.printing.console import Grid
+from rglm.printing.document import Part, Printable
+from rglm.printing.grids import LEGEND, anova_grid, frame_grid, has_stars
+
+
+class Table(Printable, pd.DataFrame):
+    """A DataFrame with R's labels that prints as R does, heading included. R: class `anova`.
+
+    It exports with `to_html()`, `to_markdown()` and `to_latex()`. Anything derived from it, such
+    as a slice, is a plain DataFrame.
+
+    Examples:
+        >>> table = anova(lm("mpg ~ wt", mtcars))
+        >>> round(float(table.loc["wt", "F value"]), 2)
+        91.38
+    """
+
+    _metadata: ClassVar[list[str]] = ["heading", "footer", "rounding"]
+    heading: str = ""
+    footer: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        columns: Any,
+        index: Any = None,
+        heading: str = "",
+        footer: str = "",
+        rounding: Callable[[pd.DataFrame], Grid] = anova_grid,
+    ) -> Self:
+        """Make a table from anything that makes a DataFrame."""
+        table = cls(columns, index=index)
+        table.heading, table.footer, table.rounding = heading, footer, rounding
+        return table
+
+    def _parts(self) -> Sequence[Part]:
+        grid = self.rounding(self)
+        parts: list[Part] = [self.heading, grid, LEGEND * has_stars(grid), self.footer]
+        return [part for part in parts if part]
+
+
+class GroupedTable(Table):
+    """Prints a panel for each combination of the columns in `grouped_by`."""
+
+    _metadata: ClassVar[list[str]] = [*Table._metadata, "grouped_by"]
+    grouped_by: Sequence[str] = ()
+
+    def _parts(self) -> Sequence[Part]:
+        by = list(self.grouped_by)
+        grid, parts = self.rounding(self.drop(columns=by)), list[Part]()
+        if not by:
+            return [grid, self.footer]
+        for rows in sorted(self.groupby(by, observed=True).indices.values(), key=min):
+            values = frame_grid(self[by].iloc[rows[:1]]).columns
+            title = ", ".join(f"{name} = {cells[0]}" for name, cells in zip(by, values))
+            parts += ["\n" * bool(parts) + title + ":", grid.select(rows)]
+        return [*parts, self.footer]
