@@ -1,0 +1,166 @@
+"""The user's table, held so that later edits do not reach it, and read a column at a time."""
+
+import copy
+import re
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NoReturn, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.errors import DataError, listing, suggestion
+from rglm.formula.columns import read_narwhals, read_pandas
+from rglm.formula.values import NUMBER, Matrix
+
+COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+
+
+class Data:
+    """A table in memory."""
+
+    def __init__(self, frame: Any, part: bool = False) -> None:
+        """`part` marks one partition of a larger table, which nobody else holds."""
+        if isinstance(frame, Mapping):
+            try:
+                frame = pd.DataFrame({key: _listed(column) for key, column in frame.items()})
+            except ValueError as error:
+                lengths = {key: np.size(column) for key, column in frame.items()}
+                raise DataError(f"The columns do not make a table: {lengths}. {error}") from error
+        if isinstance(frame, pd.DataFrame):
+            self.frame = frame if part else frame.copy(deep=not COPY_ON_WRITE)
+            self.index, keys = self.frame.index, frame.columns.tolist()
+        else:
+            try:
+                self.frame = nw.from_native(frame, eager_only=True).clone()
+            except (TypeError, nw.exceptions.DuplicateError) as error:
+                raise DataError(
+                    "data must be a pandas, polars or Dask frame, an Arrow table or a dict of "
+                    f"columns, with distinct column names. {error}"
+                ) from error
+            self.index, keys = pd.RangeIndex(len(self.frame)), self.frame.columns
+        self.part = part
+        self.keys = {str(key): key for key in keys}
+        self.repeated = set() if len(keys) == len(self.keys) else _repeated(map(str, keys))
+        self.values: dict[str, Any] = {}  # columns already read, and any added
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.keys or name in self.values
+
+    def column(self, name: str) -> Any:
+        """One column as numbers, a factor or times."""
+        if name not in self.values:
+            if name not in self.keys:
+                self.refuse(name)
+            if name in self.repeated:
+                raise DataError(f"The data has more than one column named {name!r}. Rename one.")
+            read = read_pandas if isinstance(self.frame, pd.DataFrame) else read_narwhals
+            self.values[name] = read(self.frame[self.keys[name]], name)
+        return self.values[name]
+
+    def with_columns(self, values: Mapping[str, Any]) -> Self:
+        """The same table with values added, or put in place of columns."""
+        other = copy.copy(self)
+        other.values = {**self.values, **values}
+        return other
+
+    def reduce(
+        self, function: Callable[["Data"], Any], merge: Callable[..., Any], names: Iterable[str]
+    ) -> Any:
+        """Summarise each part of the table, and merge. A table in memory has one part."""
+        return function(self)
+
+    def counting_passes(self, trace: bool) -> AbstractContextManager[None]:
+        """Show the passes made meanwhile, where each is costly."""
+        return nullcontext()
+
+    def to_pandas(self) -> pd.DataFrame:
+        """The table as a pandas frame."""
+        return self.frame if isinstance(self.frame, pd.DataFrame) else self.frame.to_pandas()
+
+    def blank_rows(self) -> Array:
+        """Which rows have no value in any column, as at the end of a spreadsheet."""
+        if isinstance(self.frame, pd.DataFrame):
+            return self.frame.isna().all(axis=1).to_numpy()
+        blank = nw.all_horizontal(nw.all().is_null(), ignore_nulls=True)
+        return self.frame.select(blank).to_numpy().ravel()
+
+    def row(self, position: Any) -> str:
+        """A row's label, for a message."""
+        return f"row {self.index[position : position + 1].tolist()[0]!r}"
+
+    def adopt(self, vector: Any, name: str) -> Any:
+        """Read a vector that comes from outside the table. A Series is matched by its index."""
+        if isinstance(vector, pd.Series | pd.DataFrame):
+            vector = self._aligned(vector, name)
+        elif nw.dependencies.is_into_series(vector):
+            return read_narwhals(nw.from_native(vector, series_only=True), name)
+        if np.ndim(vector) == 2:
+            values = np.array(vector, float).T
+            names = getattr(vector, "columns", range(1, len(values) + 1))
+            return values[0] if len(values) == 1 else Matrix(values, tuple(map(str, names)))
+        if np.ndim(vector) != 1:
+            raise DataError(f"{name} must be a vector, not {type(vector).__name__}.")
+        return read_pandas(pd.Series(vector), name)
+
+    def _aligned(self, series: Any, name: str) -> Any:
+        index = series.index
+        if index.equals(self.index):
+            return series
+        # Labels 0, 1, 2, ... beside shuffled rows could mean either labels or positions.
+        ambiguous = len(index) == len(self.index) and (
+            index.equals(pd.RangeIndex(len(index))) or not isinstance(self.frame, pd.DataFrame)
+        )
+        if not ambiguous and index.is_unique and index.nlevels == self.index.nlevels:
+            positions = index.get_indexer(self.index)
+            if (positions >= 0).all() and isinstance(self.frame, pd.DataFrame):
+                return series.iloc[positions]
+        raise DataError(
+            f"The index of {name} differs from the data's, so its rows cannot be matched safely. "
+            "Make it a column of the data, or pass .to_numpy() to match by position."
+        )
+
+    def refuse(self, name: str) -> NoReturn:
+        """Say that there is no such column, and what probably went wrong."""
+        names = list(self.keys)
+        alike = [x for x in names if _plain(x) == _plain(name)]
+        joined = [
+            (x, s) for x in names for s in ";\t,|" if s in x and name in re.split(r"[;\t,|\"]+", x)
+        ]
+        unnamed = [x for x in names if x.startswith("Unnamed:") or NUMBER.fullmatch(x)]
+        if alike:
+            hint = f" Did you mean {alike[0]!r}? Case, spaces and symbols count, and a name "
+            hint += "with spaces goes in `backticks`."
+        elif joined:
+            hint = (
+                f" It seems to have been read with the wrong separator: try sep={joined[0][1]!r}."
+            )
+        elif name in self.index.names:
+            hint = " It is in the index: use data.reset_index()."
+        elif 2 * len(unnamed) >= len(names) > 0 or name in self._first_cells():
+            hint = (
+                " It seems to have been read with the wrong header row: try header= or skiprows=."
+            )
+        else:
+            hint = suggestion(name, names)
+        raise DataError(f"The data has no column {name!r}.{hint} Its columns: {listing(names)}.")
+
+    def _first_cells(self) -> list[str]:
+        head = self.frame.head(10)
+        rows = head.itertuples() if isinstance(head, pd.DataFrame) else head.rows()
+        return re.split(r"[^\w. ]+", repr([tuple(row) for row in rows]))
+
+
+def _listed(column: Any) -> Any:
+    return [column] if np.isscalar(column) else column
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.removeprefix("ï»¿").casefold())
+
+
+def _repeated(names: Iterable[str]) -> set[str]:
+    index = pd.Index(list(names))
+    return set(index[index.duplicated()])

@@ -1,0 +1,147 @@
+"""The columns of the model matrix, with R's names and coding, described but not built."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.errors import DataError
+from rglm.formula.contrasts import Coding, Contrast, coding
+from rglm.formula.terms import MAX_COEFFICIENTS, Formula
+
+INTERCEPT = "(Intercept)"
+
+
+class Variable(NamedTuple):
+    """What a fit knows of one of its formula's variables."""
+
+    label: str
+    levels: tuple[str, ...] = ()  # of a factor
+    contrast: Contrast | None = None
+    suffixes: tuple[str, ...] = ("",)  # of a numeric variable's columns
+
+
+class Part(NamedTuple):
+    """One variable's share in a term."""
+
+    variable: int
+    suffixes: tuple[str, ...]
+    coding: Coding | None
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """Every product of one column from each part. The first part varies fastest."""
+
+    label: str
+    parts: tuple[Part, ...]
+    key: frozenset[str] = frozenset()
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(part.suffixes) for part in self.parts)
+
+    @cached_property
+    def width(self) -> int:
+        return math.prod(self.shape)
+
+    def choices(self) -> Iterator[tuple[int, ...]]:
+        """For each column, which column of each part it takes."""
+        return (choice[::-1] for choice in product(*map(range, self.shape[::-1])))
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """The terms of a model. An intercept is the term with no parts, and comes first."""
+
+    variables: tuple[Variable, ...]
+    terms: tuple[Term, ...]
+
+    @cached_property
+    def intercept(self) -> bool:
+        return bool(self.terms) and not self.terms[0].parts
+
+    @cached_property
+    def names(self) -> pd.Index:
+        """R's name for each column."""
+        labels = [variable.label for variable in self.variables]
+        return pd.Index(
+            [
+                ":".join(labels[p.variable] + p.suffixes[j] for p, j in zip(term.parts, choice))
+                or INTERCEPT
+                for term in self.terms
+                for choice in term.choices()
+            ],
+            dtype=str,
+        )
+
+    @cached_property
+    def assign(self) -> Array:
+        """The number of the term that each column belongs to."""
+        return np.repeat(np.arange(len(self.terms)), [term.width for term in self.terms])
+
+    @cached_property
+    def used(self) -> list[int]:
+        """The variables that some term has."""
+        return sorted({part.variable for term in self.terms for part in term.parts})
+
+    @cached_property
+    def null(self) -> "Expansion":
+        """Only the intercept, if there is one."""
+        return self.select(range(self.intercept))
+
+    def select(self, terms: Iterable[int]) -> "Expansion":
+        """Some of the terms, coded as they are here."""
+        return Expansion(self.variables, tuple(self.terms[i] for i in terms))
+
+
+@lru_cache(maxsize=128)
+def expand(formula: Formula, variables: tuple[Variable, ...]) -> Expansion:
+    """Code each term by R's rule, and refuse a model with too many coefficients."""
+    terms = [Term(INTERCEPT, ())] if formula.intercept else []
+    earlier: set[frozenset[int]] = {frozenset()}
+    spans_constant, total = formula.intercept, len(terms)
+    for label, key, members in zip(formula.labels, formula.keys, formula.terms):
+        contrasts: list[Contrast | None] = []
+        for i in members:
+            contrast = variables[i].contrast
+            if contrast:
+                # A factor needs a column per level unless an earlier term covers its margin.
+                margin = frozenset(members) - {i}
+                covered = margin in earlier or any(margin <= other for other in earlier)
+                if not (covered and spans_constant):
+                    contrast = Contrast("indicators")
+                spans_constant = True
+            contrasts.append(contrast)
+        width = math.prod(_width(variables[i], c) for i, c in zip(members, contrasts))
+        if (total := total + width) > MAX_COEFFICIENTS:
+            _refuse(max([(width, label), *((term.width, term.label) for term in terms)]))
+        terms.append(
+            Term(label, tuple(map(_part, [variables] * len(members), members, contrasts)), key)
+        )
+        earlier.add(frozenset(members))
+    return Expansion(variables, tuple(terms))
+
+
+def _width(variable: Variable, contrast: Contrast | None) -> int:
+    if contrast is None:
+        return len(variable.suffixes)
+    return contrast.columns or len(variable.levels) - (contrast.name != "indicators")
+
+
+def _part(variables: tuple[Variable, ...], i: int, contrast: Contrast | None) -> Part:
+    made = contrast and coding(variables[i].label, variables[i].levels, contrast)
+    return Part(i, made.suffixes if made else variables[i].suffixes, made or None)
+
+
+def _refuse(widest: tuple[int, str]) -> None:
+    raise DataError(
+        f"The model has more than {MAX_COEFFICIENTS:,} coefficients, the limit. The term "
+        f"{widest[1]} alone has {widest[0]:,}: is it an identifier, or numbers stored as text?"
+    )

@@ -1,0 +1,182 @@
+"""Formula functions that make and change factors."""
+
+import math
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.errors import DataError, listing
+from rglm.formula.contrasts import Contrast, as_contrast, completed
+from rglm.formula.registry import Context, function
+from rglm.formula.values import Factor, Time, collate, from_labels, label, logical, numeric
+
+MAX_LEVELS = 1_000_000
+
+
+def as_factor(x: Any) -> Factor:
+    """Any vector as a factor with the levels that it shows here."""
+    if isinstance(x, Factor):
+        return x
+    if isinstance(x, bool):
+        return logical(x)
+    if isinstance(x, str):
+        return Factor(np.array(0), (x,), "text")
+    values = x.seconds if isinstance(x, Time) else np.asarray(x)
+    codes, distinct = pd.factorize(np.ravel(values), sort=True)
+    if isinstance(x, Time):
+        distinct = pd.to_datetime(distinct, unit="s")
+    return from_labels(codes.reshape(values.shape), [label(v) for v in distinct], "factor")
+
+
+def refuse_unseen(x: Factor, name: str, rows: Any = None) -> None:
+    """Refuse rows at a level that the fit never saw."""
+    known = len(x.levels) - x.unseen
+    if x.unseen and (counts := x.counts(rows)[known:]).any():
+        new = [level for level, count in zip(x.levels[known:], counts) if count]
+        raise DataError(
+            f"{name} has the level {listing(new)}, which the fit never saw. "
+            f"Its known levels are {listing(x.levels[:known])}."
+        )
+
+
+def _with_training_levels(call: Context, x: Any, of: int = 0) -> Factor:
+    """`x` as a factor whose levels are those that occur anywhere in the training column."""
+    here = as_factor(x)
+
+    def occurring(x: Any) -> list[str]:
+        return sorted((here if x is given else as_factor(x)).occurring())
+
+    def merge(a: list[str], b: list[str]) -> list[str]:
+        return list(dict.fromkeys(a + b))
+
+    given = x
+    seen = call.learn(occurring, merge, of)
+    if not isinstance(x, Factor):
+        levels = sorted(seen) if isinstance(x, Time) else sorted(seen, key=float)
+    elif x.kind == "text":
+        levels = collate(seen)
+    else:
+        levels = sorted(seen, key={level: i for i, level in enumerate(x.levels)}.__getitem__)
+    return here.recode(
+        levels, keep_others=True, kind="ordered" if here.kind == "ordered" else "factor"
+    )
+
+
+@function("factor", "droplevels")
+def factor(
+    call: Context, x: Any, levels: Any = None, labels: Any = None, ordered: bool | None = None
+) -> Factor:
+    if levels is None:
+        result = _with_training_levels(call, x)
+    else:
+        wanted = as_factor(levels).labels()
+        if isinstance(x, Factor) and x.kind == "logical":
+            wanted = [{"0": "FALSE", "1": "TRUE"}.get(level, level) for level in wanted]
+        if len(set(wanted)) < len(wanted):
+            raise ValueError("a level is given twice")
+        result = as_factor(x).recode(wanted)
+    if labels is not None:
+        result = _relabelled(result, labels)
+    is_ordered = result.kind == "ordered" if ordered is None else ordered
+    return replace(result, kind="ordered" if is_ordered else "factor", contrast=None)
+
+
+def _relabelled(x: Factor, labels: Any) -> Factor:
+    names, known = as_factor(labels).labels(), len(x.levels) - x.unseen
+    if len(names) == 1 < known:
+        names = [f"{names[0]}{i + 1}" for i in range(known)]
+    if len(names) != known:
+        raise ValueError(f"there are {len(names)} labels for {known} levels")
+    refuse_unseen(x, x.source or "the factor")
+    return replace(from_labels(x.codes, names, "factor"), kind=x.kind)
+
+
+@function("as.factor")
+def as_factor_(call: Context, x: Any) -> Factor:
+    if isinstance(x, Factor) and x.kind in ("factor", "ordered"):
+        return x
+    return _with_training_levels(call, x)
+
+
+@function("ordered", "as.ordered")
+def ordered(call: Context, x: Any, levels: Any = None, labels: Any = None) -> Factor:
+    return factor(call, x, levels, labels, ordered=True)
+
+
+@function("as.character")
+def as_character(x: Any) -> Factor:
+    result = as_factor(x)
+    return result.recode(collate(result.levels), kind="text", source="")
+
+
+@function("relevel")
+def relevel(call: Context, x: Any, ref: Any) -> Factor:
+    result = as_factor_(call, x)
+    if result.kind == "ordered":
+        raise ValueError("an ordered factor has no reference; use factor(x, ordered = FALSE)")
+    levels = list(result.levels[: len(result.levels) - result.unseen])
+    if not isinstance(ref, str) and isinstance(x, Factor) and 1 <= ref <= len(levels):
+        ref = levels[int(ref) - 1] if x.kind != "logical" else ref  # as in R, a position
+    if label(ref) not in levels:
+        raise ValueError(f"{label(ref)!r} is not among the levels {listing(levels)}")
+    first = dict.fromkeys([label(ref), *levels])
+    return result.recode(list(first), keep_others=True)
+
+
+@function("C")
+def with_contrast(
+    call: Context, x: Any, contr: Any = None, how_many: float | None = None, base: Any = None
+) -> Factor:
+    result = as_factor_(call, x)
+    if contr is None and base is None and how_many is None:
+        return result
+    default = "poly" if result.kind == "ordered" else "treatment"
+    contrast = as_contrast(default if contr is None else contr)
+    if base is not None:
+        known = result.levels[: len(result.levels) - result.unseen]
+        if not (base in known if isinstance(base, str) else 1 <= base <= len(known)):
+            raise ValueError(f"base must be one of the levels {listing(known)}, or its position")
+        contrast = Contrast("treatment", base if isinstance(base, str) else known[int(base) - 1])
+    limited = contrast._replace(columns=int(how_many or 0))
+    return replace(result, contrast=limited if how_many else completed(contrast))
+
+
+@function("interaction")
+def interaction(call: Context, *args: Any, sep: str = ".", drop: bool = False) -> Factor:
+    parts = [_with_training_levels(call, x, i) for i, x in enumerate(args)]
+    sizes = [len(part.levels) - part.unseen for part in parts]
+    if not parts or math.prod(sizes) > MAX_LEVELS:
+        raise ValueError(f"an interaction has from 1 to {MAX_LEVELS:,} levels")
+    codes, stride, gaps = np.zeros(1, int), 1, np.zeros(1, bool)
+    for part, node, size in zip(parts, call.node.args, sizes):
+        refuse_unseen(part, node.text)
+        codes, gaps = codes + stride * part.codes.astype(np.intp), gaps | (part.codes < 0)
+        stride *= size
+    cells = product(*(part.levels[:size] for part, size in zip(parts[::-1], sizes[::-1])))
+    return from_labels(np.where(gaps, -1, codes), [sep.join(c[::-1]) for c in cells], "factor")
+
+
+def cut_at(x: Any, breaks: Any, labels: Any, lowest: bool, right: bool, digits: int) -> Any:
+    """The interval that holds each number, labelled as R's `cut` does."""
+    x, last = numeric(x), len(breaks) - 2
+    codes = np.searchsorted(breaks, x, side="left" if right else "right") - 1
+    if lowest:
+        codes = np.where(x == breaks[0 if right else -1], 0 if right else last, codes)
+    codes = np.where(codes > last, -1, codes)
+    if labels is False:
+        return np.where(codes < 0, np.nan, codes + 1)
+    for figures in range(min(digits, 17), 18):
+        ends = [f"{end + 0.0:.{figures}g}".replace("inf", "Inf") for end in breaks]
+        if len(set(ends)) == len(ends):
+            break
+    if ends[0] == "-Inf" and ends[-1] == "Inf":
+        ends[-1] = " Inf"
+    names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in zip(ends, ends[1:])]  # noqa: RUF007
+    if lowest:
+        edge = 0 if right else last
+        names[edge] = f"[{names[edge][1:-1]}]"
+    result = Factor(codes, tuple(names))
+    return result if labels is None else _relabelled(result, labels)

@@ -1,0 +1,84 @@
+"""R's operators, with its three-valued logic."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.formula.factors import as_factor
+from rglm.formula.values import Factor, Time, collate, label, logical, missing, numeric, truth
+
+MAX_SEQUENCE = 100_000
+
+ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": lambda x, y: x**y if np.ndim(y) else x ** float(y),
+    "%%": np.mod,
+    "%/%": lambda x, y: np.floor(x / y),
+}
+COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", ">": "gt", "<=": "le", ">=": "ge"}
+
+
+def apply_operator(symbol: str, left: Any, right: Any) -> Any:
+    """The value of `left symbol right`."""
+    if symbol in ARITHMETIC:
+        if isinstance(left, Time) and isinstance(right, Time):  # measure both in one unit
+            unit = max(left.unit, right.unit)
+            left, right = left.seconds / unit, right.seconds / unit
+        return ARITHMETIC[symbol](numeric(left), numeric(right))
+    if symbol in COMPARISONS:
+        x, y = _comparable(left, right, ordering=symbol not in ("==", "!="))
+        return logical(getattr(operator, COMPARISONS[symbol])(x, y), np.isnan(x) | np.isnan(y))
+    if symbol in ("&", "&&", "|", "||"):
+        x, y, decisive = truth(left), truth(right), "|" in symbol
+        decided = (x == decisive) | (y == decisive)
+        return logical(decided == decisive, ~decided & ((x < 0) | (y < 0)))
+    if symbol == "%in%":
+        x, y = _comparable(left, right, ordering=False)
+        return logical(np.isin(x, y) | (missing(left) & np.isnan(y).any()))
+    if symbol == ":":
+        return sequence(float(left), float(right))
+    raise ValueError(f"the operator {symbol} is not supported here")
+
+
+def sequence(first: float, last: float, step: float | None = None) -> Any:
+    """Evenly spaced numbers, ends included."""
+    step = step or (1.0 if last >= first else -1.0)
+    count = np.floor((last - first) / step + 1e-10) + 1
+    if not 0 < count <= MAX_SEQUENCE:
+        raise ValueError(f"a sequence has from 1 to {MAX_SEQUENCE:,} numbers")
+    return first + step * np.arange(count)
+
+
+def _comparable(left: Any, right: Any, ordering: bool) -> tuple[Any, Any]:
+    """Two values as numbers that compare as they do."""
+    if isinstance(left, Time) or isinstance(right, Time):
+        other = right if isinstance(left, Time) else left
+        if isinstance(other, Time | str):
+            return _seconds(left), _seconds(right)
+    if not (_is_label(left) or _is_label(right)):
+        return numeric(left), numeric(right)
+    x, y = as_factor(left), as_factor(right)
+    order = collate(x.levels + y.levels)
+    if ordering:
+        ranked = [f for f in (x, y) if f.kind == "ordered"]
+        if ranked:
+            order = list(ranked[0].levels)
+        elif not all(f.kind == "text" for f in (x, y)):
+            numeric(x if _is_label(left) else y)  # refuses, naming the column
+    rank = {level: float(i) for i, level in enumerate(order)}
+    x_ranks, y_ranks = ([rank.get(level, np.nan) for level in f.levels] for f in (x, y))
+    return x.spread(x_ranks, np.nan), y.spread(y_ranks, np.nan)
+
+
+def _is_label(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, Factor) and value.kind != "logical")
+
+
+def _seconds(value: Any) -> Any:
+    return value.seconds if isinstance(value, Time) else pd.Timestamp(label(value)).timestamp()

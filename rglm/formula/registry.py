@@ -1,0 +1,50 @@
+"""The table of functions that a formula may call, and what a function may ask of its caller."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from rglm.arrays import add
+from rglm.formula.syntax import Call
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Context(Protocol):
+    """Given to a function whose first parameter is named `call`."""
+
+    node: Call
+
+    def learn(
+        self, summarise: Callable[[Any], Any], merge: Callable[..., Any] | None = add, of: int = 0
+    ) -> Any:
+        """Summarise argument number `of` over the whole training column, and remember it.
+
+        On new rows this returns what was remembered, so a function written once serves for
+        fitting, for `predict` and for partitions. `merge` joins the summaries of two partitions;
+        None means that they cannot be joined. Summaries are plain numbers, text and lists.
+        """
+
+
+class Function(NamedTuple):
+    apply: Callable[..., Any]
+    takes_context: bool
+
+
+FUNCTIONS: dict[str, Function] = {}
+
+
+def function(*names: str) -> Callable[[F], F]:
+    """Make a function callable from formulas. R's `na.rm` reaches it as `na_rm`."""
+
+    def register(apply: F) -> F:
+        takes_context = next(iter(inspect.signature(apply).parameters), None) == "call"
+        FUNCTIONS.update(dict.fromkeys(names, Function(apply, takes_context)))
+        return apply
+
+    return register
+
+
+def look_up(name: str) -> Function | None:
+    """The table's function of this name, however its package is written."""
+    return FUNCTIONS.get(name.rpartition("::")[2].replace("numpy.", "np."))

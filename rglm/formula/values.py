@@ -1,0 +1,181 @@
+"""The values that expressions take. Numbers are plain arrays, with NaN for missing."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.errors import DataError, listing
+from rglm.printing.numbers import format_number
+
+DAY = 86_400.0
+PUNCTUATION = "\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in the order of an English locale
+NUMBER = re.compile(
+    r"\s*[-+−(]?\s*[$€£¥]?\s*[-+−]?"
+    r"(?:\d{1,3}(?:[,.'\s]\d{3})+(?:[.,]\d+)?|\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
+    r"\s*[%$€£¥]?\)?\s*"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Level numbers, with −1 for missing. Text and logical values are held this way too."""
+
+    codes: Array
+    levels: tuple[str, ...]
+    kind: str = "factor"  # or ordered, text, logical
+    contrast: Any = None
+    unseen: int = 0  # how many of the last levels the fit never saw
+    source: str = ""  # the column that it came from
+
+    def spread(self, per_level: Any, missing: Any) -> Array:
+        """Give each row the value of its level."""
+        return np.append(per_level, missing).take(self.codes)
+
+    def recode(self, levels: Sequence[str], keep_others: bool = False, **changes: Any) -> "Factor":
+        """The same labels under other levels. Labels not among them go missing, or to the end."""
+        position = {level: i for i, level in enumerate(levels)}
+        others = [x for x in self.levels if x not in position] if keep_others else []
+        position |= {level: i for i, level in enumerate(others, len(levels))}
+        codes, levels = self.codes, (*levels, *others)
+        if levels[: len(self.levels)] != self.levels:
+            table = [*(position.get(level, -1) for level in self.levels), -1]
+            codes = np.array(table, np.min_scalar_type(-len(levels) - 1)).take(codes)
+        return replace(self, codes=codes, levels=levels, unseen=len(others), **changes)
+
+    def counts(self, rows: Array | None = None) -> Array:
+        """How many of the rows each level has."""
+        codes = self.codes if rows is None else self.codes.take(rows)
+        return np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(self.levels) + 1)[1:]
+
+    def occurring(self, rows: Array | None = None) -> set[str]:
+        """The levels that the rows have. The first few thousand usually show them all."""
+        head = np.arange(min(len(self.codes), 20_000)) if rows is None else rows[:20_000]
+        counts = self.counts(head)
+        if len(head) == 20_000 and not counts.all():
+            counts = self.counts(rows)
+        return {level for level, count in zip(self.levels, counts.tolist()) if count}
+
+    def labels(self) -> list[str]:
+        """Each value's label, leaving out the missing ones."""
+        return [self.levels[code] for code in self.codes.ravel() if code >= 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Several numeric columns, one per row of `values`, as from `poly` or `cbind`."""
+
+    values: Array
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Time:
+    """Dates or durations in seconds, and the number of seconds that counts as 1 in a model."""
+
+    seconds: Array
+    unit: float
+
+
+def logical(truth: Any, missing: Any = False) -> Factor:
+    """R's three-valued logical."""
+    codes = np.asarray(truth, np.int8)
+    if np.any(missing):
+        codes = np.where(missing, np.int8(-1), codes)
+    return Factor(codes, ("FALSE", "TRUE"), "logical")
+
+
+def from_labels(codes: Array, labels: Sequence[str], kind: str = "text") -> Factor:
+    """A factor from labels that may repeat. Those of text are sorted."""
+    levels = collate(labels) if kind == "text" else list(dict.fromkeys(labels))
+    return Factor(codes, tuple(labels), kind).recode(levels)
+
+
+def collate(labels: Iterable[str]) -> list[str]:
+    """Distinct labels in an English locale's order: punctuation, digits, then a, A, á, b."""
+    table = {ord(c): i + 1 for i, c in enumerate(PUNCTUATION)}
+    table |= str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe"})  # type: ignore[arg-type]
+
+    def key(text: str) -> tuple[str, str, str]:
+        letters = folded = text.casefold()
+        if not text.isascii():
+            folded = unicodedata.normalize("NFD", folded).translate({0x300: 0x301, 0x301: 0x300})
+            letters = "".join(
+                c if c.isalnum() or c.isascii() else "~"
+                for c in folded
+                if not unicodedata.combining(c)
+            )
+        return letters.translate(table), folded, text.swapcase()
+
+    return sorted(set(labels), key=key)
+
+
+def label(value: Any) -> str:
+    """A value as R's `as.character` writes it."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool | np.bool_):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, float | np.floating):
+        whole = value.is_integer() and abs(float(value)) < 2**53  # in full, as for R's integers
+        return str(int(value)) if whole else format_number(float(str(value)), 15)
+    return str(value).removesuffix(" 00:00:00")
+
+
+def numeric(value: Any) -> Array:
+    """A value as 64-bit floats. Logicals count as 0 and 1."""
+    if isinstance(value, Matrix):
+        return value.values
+    if isinstance(value, Time):
+        return value.seconds / value.unit
+    if isinstance(value, Factor):
+        if value.kind == "logical":
+            return np.where(value.codes < 0, np.nan, value.codes)
+        refuse_numbers_as_text(value)
+        what = f"Column {value.source!r}" if value.source else "This"
+        raise DataError(
+            f"{what} holds labels ({listing(value.levels, 3)}) where numbers are needed."
+        )
+    if value is None or isinstance(value, str):
+        raise TypeError(f"a number is needed, not {value!r}")
+    return np.asarray(value, float)
+
+
+def truth(value: Any) -> Array:
+    """A value as logical codes: 1, 0, or −1 for missing."""
+    if isinstance(value, Factor) and value.kind == "logical":
+        return value.codes
+    x = numeric(value)
+    return logical(x != 0, np.isnan(x)).codes
+
+
+def missing(value: Any) -> Array:
+    """Which rows have no value."""
+    if isinstance(value, Factor):
+        return value.codes < 0
+    gaps: Any = np.isnan(numeric(value))
+    return gaps.any(axis=0) if gaps.ndim == 2 else gaps
+
+
+def refuse_numbers_as_text(factor: Factor) -> None:
+    """Refuse a text column that is almost surely numbers which failed to parse."""
+    if factor.kind != "text" or not factor.source:
+        return
+    numbers = [x for x in factor.levels if NUMBER.fullmatch(x)]
+    if len(numbers) <= 0.8 * len(factor.levels):
+        return
+    culprits = [x for x in numbers if "," in x]
+    if not culprits and len(factor.levels) > 10:
+        odd = [x for x in factor.levels if not x.isdigit()]
+        culprits = sorted(odd, key=lambda x: bool(re.fullmatch(r"-?\d*\.?\d+", x)))
+    if culprits:
+        name = factor.source
+        raise DataError(
+            f"Column {name!r} is text but looks like numbers, such as {culprits[0]!r}. Convert it: "
+            "read the file with decimal=, thousands= or na_values=, or strip any symbols and use "
+            f"pd.to_numeric(). If its values are categories, write factor({name})."
+        )
