@@ -1,0 +1,1 @@
+"""The model matrix as blocks of dense columns and factor codes, and sums over those blocks."""

@@ -1,0 +1,129 @@
+"""A model matrix that is never stored: every use of it is a map over blocks, then a sum."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from rglm.arrays import Array, add
+from rglm.design.basis import PLAIN, Basis
+from rglm.design.block import Block
+from rglm.design.layout import Bordered, Layout, lay_out
+from rglm.design.rows import Rows, Source
+from rglm.design.sampling import sample_rows
+from rglm.design.threads import in_order, workers
+from rglm.formula.expansion import Expansion
+
+BLOCK_ROWS = 32_768
+BLOCK_ENTRIES = 2**19  # of a block's dense columns
+KEPT_ENTRIES = 2**21  # a design this small keeps its blocks between passes
+DENSE_ARITHMETIC = 500_000  # below this rows × columns², calls cost more than arithmetic
+MAX_TASKS = 16
+
+OnBlock = Callable[[Block], Any]
+
+
+class Design:
+    def __init__(
+        self, source: Source, expansion: Expansion, basis: Basis = PLAIN, outputs: int = 1
+    ) -> None:
+        """`outputs` is the number of linear predictors that each row has."""
+        self.source, self.expansion, self.basis, self.outputs = source, expansion, basis, outputs
+        self.count = source.count
+        columns = len(expansion.assign)
+        small = columns <= 64 and self.count * columns**2 <= DENSE_ARITHMETIC
+        self.layout = lay_out(expansion, basis.aliased, small or basis.whitening is not None)
+        self.width = self.layout.width
+        self.shape = (self.width,) if outputs == 1 else (outputs, self.width)
+        held = len(self.layout.dense) + len(self.layout.coded) + outputs**2
+        self.block_rows = min(BLOCK_ROWS, max(2048, BLOCK_ENTRIES // held))
+        keeps = isinstance(source, Rows) and self.count * held <= KEPT_ENTRIES
+        self._blocks: dict[int, Block] | None = {} if keeps else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Design, (self.source, self.expansion, self.basis, self.outputs)
+
+    def on(self, source: Source) -> "Design":
+        """The same columns on other rows."""
+        return (
+            self
+            if source is self.source
+            else Design(source, self.expansion, self.basis, self.outputs)
+        )
+
+    def rebased(self, basis: Basis) -> "Design":
+        """The same rows in other coordinates."""
+        return Design(self.source, self.expansion, basis, self.outputs)
+
+    def sample(self, least: int) -> "Design | None":
+        """The same columns on a sample of at least so many rows, if that is a real saving."""
+        coded = {p.variable for term in self.expansion.terms for p in term.parts if p.coding}
+        levels = [len(v.levels) * (i in coded) for i, v in enumerate(self.expansion.variables)]
+        rows = sample_rows(self.source, levels, least)
+        return self.on(rows) if rows and rows.count else None
+
+    def total(self, function: OnBlock, merge: Callable[[Any, Any], Any] = add) -> Any:
+        """One pass: apply `function` to each block, and merge the results in a fixed order."""
+        return self.source.reduce(self._sweep(function, partial(reduce, merge)), merge)
+
+    def per_row(self, function: OnBlock, names: str | Sequence[str] | None = None) -> Any:
+        """A value, or one per name, for each row, labelled by the data's index."""
+        return self.source.label(self._sweep(function, _join), names)
+
+    def array(self, function: OnBlock) -> Array:
+        """A value for each row in memory, unlabelled."""
+        return self.source.reduce(self._sweep(function, _join), lambda *parts: _join(parts))
+
+    def gram(self, weight: OnBlock) -> Array:
+        """X′WX in full, for the weights that a function gives in each block."""
+        return np.asarray(self.assemble(self.total(lambda block: block.cross(weight(block)))))
+
+    def assemble(self, sums: list[Any]) -> Array | Bordered:
+        """X′WX from the total of `Block.cross`. Linear predictors follow one another in it."""
+        if not isinstance(sums[0], list):
+            return self.layout.assemble(sums)
+        k, p = self.outputs, self.width
+        full = np.empty((k, p, k, p))
+        for (a, b), own in zip(combinations_with_replacement(range(k), 2), sums):
+            full[a, :, b] = full[b, :, a] = self.layout.assemble(own)
+        return full.reshape(k * p, k * p)
+
+    def _sweep(self, function: OnBlock, collect: Callable[[Any], Any]) -> Callable[[Rows], Any]:
+        # This travels to Dask's workers, so it holds nothing of the source.
+        shape = self.layout, self.basis, self.block_rows
+        return partial(_sweep, *shape, self._blocks, function, collect)
+
+
+def _sweep(
+    layout: Layout,
+    basis: Basis,
+    size: int,
+    kept: dict[int, Block] | None,
+    function: OnBlock,
+    collect: Callable[[Any], Any],
+    rows: Rows,
+) -> Any:
+    def on_block(start: int) -> Any:
+        block = kept.get(start) if kept else None
+        if block is None:
+            block = Block(rows, start, min(start + size, rows.count), layout, basis)
+            if kept is not None:
+                kept[start] = block
+        with np.errstate(all="ignore"):  # the caller judges what is not finite
+            return function(block)
+
+    if rows.count <= size:
+        return on_block(0)
+    blocks = 2 * math.ceil(rows.count / size / 2)  # an even number of equal blocks
+    size = math.ceil(rows.count / blocks)
+    starts, step = range(0, rows.count, size), math.ceil(blocks / MAX_TASKS)
+    tasks = [starts[i : i + step] for i in range(0, len(starts), step)]
+    threads = 1 if rows.data and rows.data.part else workers()  # Dask fills the cores itself
+    return collect(in_order(lambda task: collect(map(on_block, task)), tasks, threads))
+
+
+def _join(parts: Any) -> Array:
+    return np.concatenate(list(parts), axis=-1)

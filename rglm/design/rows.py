@@ -1,0 +1,118 @@
+"""Sources of rows: arrays in memory, or the partitions of a Dask frame."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.errors import GLMError
+from rglm.formula.data import Data
+from rglm.formula.partitions import Partitions
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The model's arrays over a whole table, and the positions in use. Nothing is copied."""
+
+    data: Data | None
+    count: int
+    values: tuple[Any, ...]  # for each variable, its numbers or its level codes
+    y: Any = None
+    weights: Array | None = None
+    offset: Array | None = None
+    trials: Array | None = None
+    used: Array | None = None  # None for all rows
+    shown: Array | None = None  # the rows of a per-row result: those used, and any padded
+    share: Array | None = None  # in a sample, the weight of each used row
+
+    def take(self, array: Any, start: int = 0, stop: int | None = None) -> Any:
+        """The entries of a whole-table array for a run of the rows in use."""
+        if array is None:
+            return None
+        if self.used is None:
+            return array[..., start:stop]
+        return array.take(self.used[start:stop], axis=-1, mode="clip")
+
+    def where(self, which: Array) -> "Rows":
+        """Some of the rows in use, by their numbers among them."""
+        used = which if self.used is None else self.used[which]
+        share = None if self.share is None else self.share[which]
+        return replace(self, used=used, count=len(used), share=share)
+
+    def weighted(self) -> "Rows":
+        """Without the rows of zero weight, which count for nothing."""
+        if self.weights is None or (weights := self.take(self.weights)).all():
+            return self
+        return self.where(np.flatnonzero(weights))
+
+    def unpadded(self) -> "Rows":
+        """With per-row results for the rows in use alone."""
+        return replace(self, shown=self.used)
+
+    def reduce(self, function: Callable[["Rows"], Any], merge: Callable[..., Any]) -> Any:
+        """Summarise each part, and merge. Rows in memory are one part."""
+        return function(self)
+
+    def derive(self, change: Callable[["Rows"], "Rows"], *_: Any, **__: Any) -> "Rows":
+        """A source whose every part is changed."""
+        return change(self)
+
+    def label(self, function: Callable[["Rows"], Any], names: str | Sequence[str] | None) -> Any:
+        """Per-row values on the data's own index: a Series, or with several names a DataFrame."""
+        assert self.data is not None
+        values, index = function(self), self.data.index.copy()
+        if self.shown is not self.used:
+            everywhere = np.full((*values.shape[:-1], len(index)), np.nan)
+            everywhere[..., self.used] = values
+            values = everywhere if self.shown is None else everywhere[..., self.shown]
+        index = index if self.shown is None else index[self.shown]
+        if names is None or isinstance(names, str):
+            return pd.Series(values, index=index, name=names, copy=False)
+        return pd.DataFrame(values.T, index=index, columns=names, copy=False)
+
+
+@dataclass(frozen=True, eq=False)
+class PartitionedRows:
+    """Rows that are made afresh from each partition on each pass."""
+
+    data: Partitions
+    count: int
+    encode: Callable[[Data], Rows]
+    names: tuple[str, ...]  # the only columns that are read
+
+    def reduce(self, function: Callable[[Rows], Any], merge: Callable[..., Any]) -> Any:
+        encode = self.encode
+        return self.data.reduce(lambda part: function(encode(part)), merge, self.names)
+
+    def derive(
+        self, change: Callable[[Rows], Rows], count: int | None = None, names: Sequence[str] = ()
+    ) -> "PartitionedRows":
+        encode = self.encode
+        return PartitionedRows(
+            self.data, count or self.count, lambda part: change(encode(part)), (*self.names, *names)
+        )
+
+    def label(self, function: Callable[[Rows], Any], names: str | Sequence[str] | None) -> Any:
+        encode = self.encode
+        return self.data.map(lambda part: encode(part).label(function, names), self.names)
+
+
+@dataclass(frozen=True)
+class NoRows:
+    """In place of the rows of a fit that was loaded from a file."""
+
+    count: int
+
+    def refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise GLMError(
+            "This needs the rows that the model was fitted to, and a saved model does not hold "
+            "them. Fit it again, or for predictions give newdata."
+        )
+
+    reduce = derive = label = refuse
+
+
+Source = Rows | PartitionedRows | NoRows

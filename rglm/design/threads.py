@@ -1,0 +1,55 @@
+"""Runs blocks on threads, with BLAS held to one thread so that the two do not compete."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+_lock = threading.Lock()
+_holders = 0
+_limit: Any = None
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """The limit is the whole process's, so the last of several fits at once lifts it."""
+    global _holders, _limit
+    with _lock:
+        if not _holders:
+            _limit = _blas().limit(limits=1)
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _limit.restore_original_limits()
+
+
+def workers() -> int:
+    """The cores that this process may use, or OMP_NUM_THREADS if that is set."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    if asked.isdigit() and int(asked):
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_order(function: Callable[[Any], Any], tasks: Sequence[Any], threads: int) -> Iterator[Any]:
+    """Each task's result, in the tasks' order whatever the number of threads."""
+    with single_threaded_blas():
+        if min(threads, len(tasks)) == 1:
+            yield from map(function, tasks)
+            return
+        with ThreadPoolExecutor(min(threads, len(tasks))) as pool:
+            yield from pool.map(function, tasks)

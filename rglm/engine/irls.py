@@ -1,0 +1,49 @@
+"""Iteratively reweighted least squares: the one loop that fits every model."""
+
+import math
+from typing import NamedTuple
+
+from rglm.engine.likelihood import Likelihood, Point
+from rglm.engine.stopping import Rule
+
+MAX_HALVINGS = 60
+
+
+class Path(NamedTuple):
+    """Where an iteration ended."""
+
+    point: Point
+    last: Point  # the point before, from which the last step was taken
+    iterations: int
+    converged: bool
+
+
+def irls(likelihood: Likelihood, here: Point, rule: Rule, maxit: int, damped: bool = True) -> Path:
+    """Repeat β ← β + (X′WX)⁻¹X′u until the rule is met.
+
+    A step that is invalid or raises the deviance is halved if `damped`, and otherwise ends the path.
+    """
+    last = here
+    for iteration in range(1, maxit + 1):
+        reuse = here.information if rule.reuses(last, here) else None
+        there = likelihood.at(here.beta + here.step, reuse)
+        rule.report(iteration, there)
+        if rule.is_met(here, there):
+            return Path(there, here, iteration, True)
+
+        halvings = 0
+        while not _improves(here, there):
+            if not damped or (halvings := halvings + 1) > MAX_HALVINGS:
+                return Path(here, last, iteration, False)
+            there = likelihood.at(here.beta + here.step / 2**halvings, here.information)
+
+        if not there.fresh and (halvings or not rule.steps_from_stale):
+            there = likelihood.at(there.beta)
+        last, here = here, there
+    return Path(here, last, maxit, False)
+
+
+def _improves(here: Point, there: Point) -> bool:
+    """Whether the deviance is valid and, rounding apart, no higher."""
+    ceiling = math.inf if here.provisional else here.deviance + 1e-10 * abs(here.deviance)
+    return there.deviance <= ceiling

@@ -1,0 +1,121 @@
+"""One pass over the data: the deviance, the score and the information at given coefficients."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.design.block import Block
+from rglm.design.design import Design
+from rglm.engine.information import Information, factored
+from rglm.families import Family
+
+
+class Point(NamedTuple):
+    """Coefficients, and what a step from them needs. Vectors are flat, class after class."""
+
+    beta: Array
+    deviance: float  # NaN where a mean is outside the family's range
+    score: Array
+    information: Information
+    step: Array
+    gain: float  # the fall in deviance that the step promises
+    fresh: bool  # whether the information was computed here
+    provisional: bool = False  # R's start, which has means but no coefficients yet
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    design: Design
+    family: Family
+    observed: bool = False  # Newton's method, in place of Fisher scoring
+    fixed: Array | None = None  # rows are combinations of the coefficients that no step changes
+    inset: tuple[float, float] | None = None  # responses are moved into this range: a barrier
+
+    def at(self, beta: Array, reuse: Information | None = None) -> Point:
+        """Evaluate at β. A pass that reuses an information matrix is several times cheaper."""
+        family, inset, shaped = self.family, self.inset, beta.reshape(self.design.shape)
+        low, high = family.eta_range
+        observed, wanted = self.observed and not family.canonical, reuse is None
+
+        def sums(block: Block) -> tuple[Any, ...]:
+            y, eta = block.y if inset is None else block.y.clip(*inset), block.predictor(shaped)
+            deviance, score, weight = family.working(y, eta)
+            if (low > -math.inf and (eta <= low).any()) or (
+                high < math.inf and (eta >= high).any()
+            ):
+                deviance = deviance + np.nan
+            if observed and wanted:
+                weight = _observed_weight(family, y, eta)
+            return _sums(block, family, deviance, score, weight if wanted else None)
+
+        point = self._point(beta, self.design.total(sums), reuse)
+        if observed and wanted and not point.information.definite:  # not concave here
+            return Likelihood(self.design, family, False, self.fixed, inset).at(beta)
+        return point
+
+    def from_response(self, mean: Any = None) -> Point:
+        """R's start: regress the working response at means close to y, or at one common mean."""
+        family = self.family
+
+        def sums(block: Block) -> tuple[Any, ...]:
+            eta = start_predictor(block, family, mean)
+            deviance, score, weight = family.working(block.y, eta)
+            eta = eta if block.offset is None else eta - block.offset
+            pull = weight * eta if weight.ndim == 1 else np.einsum("klm,lm->km", weight, eta)
+            return _sums(block, family, deviance, pull + score if mean is None else pull, weight)
+
+        point = self._point(np.zeros(math.prod(self.design.shape)), self.design.total(sums), None)
+        return point._replace(provisional=True)
+
+    def dispersion(self, point: Point) -> float:
+        """A rough dispersion: enough to judge a step against a standard error."""
+        if not self.family.estimates_dispersion:
+            return 1.0
+        return abs(point.deviance) / max(self.design.count - len(point.beta), 1)
+
+    def _point(self, beta: Array, sums: tuple[Any, ...], reuse: Information | None) -> Point:
+        deviance, score, cross = sums
+        information = reuse or factored(self.design.assemble(cross))
+        return self.point(beta, float(deviance), score.ravel(), information, reuse is None)
+
+    def point(
+        self, beta: Array, deviance: float, score: Array, information: Information, fresh: bool
+    ) -> Point:
+        """Solve for the step."""
+        step = information.solve(score)
+        if self.fixed is not None:
+            shifts = information.solve(self.fixed.T)
+            step = step - shifts @ np.linalg.lstsq(self.fixed @ shifts, self.fixed @ step)[0]
+        gain = float(step @ score)
+        deviance = deviance if math.isfinite(deviance + gain) else math.nan
+        return Point(beta, deviance, score, information, step, gain, fresh)
+
+
+def start_predictor(block: Block, family: Family, mean: Any = None) -> Array:
+    """η at R's starting means, or at one mean for all rows."""
+    if mean is not None:
+        return family.link.link(np.multiply.outer(mean, np.ones(block.size)))
+    return family.link.link(family.start(block.y, 1.0 if block.weights is None else block.weights))
+
+
+def _sums(
+    block: Block, family: Family, deviance: Array, score: Array, weight: Any
+) -> tuple[Any, ...]:
+    """The deviance, X′u and, if there are weights, the parts of X′WX."""
+    cross = None
+    if weight is not None:
+        cross = block.cross(block.weights if family.linear else block.weighted(weight))
+    return block.total(deviance), block.transposed(block.weighted(score)), cross
+
+
+def _observed_weight(family: Family, y: Array, eta: Array) -> Array:
+    """−∂²ℓ/∂η², by differencing the score, so that a family need not supply it."""
+    finite = [edge for edge in (*family.edges, family.link.floor) if math.isfinite(edge)]
+    room = (
+        np.min([np.abs(eta - edge) for edge in finite], axis=0) if finite else 1 + np.abs(eta) / 100
+    )
+    below, above = eta - 1e-4 * room, eta + 1e-4 * room
+    return (family.working(y, below)[1] - family.working(y, above)[1]) / (above - below)

@@ -1,0 +1,54 @@
+"""A valid start for when R's fails."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rglm.design.block import Block
+from rglm.design.design import Design
+from rglm.engine.likelihood import Likelihood, Point
+from rglm.errors import GLMError
+from rglm.families import Family, Multinomial
+from rglm.families.multinomial import shares
+
+
+def mean_response(design: Design, family: Family) -> Any:
+    """The weighted mean of the response; for several classes, each one's share."""
+    classes = len(family.classes) if isinstance(family, Multinomial) else 0
+
+    def sums(block: Block) -> tuple[Any, float]:
+        return block.total(shares(block.y, classes) if classes else block.y), block.prior.sum()
+
+    total, weight = design.total(sums)
+    return total / weight
+
+
+def mean_start(likelihood: Likelihood) -> Point:
+    """The coefficients that come closest to giving every row the mean response."""
+    design, family = likelihood.design, likelihood.family
+    mean = mean_response(design, family)
+    with np.errstate(all="ignore"):
+        if not np.isfinite(family.link.link(mean)).all():  # such as all zeros under a log link
+            size = design.total(lambda block: np.abs(block.y).max(initial=0), max)
+            mean = np.clip(mean, 0.01 * (size or 1), 0.99 * family.bounds[1])
+    point = likelihood.at(likelihood.from_response(mean).step)
+    if np.isnan(point.deviance) and design.expansion.intercept and design.outputs == 1:
+        # An offset has pushed some rows out of range: let the intercept allow for the worst.
+        for sign in (1, -1):
+            worst = sign * design.total(partial(_greatest_offset, sign), max)
+            beta = np.zeros(design.width)
+            beta[0] = family.link.link(mean) - worst
+            if not np.isnan((point := likelihood.at(design.basis.working(beta))).deviance):
+                break
+    if np.isnan(point.deviance):
+        raise GLMError(
+            f"rglm found no coefficients that keep every mean within the range of the "
+            f"{family.name} family under the {family.link.name} link. Give some with start=, "
+            "add an intercept, or choose another link."
+        )
+    return point
+
+
+def _greatest_offset(sign: int, block: Block) -> float:
+    return 0.0 if block.offset is None else np.max(sign * block.offset, initial=-np.inf)

@@ -1,0 +1,112 @@
+"""When the iteration stops, and when a pass may skip the information matrix."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rglm.engine.likelihood import Likelihood, Point
+from rglm.printing.numbers import format_number
+
+R_EPSILON = 1e-8
+FAST = 0.01  # an old information matrix serves while each step cuts the gain by this factor
+
+
+@dataclass(frozen=True)
+class Control:
+    """What the user may set."""
+
+    epsilon: float = R_EPSILON
+    maxit: int = 200
+    trace: bool = False
+    firth: bool = False
+    like_r: bool = True  # take R's steps wherever the data is small enough
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Stop when a step promises less than `tolerance`: enough where only the deviance is wanted."""
+
+    likelihood: Likelihood
+    control: Control
+    tolerance: float = 0.0
+    steps_from_stale = True
+
+    def is_met(self, here: Point, there: Point) -> bool:
+        return self.is_close(there) or self.at_noise(here, there)
+
+    def is_close(self, point: Point) -> bool:
+        return point.gain <= self.tolerance and math.isfinite(point.deviance)
+
+    def reuses(self, last: Point, here: Point) -> bool:
+        """Whether the pass after `here` skips the information."""
+        return last is here or here.gain < FAST * last.gain
+
+    def report(self, iteration: int, point: Point) -> None:
+        if self.control.trace:
+            print(f"Deviance = {format_number(point.deviance)} Iterations - {iteration}")
+
+    def deviance_tolerance(self, point: Point) -> float:
+        return self.control.epsilon * (abs(point.deviance) + 0.1)
+
+    def within(self, point: Point, errors: float) -> bool:
+        """Whether the next step moves no coefficient by so many standard errors.
+
+        The limit is for R's epsilon, and shrinks with a smaller one.
+        """
+        limit = (errors * self.control.epsilon / R_EPSILON) ** 2 * self.likelihood.dispersion(point)
+        return point.gain <= limit or bool(
+            (point.step**2 <= limit * point.information.variances).all()
+        )
+
+    def at_noise(self, here: Point, there: Point) -> bool:
+        """Whether steps have shrunk to rounding error, or are tiny and shrink no further."""
+        rounding = 1e-29 * float(there.information.diagonal @ np.square(there.beta))
+        newton = self.likelihood.observed or self.likelihood.family.canonical
+        stalled = newton and here.gain <= there.gain < 1e-9 * self.likelihood.dispersion(there)
+        return (there.gain <= rounding or stalled) and math.isfinite(there.deviance)
+
+
+class LikeR(Rule):
+    """Stop when R does, unless the next step would still exceed 0.002 standard errors."""
+
+    @property
+    def steps_from_stale(self) -> bool:  # type: ignore[override]
+        return self.likelihood.family.linear
+
+    def is_met(self, here: Point, there: Point) -> bool:
+        tolerance = self.deviance_tolerance(there)
+        # With huge counts the deviance is noisier than the tolerance, but the gain is not.
+        settled = abs(here.deviance - there.deviance) < tolerance or (
+            not here.provisional and here.gain < tolerance / 100
+        )
+        if settled and self.within(there, 0.002):
+            return True
+        return self.at_noise(here, there) and (settled or self.at_noise(here, here))
+
+    def reuses(self, last: Point, here: Point) -> bool:
+        probably_last = not here.provisional and here.gain < self.deviance_tolerance(here)
+        return probably_last or self.likelihood.family.linear
+
+
+@dataclass(frozen=True)
+class Shortcut(Rule):
+    """Stop one pass early: when the step still to take is so small that it needs no checking."""
+
+    first_rate: float = 1.0  # how much the first step is expected to cut the gain
+
+    def is_met(self, here: Point, there: Point) -> bool:
+        return self.is_close(there) or (there.fresh and self.at_noise(here, there))
+
+    def is_close(self, point: Point) -> bool:
+        if not point.fresh or point.provisional or math.isnan(point.deviance):
+            return False
+        if self.likelihood.family.linear and point.gain < 0.9999 * point.deviance:
+            return self.control.epsilon >= R_EPSILON  # one step is exact, unless it cancels
+        return point.gain < self.deviance_tolerance(point) and self.within(point, 0.01)
+
+    def reuses(self, last: Point, here: Point) -> bool:
+        rate = self.first_rate if last is here else here.gain / max(last.gain, 1e-300)
+        enough = 2e-5 * len(here.beta) * (self.control.epsilon / R_EPSILON) ** 2
+        probably_last = here.gain * rate < enough * self.likelihood.dispersion(here)
+        return rate < FAST and not probably_last and not last.provisional

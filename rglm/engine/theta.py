@@ -1,0 +1,94 @@
+"""The negative binomial's theta, by maximum likelihood, in turns with the coefficients."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.design.block import Block
+from rglm.design.design import Design
+from rglm.engine.estimate import R_ROWS, Estimate, estimate
+from rglm.engine.stopping import R_EPSILON, Control
+from rglm.families import Link, NegativeBinomial
+
+MAX_TURNS = 100
+POISSON = 1e6  # past this many times the mean, theta cannot be told from infinity
+
+
+def estimate_theta(
+    design: Design, link: Link, control: Control, start: Array | None = None
+) -> Estimate:
+    """The fit at the best theta. With no overdispersion, that is the Poisson limit."""
+    small = control.like_r and design.count <= R_ROWS
+    errors = max((1e-7 if small else 1e-3) * control.epsilon / R_EPSILON, 1e-9)
+    fit = _from_sample(design, link) if start is None and not small else None
+    if fit is None:
+        fit = estimate(design, NegativeBinomial(math.inf, link), control, start)
+        design = fit.design
+    theta, beta = _theta(fit), fit.beta
+    if theta == math.inf:
+        theta = _by_moments(design, link, beta)
+
+    for turn in range(MAX_TURNS):
+        best, error = _best_theta(design, link, beta, theta, errors)
+        if turn and (best == theta or abs(best - theta) < errors * error):
+            return replace(fit, theta_error=error)
+        theta = best
+        fit = estimate(design, NegativeBinomial(theta, link), control, beta)
+        design, beta = fit.design, fit.beta
+    return replace(fit, converged=False, theta_error=error)
+
+
+def _theta(fit: Estimate) -> float:
+    assert isinstance(fit.family, NegativeBinomial) and fit.family.theta
+    return fit.family.theta
+
+
+def _from_sample(design: Design, link: Link) -> Estimate | None:
+    """A sample's fit, if it can serve as a start."""
+    sample = design.sample(max(10_000, 100 * design.width))
+    if sample is None:
+        return None
+    rough = estimate_theta(sample, link, Control(1e-6, like_r=False))
+    healthy = rough.converged and rough.design is sample and not rough.on_boundary
+    return rough if healthy and _theta(rough) < math.inf else None
+
+
+def _by_moments(design: Design, link: Link, beta: Array) -> float:
+    """theta from the variance in excess of a Poisson fit's, or infinity if there is none.
+
+    The excess is the score for 1/theta at zero, so its sign says which way the likelihood rises.
+    """
+
+    def sums(block: Block) -> Array:
+        mu = link.inverse(block.predictor(beta))
+        return block.total(np.array([(block.y - mu) ** 2 - block.y, mu * mu]))
+
+    excess, squares = design.total(sums)
+    return float(squares / excess) if excess > 0 else math.inf
+
+
+def _best_theta(
+    design: Design, link: Link, beta: Array, theta: float, errors: float
+) -> tuple[float, float]:
+    """Newton's method on log theta at fixed means. Returns theta and its standard error."""
+    for _ in range(MAX_TURNS):
+        if theta == math.inf:
+            break
+        family = NegativeBinomial(theta, link)
+
+        def sums(block: Block, family: NegativeBinomial = family) -> Array:
+            mu = link.inverse(block.predictor(beta))
+            return block.total(np.array([*family.theta_derivatives(block.y, mu), mu]))
+
+        score, information, total = map(float, design.total(sums))
+        curvature = theta * information - score
+        step = max(-1.0, min(1.0, score / curvature)) if curvature > 0 else math.copysign(1, score)
+        theta *= math.exp(step)
+        # Newton's error is about the square of its step.
+        if information > 0 and step**2 * theta * math.sqrt(information) < errors:
+            return theta, information**-0.5
+        if theta > POISSON * max(total / design.count, 1):
+            theta = math.inf
+    return theta, math.nan
