@@ -1,0 +1,121 @@
+"""Generalized linear models with R's formulas, numbers and printed tables."""
+
+from rglm import datasets
+from rglm.diagnostics.check import check
+from rglm.diagnostics.collinearity import vif
+from rglm.diagnostics.dispersion import dispersion_test
+from rglm.diagnostics.influence import (
+    cooks_distance,
+    dfbeta,
+    dfbetas,
+    dffits,
+    hatvalues,
+    rstandard,
+    rstudent,
+)
+from rglm.errors import ConvergenceWarning, GLMError, GLMWarning, SeparationWarning
+from rglm.families import (
+    Binomial,
+    Family,
+    Gamma,
+    Gaussian,
+    InverseGaussian,
+    Link,
+    Multinomial,
+    NegativeBinomial,
+    Poisson,
+    Quasi,
+    QuasiBinomial,
+    QuasiPoisson,
+    Tweedie,
+)
+from rglm.fit import Fit, glm, glm_nb, lm, load, multinom
+from rglm.inference.anova import anova
+from rglm.inference.emmeans import emmeans
+from rglm.inference.hypotheses import delta_method, linear_hypothesis
+from rglm.inference.intervals import confint
+from rglm.inference.margins import avg_comparisons, avg_slopes
+from rglm.inference.selection import add1, drop1, step
+from rglm.models.accessors import AIC, BIC, coef, deviance, fitted, loglik, model_matrix, nobs
+from rglm.models.covariance import vcov, vcov_cl, vcov_hc
+from rglm.models.predict import predict
+from rglm.models.residuals import residuals, simulate
+from rglm.models.update import update
+from rglm.printing.table import Table
+from rglm.report.plots import plot
+from rglm.report.ratios import ratios
+from rglm.report.saving import save
+from rglm.report.summary import summary
+from rglm.report.tidy import augment, glance, tidy
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AIC",
+    "BIC",
+    "Binomial",
+    "ConvergenceWarning",
+    "Family",
+    "Fit",
+    "GLMError",
+    "GLMWarning",
+    "Gamma",
+    "Gaussian",
+    "InverseGaussian",
+    "Link",
+    "Multinomial",
+    "NegativeBinomial",
+    "Poisson",
+    "Quasi",
+    "QuasiBinomial",
+    "QuasiPoisson",
+    "SeparationWarning",
+    "Table",
+    "Tweedie",
+    "add1",
+    "anova",
+    "augment",
+    "avg_comparisons",
+    "avg_slopes",
+    "check",
+    "coef",
+    "confint",
+    "cooks_distance",
+    "datasets",
+    "delta_method",
+    "deviance",
+    "dfbeta",
+    "dfbetas",
+    "dffits",
+    "dispersion_test",
+    "drop1",
+    "emmeans",
+    "fitted",
+    "glance",
+    "glm",
+    "glm_nb",
+    "hatvalues",
+    "linear_hypothesis",
+    "lm",
+    "load",
+    "loglik",
+    "model_matrix",
+    "multinom",
+    "nobs",
+    "plot",
+    "predict",
+    "ratios",
+    "residuals",
+    "rstandard",
+    "rstudent",
+    "save",
+    "simulate",
+    "step",
+    "summary",
+    "tidy",
+    "update",
+    "vcov",
+    "vcov_cl",
+    "vcov_hc",
+    "vif",
+]

@@ -1,0 +1,1 @@
+"""Influence, collinearity, dispersion, and a report on all of them."""

@@ -1,0 +1,209 @@
+"""A short report of what is wrong with a model, and what to try next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from rglm.arrays import Array
+from rglm.diagnostics.collinearity import inflation
+from rglm.diagnostics.influence import Influence, on_influence
+from rglm.errors import listing
+from rglm.families import Binomial, NegativeBinomial, Poisson
+from rglm.families.family import TINY
+from rglm.models.model import Model
+from rglm.models.working import Working
+from rglm.printing.document import Part, Printable
+from rglm.printing.numbers import format_p_values
+
+ALARM = 0.005  # the p-value below which a test reports a fault: a true model seldom gets any
+MAX_INFLATION = 10
+
+
+class Finding(NamedTuple):
+    """One check's verdict, its figure in words, and the remedy if it failed."""
+
+    name: str
+    failed: bool
+    figure: str
+    advice: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class Check(Printable):
+    """The result of `check`. `problems` names the checks that failed."""
+
+    formula: str
+    findings: tuple[Finding, ...]
+
+    @property
+    def problems(self) -> list[str]:
+        return [finding.name for finding in self.findings if finding.failed]
+
+    def _parts(self) -> Sequence[Part]:
+        lines = [f"Checks of {self.formula}", ""]
+        for name, failed, figure, advice in self.findings:
+            lines.append(f"{'PROBLEM' if failed else 'ok':7}  {name.capitalize()}: {figure}.")
+            lines += [f"{'':9}{advice}"] * failed
+        return ["\n".join(lines)]
+
+
+def check(fit: Model) -> Check:
+    """Look for separation, overdispersion, excess zeros, collinearity, influence and a wrong link.
+
+    Each check that applies to the family gives its figure and, if it fails, the call to try next.
+    R has no single equivalent; see its package performance.
+
+    Examples:
+        >>> check(glm("breaks ~ wool * tension", warpbreaks, Poisson())).problems
+        ['overdispersion']
+    """
+    checks = [_separation]
+    if not fit._classes:  # the others need one residual and one leverage per row
+        checks += [_overdispersion, _zeros, _collinearity, _influence, _link]
+    return Check(fit.formula, tuple(filter(None, (one(fit) for one in checks))))
+
+
+def _p(value: float) -> str:
+    text = format_p_values([value], 2)[0]
+    return f"p {text[0]} {text[1:].strip()}" if text[0] == "<" else f"p = {text}"
+
+
+def _separation(fit: Model) -> Finding | None:
+    if not fit.family.attains_bounds:
+        return None
+    figure = (
+        f"the estimates of {listing(fit.infinite)} are infinite"
+        if fit.infinite
+        else "every estimate is finite"
+    )
+    firth = isinstance(fit.family, Binomial | Poisson) and fit.family.canonical
+    advice = 'Try update(fit, method="firth").' if firth else "Merge or drop the levels concerned."
+    return Finding("separation", bool(fit.infinite), figure, advice)
+
+
+def _overdispersion(fit: Model) -> Finding | None:
+    binomial = isinstance(fit.family, Binomial)
+    if not (binomial or isinstance(fit.family, Poisson)) or fit.df_residual < 1:
+        return None
+
+    def sums(row: Working) -> Array:
+        """The score for extra variance, with its variance under the model."""
+        mu, w = row.mu, row.block.prior
+        if not binomial:
+            score, spread = w * ((row.y - mu) ** 2 - row.y), 2 * w * mu * mu
+        else:  # single trials cannot be overdispersed, and a weight on 0/1 data is a frequency
+            k, variance = w * row.y, mu * (1 - mu) + TINY
+            score = ((k - w * mu) ** 2 - k * (1 - 2 * mu) - w * mu * mu) / variance
+            spread = 2 * w * (w - 1)
+        grouped = not binomial or row.y @ (1 - row.y) > 0
+        return np.array([score.sum(), spread.sum(), np.sum(row.pearson_residuals**2), grouped])
+
+    score, spread, pearson, grouped = fit._total(sums)
+    if not grouped or spread <= 0:
+        return None
+    p, ratio = special.ndtr(-score / np.sqrt(spread)), pearson / fit.df_residual
+    advice = (
+        "Try update(fit, family=QuasiBinomial())."
+        if binomial
+        else "Try glm_nb(), or update(fit, family=QuasiPoisson())."
+    )
+    figure = f"Pearson's χ² is {ratio:.2f} times its degrees of freedom ({_p(p)})"
+    return Finding("overdispersion", bool(p < ALARM and ratio > 1.1), figure, advice)
+
+
+def _zeros(fit: Model) -> Finding | None:
+    if not isinstance(fit.family, Poisson | NegativeBinomial):
+        return None
+
+    def sums(row: Working) -> Array:
+        chance = np.exp(row.family.log_density(0 * row.y, row.mu))
+        return row.block.total(np.array([row.y == 0, chance, chance * (1 - chance)]))
+
+    observed, expected, variance = fit._total(sums)
+    p = special.ndtr((expected - observed + 0.5) / np.sqrt(variance + TINY))
+    advice = (
+        "Try glm_nb(). " * isinstance(fit.family, Poisson)
+        + "rglm does not offer zero-inflated models."
+    )
+    figure = f"{observed:,.0f} observed and {expected:,.0f} expected ({_p(p)})"
+    return Finding(
+        "excess zeros", bool(p < ALARM and observed > 1.05 * expected + 2), figure, advice
+    )
+
+
+def _collinearity(fit: Model) -> Finding | None:
+    """Among main effects only, with a variable's powers together: the rest is by design."""
+    expansion, nodes = fit._recipe.expansion, fit._recipe.formula.variables
+    advice = "Drop or combine predictors that say the same; see vif(fit)."
+    if fit.rank < len(fit._names):
+        aliased = listing(fit._names.delete(fit._kept))
+        return Finding("collinearity", True, f"{aliased} cannot be estimated", advice)
+    groups: dict[str, Array] = {}
+    for i, term in enumerate(expansion.terms):
+        if len(term.parts) == 1:
+            name = ", ".join(nodes[term.parts[0].variable].names())
+            groups[name] = groups.get(name, False) | (expansion.assign == i)
+    if len(groups) < 2 or not expansion.intercept or fit.infinite:
+        return None
+    factors, df = inflation(fit, groups)
+    factors = factors ** (1 / df)
+    figure = f"the largest variance inflation is {factors.max():.1f}, for {factors.idxmax()}"
+    return Finding("collinearity", bool(factors.max() > MAX_INFLATION), figure, advice)
+
+
+def _influence(fit: Model) -> Finding | None:
+    if fit.df_residual < 2 or not fit.rank or fit.infinite:
+        return None
+
+    def worst(x: Influence) -> tuple[float, str]:
+        block, distances = x.row.block, np.nan_to_num(x.cooks)
+        if not block.size or not block.rows.data:
+            return 0.0, ""
+        at = block.start + int(distances.argmax())
+        return distances.max(), block.rows.data.row(
+            at if block.rows.used is None else block.rows.used[at]
+        )
+
+    distance, row = fit._total(on_influence(fit, "check", worst), merge=max)
+    # Cook's rule: leaving the row out moves the estimate to the edge of its 50% region.
+    limit = max(special.fdtri(fit.rank, fit.df_residual, 0.5), 0.7)
+    figure = f"the largest Cook's distance is {distance:.2g}, in {row}"
+    advice = "Look at cooks_distance(fit).nlargest(), and fit again without such rows."
+    return Finding("influential rows", bool(distance > limit), figure, advice)
+
+
+def _link(fit: Model) -> Finding | None:
+    """Pregibon's test: the score for adding the square of the linear predictor."""
+    if fit.df_residual < 2 or fit.infinite or fit.boundary:
+        return None
+    beta = fit._beta
+    total, weight = fit._total(lambda row: (row.weights @ row.block.times(beta), row.weights.sum()))
+
+    def square(row: Working) -> Array:
+        return (row.block.times(beta) - total / weight) ** 2
+
+    explained = fit._estimate.information.solve(
+        fit._total(lambda row: row.block.transposed(row.weights * square(row)))
+    )
+
+    def sums(row: Working) -> Array:
+        new, u, w = square(row) - row.block.times(explained), row.scores, row.weights
+        return np.array([new @ u, new**2 @ w, new**2 @ u**2, square(row) ** 2 @ w])
+
+    score, information, robust, size = fit._total(sums)
+    if not information > 1e-10 * size:  # every link fits such a model equally well
+        return None
+    # The larger variance keeps overdispersion from passing for a wrong link.
+    scale = fit.dispersion if fit.family.estimates_dispersion else 1.0
+    z = score / np.sqrt(max(information * scale, robust))
+    p = 2 * special.ndtr(-abs(z))
+    others = [name for name in fit.family.links if name != fit.family.link.name]
+    advice = "Try a curve for a predictor, such as ns(x, df = 3)"
+    if others and "link" in fit.family.arguments():
+        advice += f', or another link, such as {type(fit.family).__name__}(link="{others[0]}")'
+    return Finding(
+        "link", bool(p < ALARM), f"the squared predictor has z = {z:.2f} ({_p(p)})", advice + "."
+    )

@@ -1,0 +1,66 @@
+"""A test for overdispersion in a Poisson model."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from rglm.arrays import Array
+from rglm.errors import GLMError
+from rglm.families import QuasiPoisson
+from rglm.families.family import TINY
+from rglm.models.model import Model
+from rglm.models.working import Working
+from rglm.printing.console import Vector
+from rglm.printing.document import Part, Printable
+from rglm.printing.numbers import format_number, format_p_values
+
+
+@dataclass(frozen=True, repr=False)
+class DispersionTest(Printable):
+    """The result of `dispersion_test`."""
+
+    statistic: float
+    p_value: float
+    estimate: float
+    formula: str
+
+    def _parts(self) -> Sequence[Part]:
+        p = format_p_values([self.p_value], 4)[0]
+        return [
+            f"\n\tOverdispersion test\n\ndata:  {self.formula}\n"
+            f"z = {format_number(self.statistic, 5)}, p-value {p if p[0] == '<' else '= ' + p}\n"
+            "alternative hypothesis: true dispersion is greater than 1\nsample estimates:",
+            Vector(["dispersion"], [format_number(self.estimate)]),
+            "",
+        ]
+
+
+def dispersion_test(fit: Model) -> DispersionTest:
+    """Cameron and Trivedi's test that the variance exceeds the mean. R: `AER::dispersiontest`.
+
+    The result has `statistic`, `p_value` and `estimate`. Prior weights count as frequencies.
+
+    Examples:
+        >>> test = dispersion_test(glm("breaks ~ wool * tension", warpbreaks, Poisson()))
+        >>> round(test.statistic, 4), round(test.estimate, 4)
+        (4.8506, 3.3457)
+    """
+    if not isinstance(fit.family, QuasiPoisson):
+        raise GLMError(
+            f"dispersion_test compares a Poisson fit's variance with its mean, and this family is "
+            f"{fit.family.name}. See check(fit)."
+        )
+
+    def moments(row: Working) -> Array:
+        mu = row.mu
+        excess = ((row.y - mu) ** 2 - row.y) / (mu + TINY)
+        return row.block.total(excess ** np.arange(3)[:, None])
+
+    n, total, squares = fit._total(moments)
+    with np.errstate(all="ignore"):
+        statistic = float(total / np.sqrt(n * (squares - total**2 / n) / (n - 1)))
+    p_value = float(special.ndtr(-statistic)) if math.isfinite(statistic) else math.nan
+    return DispersionTest(statistic, p_value, float(1 + total / n), fit.formula)

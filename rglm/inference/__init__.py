@@ -1,0 +1,1 @@
+"""Deviance tables, model selection, intervals, hypotheses and margins."""

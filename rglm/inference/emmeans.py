@@ -1,0 +1,225 @@
+"""Estimated marginal means over a reference grid, and their pairwise comparisons."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.errors import GLMError, choice
+from rglm.families import Gamma, Gaussian, Link, QuasiBinomial, QuasiPoisson
+from rglm.families.links import LINKS
+from rglm.inference.grid import ReferenceGrid
+from rglm.inference.predictors import (
+    describe,
+    known,
+    names_in,
+    term_names,
+)
+from rglm.models.model import Model
+from rglm.models.wald import Wald, delta
+from rglm.printing.grids import means_grid
+from rglm.printing.table import GroupedTable, Table
+
+ADJUSTMENTS = ("tukey", "bonferroni", "holm", "none")
+
+
+def emmeans(
+    fit: Model,
+    specs: Any,
+    by: Any = None,
+    at: Mapping[str, Any] | None = None,
+    type: str = "link",
+    level: float = 0.95,
+    vcov: Any = None,
+) -> "MarginalMeans":
+    """Means of the predictions over a grid of the predictors. R: `emmeans::emmeans`.
+
+    Factors that are not named are averaged over with equal weights, and numbers are held at their
+    means. A multinomial fit gives each class's probability.
+
+    Args:
+        fit: A fitted model.
+        specs: The predictors whose means are wanted: a name, a list, or text like "~ a * b | c".
+        by: Predictors within whose levels the means are shown and compared.
+        at: Values for predictors, such as `{"age": [30, 60]}`.
+        type: "link", or "response" to transform back.
+        level: The coverage of the intervals.
+        vcov: A covariance matrix, or a name such as "HC3".
+
+    Examples:
+        >>> means = emmeans(lm("breaks ~ wool + tension", warpbreaks), "tension")
+        >>> means["emmean"].round(1).tolist()
+        [36.4, 26.4, 21.7]
+        >>> means.pairs()["p.value"].round(4).tolist()
+        [0.0336, 0.0011, 0.4474]
+    """
+    choice("type", type, ("link", "response"))
+    names = names_in(fit, fit._recipe.formula.offsets)
+    names = list(dict.fromkeys(term_names(fit) + names))
+    if isinstance(specs, str) and specs not in names:
+        specs, _, given = specs.lstrip("~ ").partition("|")
+        specs, by = _split(specs), by or _split(given)
+    by = [known(name, names) for name in _listed(by)]
+    specs = [known(name, names) for name in _listed(specs) if name not in by]
+    grid = ReferenceGrid(
+        fit, describe(fit, names), {known(k, names): v for k, v in (at or {}).items()}
+    )
+    cells, estimates, gradients = grid.means(specs + by)
+    if fit._classes:
+        response = fit._response
+        cells = cells.loc[cells.index.repeat(len(fit._classes))].reset_index(drop=True)
+        cells[response] = np.resize(fit._classes, len(cells))
+        order = np.argsort(np.arange(len(cells)) % len(fit._classes), kind="stable")
+        cells, estimates, gradients = cells.iloc[order], estimates[order], gradients[order]
+        by = [*by, response]
+    averaged = [x for x in names if x not in specs + by and len(grid.values[x]) > 1]
+    means = _Means(fit, cells, estimates, gradients, by, averaged, type == "response", vcov)
+    return means.table(level)
+
+
+def _split(text: str) -> list[str]:
+    return [name.strip(" `") for name in re.split(r"[*+:]", text) if name.strip(" 1")]
+
+
+def _listed(names: Any) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or [])
+
+
+@dataclass(frozen=True)
+class _Means:
+    fit: Model
+    cells: pd.DataFrame
+    estimates: Array
+    gradients: Array
+    by: list[str]
+    averaged: list[str]
+    transform_back: bool
+    vcov: Any
+
+    @property
+    def link(self) -> Link:
+        """The scale of the means: the link, or a transformation of the response."""
+        found = re.match(r"(?:np\.)?(log|sqrt)\([^,]*\) ~", self.fit.formula)
+        link = LINKS["identity"] if self.fit._classes else self.fit.family.link
+        return LINKS[found[1]] if found and link.name == "identity" else link
+
+    def wald(self, estimates: Array, gradients: Array) -> Wald:
+        fit = self.fit
+        df = fit.df_residual if isinstance(fit.family, Gaussian | Gamma) else math.inf
+        wald = delta(fit, estimates, gradients, self.vcov, fit.rank if fit._classes else df)
+        return wald._replace(error=np.where(np.isnan(estimates), np.nan, wald.error))
+
+    def notes(self, scale: str, *more: str) -> str:
+        averaged = f"Results are averaged over the levels of: {', '.join(self.averaged)} "
+        plain = f"Results are given on the {self.link.name} (not the response) scale. "
+        lines = [
+            averaged * bool(self.averaged),
+            plain * (self.link.name != "identity" and not scale),
+        ]
+        return "\n" + "\n".join(filter(None, [*lines, *more, scale]))
+
+    def table(self, level: float) -> "MarginalMeans":
+        wald, link, family = self.wald(self.estimates, self.gradients), self.link, self.fit.family
+        estimate, error, ends = wald.estimate, wald.error, np.array(wald.interval(level))
+        name = "prob" if self.fit._classes else "emmean"
+        scale = ""
+        if self.transform_back and link.name != "identity":
+            name = "prob" if isinstance(family, QuasiBinomial) else "response"
+            name = "rate" if isinstance(family, QuasiPoisson) and link.name == "log" else name
+            with np.errstate(all="ignore"):
+                estimate, error = link.inverse(estimate), error * np.abs(link.derivative(estimate))
+                ends = np.sort(link.inverse(np.clip(ends, *family.eta_range)), axis=0)
+            scale = f"Intervals are back-transformed from the {link.name} scale "
+        limits = ("asymp.LCL", "asymp.UCL") if wald.df == math.inf else ("lower.CL", "upper.CL")
+        columns = self.cells.assign(
+            **{name: estimate, "SE": error, "df": wald.df}, **dict(zip(limits, ends))
+        )
+        footer = self.notes(scale, f"Confidence level used: {level:g} ")
+        table = MarginalMeans.of(columns.reset_index(drop=True), footer=footer, rounding=means_grid)
+        table.grouped_by, table.means = self.by, self
+        return table
+
+    def pairs(self, adjust: str) -> Table:
+        cells = self.cells.reset_index(drop=True)
+        specs = [name for name in cells if name not in self.by]
+        texts = [
+            [x if isinstance(x, str) else f"{name}{x:.7g}" for x in cells[name]] for name in specs
+        ]
+        names = [" ".join(parts) for parts in zip(*texts)]
+        size = len(set(names))
+        if size < 2:
+            raise GLMError("There is only one mean in each group, so nothing to compare.")
+        first, second = np.array(
+            [
+                [start + i, start + j]
+                for start in range(0, len(cells), size)
+                for i, j in combinations(range(size), 2)
+            ]
+        ).T
+        wald = self.wald(
+            self.estimates[first] - self.estimates[second],
+            self.gradients[first] - self.gradients[second],
+        )
+        statistic, p = wald.test()
+        count = size * (size - 1) // 2
+        p, note = _adjusted(
+            statistic, p.reshape(-1, count), adjust if count > 1 else "none", size, wald.df
+        )
+        ratios = self.transform_back and self.link.name in ("log", "logit")
+        bracketed = [f"({name})" if re.search(r"[-+*/]", name) else name for name in names]
+        contrasts = [
+            f"{bracketed[i]} {'/' if ratios else '-'} {bracketed[j]}" for i, j in zip(first, second)
+        ]
+        columns: dict[str, Any] = {"contrast": contrasts} | {
+            name: cells[name].array[first] for name in self.by
+        }
+        if ratios:
+            ratio = np.exp(wald.estimate)
+            name = "ratio" if self.link.name == "log" else "odds.ratio"
+            columns |= {name: ratio, "SE": ratio * wald.error, "df": wald.df, "null": 1.0}
+        else:
+            columns |= {"estimate": wald.estimate, "SE": wald.error, "df": wald.df}
+        columns |= {f"{wald.letter}.ratio": statistic, "p.value": p.ravel()}
+        scale = {"log": "log", "logit": "log odds ratio"}[self.link.name] if ratios else ""
+        footer = self.notes(scale and f"Tests are performed on the {scale} scale ", note)
+        table = GroupedTable.of(columns, footer=footer, rounding=means_grid)
+        table.grouped_by = self.by
+        return table
+
+
+def _adjusted(statistic: Array, p: Array, adjust: str, means: int, df: float) -> tuple[Array, str]:
+    """P-values adjusted within each row of `p`, and emmeans's note of it."""
+    count = p.shape[1]
+    if adjust == "tukey":
+        from scipy.stats import studentized_range
+
+        p = studentized_range.sf(math.sqrt(2) * np.abs(statistic), means, df)
+        return p, f"P value adjustment: tukey method for comparing a family of {means} estimates "
+    if adjust == "holm":
+        order = np.argsort(p, axis=1)
+        stepped = np.maximum.accumulate(
+            np.take_along_axis(p, order, 1) * np.arange(count, 0, -1), axis=1
+        )
+        p = np.take_along_axis(stepped, np.argsort(order, axis=1), 1)
+    elif adjust == "bonferroni":
+        p = p * count
+    return np.minimum(p, 1), f"P value adjustment: {adjust} method for {count} tests " * (
+        adjust != "none"
+    )
+
+
+class MarginalMeans(GroupedTable):
+    """The table that `emmeans` returns."""
+
+    _metadata: ClassVar[list[str]] = [*GroupedTable._metadata, "means"]
+    means: _Means
+
+    def pairs(self, adjust: str = "tukey") -> Table:
+        """All pairwise comparisons. `adjust`: "tukey", "bonferroni", "holm" or "none". R: `pairs`."""
+        return self.means.pairs(choice("adjust", adjust, ADJUSTMENTS))

@@ -1,0 +1,146 @@
+"""Fits to some of the terms of a design that is already built."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.design.basis import PLAIN
+from rglm.design.block import Block
+from rglm.design.design import Design
+from rglm.engine.estimate import Estimate, estimate
+from rglm.engine.firth import Penalised
+from rglm.engine.information import Information, factored
+from rglm.engine.irls import irls
+from rglm.engine.stopping import Control, Rule
+from rglm.errors import ConvergenceWarning, GLMError, warn
+from rglm.models.model import Model
+from rglm.models.working import Working
+
+FIRTH = Control(firth=True)
+
+
+class Refit(NamedTuple):
+    deviance: float  # penalised, for a Firth fit
+    rank: int
+    estimate: Estimate | None = None
+
+
+@dataclass
+class Submodels:
+    """The models within a design, each named by the numbers of its terms."""
+
+    fit: Model
+    design: Design
+    like_r: bool = False  # a score test shows R's last step in its digits, so it needs R's path
+    known: dict[frozenset[int], Refit] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, fit: Model, like_r: bool = False) -> "Submodels":
+        """The models within a fit."""
+        own = Refit(fit.deviance + fit._estimate.penalty, fit.rank, fit._estimate)
+        return cls(
+            fit, fit._design, like_r, {frozenset(range(len(fit._design.expansion.terms))): own}
+        )
+
+    @property
+    def everything(self) -> frozenset[int]:
+        return frozenset(range(len(self.design.expansion.terms)))
+
+    def __getitem__(self, terms: Iterable[int]) -> Refit:
+        key = frozenset(terms)
+        if key not in self.known:
+            self.known[key] = self._refit(key)
+        return self.known[key]
+
+    def _refit(self, terms: frozenset[int]) -> Refit:
+        fit, expansion = self.fit, self.design.expansion
+        control = replace(fit._call.control, trace=False, like_r=self.like_r)
+        members = np.isin(expansion.assign, list(terms))
+        if control.firth and terms != self.everything:
+            whole = self[self.everything].estimate
+            assert whole
+            return restricted_firth(whole, members)
+        design = Design(
+            self.design.source, expansion.select(sorted(terms)), outputs=self.design.outputs
+        )
+        start = None if self.like_r else self._start(design)
+        if start is not None and fit.family.linear and self.design is fit._design:
+            change = fit._estimate.beta.copy()  # least squares needs no pass: it is a quadratic
+            change[members] -= start
+            return Refit(
+                fit.deviance + change @ fit._estimate.information.matrix @ change, len(start)
+            )
+        found = estimate(design, fit.family, control, start)
+        if not (found.converged or found.separation):
+            labels = " + ".join(term.label for term in design.expansion.terms)
+            warn(f"The refit with the terms {labels} did not converge.", ConvergenceWarning)
+        return Refit(found.deviance + found.penalty, len(found.beta), found)
+
+    def _start(self, design: Design) -> Array | None:
+        """The parent's estimate, moved as its information says to make up for dropped columns."""
+        parent, outputs = self.fit._estimate, design.outputs
+        if parent.design.basis is not PLAIN or not parent.converged or parent.on_boundary:
+            return None
+        position = parent.design.expansion.names.get_indexer_for(design.expansion.names)
+        if len(position) != design.width:  # names that repeat
+            return None
+        shared = np.tile(position >= 0, outputs)
+        old = (parent.design.width * np.arange(outputs)[:, None] + position).ravel()[shared]
+        start = np.zeros(len(shared))
+        if len(old) == len(parent.beta):
+            start[shared] = parent.beta[old]
+        else:
+            matrix = parent.information.matrix[old]
+            start[shared] = Information(matrix[:, old]).solve(matrix @ parent.beta)
+        return start
+
+    def score_test(self, smaller: Iterable[int], larger: Iterable[int]) -> float:
+        """Rao's statistic for the terms that the larger model adds."""
+        null, alternative = self[smaller].estimate, self[larger].estimate
+        return rao(self.fit, null, alternative)
+
+
+def rao(fit: Model, null: Estimate | None, alternative: Estimate | None) -> float:
+    """u′X(X′WX)⁻¹X′u, with the scores and weights of the null fit and the columns of the other."""
+    if fit._call.method == "firth":
+        raise GLMError(
+            "A Firth fit has no Rao test. Use its penalised likelihood ratio, test='Chisq'."
+        )
+    fit._refuse_dask("The Rao test")
+    assert null and alternative
+    shape, earlier = null.design.shape, null.weighted_at
+
+    def at_null(block: Block) -> Working:
+        at = None if earlier is None else earlier.reshape(shape)
+        return Working(block, null.family, null.beta.reshape(shape), at)
+
+    scores = null.design.array(lambda block: at_null(block).scores)
+    weights = null.design.array(lambda block: at_null(block).weights)
+
+    def sums(block: Block) -> tuple[Array, list[Array]]:
+        rows = slice(block.start, block.stop)
+        return block.transposed(scores[..., rows]).ravel(), block.cross(weights[..., rows])
+
+    score, cross = alternative.design.total(sums)
+    return float(score @ factored(alternative.design.assemble(cross)).solve(score))
+
+
+def restricted_firth(whole: Estimate, free: Array) -> Refit:
+    """Hold the other columns' coefficients at zero, but keep the whole model's penalty.
+
+    Penalties of different models are not comparable; this is the test of Heinze and Schemper.
+    """
+    design = whole.design
+    free = free[design.basis.kept(len(free))]
+    fixed = design.basis.coefficients(np.eye(design.width)).T[~free]
+    likelihood = Penalised(design, whole.family, fixed=fixed)
+    null = Design(design.source, design.expansion.null)
+    beta = np.zeros(design.width)
+    if design.expansion.intercept and free[0]:
+        beta[0] = estimate(null, whole.family, replace(FIRTH, like_r=False)).beta[0]
+    here = likelihood.at(design.basis.working(beta))
+    point = irls(likelihood, here, Rule(likelihood, FIRTH, 1e-12), FIRTH.maxit).point
+    return Refit(point.deviance - point.gain, int(free.sum()))

@@ -1,0 +1,47 @@
+"""Tail areas for changes in deviance, with missing cells where R leaves them blank."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from rglm.arrays import Array
+from rglm.errors import choice
+
+TESTS = ("Chisq", "LRT", "F", "Rao", "none")
+
+
+def chosen_test(test: Any, default: str, allowed: tuple[str, ...] = TESTS) -> str:
+    """R's name for a test, with LRT read as Chisq and False as none."""
+    test = choice("test", {None: default, False: "none"}.get(test, test), allowed)
+    return "Chisq" if test == "LRT" else test
+
+
+def chi_square(change: Any, df: Any) -> Array:
+    """P-values of scaled changes in deviance. Both may be negative, if models shrink."""
+    with np.errstate(all="ignore"):
+        value = _rounded_up(np.asarray(change, float) * np.sign(df))
+        return np.where(
+            (np.asarray(df) == 0) | (value < 0), np.nan, special.chdtrc(np.abs(df), value)
+        )
+
+
+def f_test(change: Any, df: Any, scale: Any, df_scale: Any) -> tuple[Array, Array]:
+    """F statistics and their p-values."""
+    with np.errstate(all="ignore"):
+        value = _rounded_up(np.asarray(change, float) / df / scale)
+        value = np.where((np.asarray(df) == 0) | (value < 0), np.nan, value)
+        if np.all(df_scale == math.inf):
+            return value, special.chdtrc(np.abs(df), value * np.abs(df))
+        return value, special.fdtrc(np.abs(df), df_scale, value)
+
+
+def differences(values: Any) -> Array:
+    """How much each value is below the one before it; the first has none."""
+    values = np.asarray(values, float)
+    return np.append(np.nan, values[:-1] - values[1:])
+
+
+def _rounded_up(value: Array) -> Array:
+    return np.where((value < 0) & (value > -1e-8), 0.0, value)

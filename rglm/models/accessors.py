@@ -1,0 +1,121 @@
+"""Verbs that read numbers off a fit."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from rglm.design.design import Design
+from rglm.errors import GLMError, warn
+from rglm.models.call import caller_names
+from rglm.models.model import Model
+
+
+class LogLikelihood(float):
+    """A log-likelihood, with the number of parameters as `df`."""
+
+    df: int
+
+
+def coef(fit: Model) -> Any:
+    """The coefficients, with NaN for aliased ones. R: `coef`.
+
+    Examples:
+        >>> coef(lm("mpg ~ wt", mtcars)).round(3).to_dict()
+        {'(Intercept)': 37.285, 'wt': -5.344}
+    """
+    return fit.coefficients
+
+
+def fitted(fit: Model) -> Any:
+    """The fitted mean of each row, on the data's index. R: `fitted`.
+
+    Examples:
+        >>> round(float(fitted(lm("mpg ~ wt", mtcars)).iloc[0]), 3)
+        23.283
+    """
+    return fit.fitted_values
+
+
+def nobs(fit: Model) -> int:
+    """The number of rows used, not counting those of zero weight. R: `nobs`.
+
+    Examples:
+        >>> nobs(lm("mpg ~ wt", mtcars, subset="cyl > 4"))
+        21
+    """
+    return fit._design.count
+
+
+def deviance(fit: Model) -> float:
+    """The residual deviance. R: `deviance`.
+
+    Examples:
+        >>> round(deviance(lm("mpg ~ wt", mtcars)), 2)
+        278.32
+    """
+    return fit.deviance
+
+
+def model_matrix(fit: Model) -> pd.DataFrame:
+    """The model matrix of the rows used, which the fit itself never builds. R: `model.matrix`.
+
+    Examples:
+        >>> list(model_matrix(lm("breaks ~ wool + tension", warpbreaks)).columns)
+        ['(Intercept)', 'woolB', 'tensionM', 'tensionH']
+    """
+    design = Design(fit._rows.derive(lambda rows: rows.unpadded()), fit._recipe.expansion)
+    return design.per_row(lambda block: block.matrix().copy(), design.expansion.names.copy())
+
+
+def loglik(fit: Model) -> LogLikelihood:
+    """The log-likelihood, with the number of parameters as `.df`. R: `logLik`.
+
+    Examples:
+        >>> value = loglik(lm("mpg ~ wt", mtcars))
+        >>> round(value, 3), value.df
+        (-80.015, 3)
+    """
+    value = LogLikelihood(fit._log_likelihood)
+    value.df = fit._parameters
+    return value
+
+
+def AIC(*fits: Model, k: float = 2) -> Any:
+    """Akaike's criterion: a number, or for several fits a DataFrame. R: `AIC`.
+
+    Examples:
+        >>> round(AIC(lm("mpg ~ wt", mtcars)), 2)
+        166.03
+    """
+    return _criterion("AIC", fits, [k] * len(fits))
+
+
+def BIC(*fits: Model) -> Any:
+    """Schwarz's criterion: a number, or for several fits a DataFrame. R: `BIC`.
+
+    Examples:
+        >>> round(BIC(lm("mpg ~ wt", mtcars)), 2)
+        170.43
+    """
+    # As in nnet, a multinomial fit's weights count its observations.
+    sizes = [fit._total_weight if fit._classes else nobs(fit) for fit in fits]
+    return _criterion("BIC", fits, [math.log(size) for size in sizes])
+
+
+def _criterion(name: str, fits: tuple[Model, ...], penalties: list[float]) -> Any:
+    if not fits:
+        raise GLMError(f"{name} needs a fit.")
+    values = [k * fit._parameters - 2 * fit._log_likelihood for fit, k in zip(fits, penalties)]
+    if len(fits) == 1:
+        return values[0]
+    if len(sizes := {nobs(fit) for fit in fits}) > 1:
+        raise GLMError(
+            f"The fits use different rows ({', '.join(map(str, sorted(sizes)))} of them), so their "
+            f"{name}s cannot be compared. Drop the incomplete rows first, and fit again."
+        )
+    if len({fit._response for fit in fits}) > 1:
+        warn(f"The fits have different responses, so their {name}s may not be comparable.")
+    known = caller_names({str(i): fit for i, fit in enumerate(fits)})
+    labels = [known.get(str(i), f"model {i + 1}") for i in range(len(fits))]
+    return pd.DataFrame({"df": [fit._parameters for fit in fits], name: values}, index=labels)

@@ -1,0 +1,92 @@
+"""One look at the model frame before fitting: its size, its levels, and whether it is valid."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.errors import DataError
+from rglm.families import Binomial, Family, Multinomial, Poisson
+from rglm.formula.frame import Frame
+from rglm.formula.request import Request
+from rglm.formula.values import Factor, Matrix, numeric, refuse_numbers_as_text
+from rglm.models.recipe import response_arrays
+
+
+class Census(NamedTuple):
+    chosen: int  # rows in the subset
+    complete: int
+    weighted: int  # complete rows of positive weight
+    gaps: dict[str, int]
+    levels: dict[str, set[str]]  # of each factor, those in the complete rows
+    fractional: bool  # whether a response that should count something does not
+
+    def merge(self, other: "Census") -> "Census":
+        return Census(
+            self.chosen + other.chosen,
+            self.complete + other.complete,
+            self.weighted + other.weighted,
+            Counter(self.gaps) + Counter(other.gaps),
+            {text: seen | other.levels.get(text, set()) for text, seen in self.levels.items()},
+            self.fractional or other.fractional,
+        )
+
+
+def take_census(frame: Frame, request: Request, family: Family) -> Census:
+    """Count the frame's rows and levels, and refuse a response or weights out of range."""
+    assert request.response
+    name, rows = request.response.text, frame.rows
+    levels = {text: x.occurring(rows) for text, x in frame.values.items() if isinstance(x, Factor)}
+    response, complete = frame.values[name], frame.count(rows)
+
+    def used(array: Array) -> Array:
+        return array if rows is None else array.take(rows, axis=-1)
+
+    def refuse(bad: Array, what: str, values: Array, rule: str) -> None:
+        if bad.any():
+            at = int(bad.argmax())
+            row = frame.data.row(at if rows is None else rows[at])
+            raise DataError(f"{what} is {values[at]:g} in {row}, but {rule}.")
+
+    for node in filter(None, (request.weights, *request.offsets)):
+        if numeric(frame.values[node.text]).ndim != 1:
+            raise DataError(f"{node.text} must be one column.")
+    if request.weights:
+        given = used(numeric(frame.values[request.weights.text]))
+        refuse(given < 0, f"The weight {request.weights.text}", given, "weights cannot be negative")
+    if isinstance(response, Matrix):
+        least = used(response.values).min(axis=0) if family.attains_bounds else np.zeros(0)
+        refuse(least < 0, f"A count in {name}", least, "counts cannot be negative")
+
+    categorical = is_categorical(response, family)
+    y, weights, trials = response_arrays(
+        frame, request, family, response.levels if categorical else ()
+    )
+    y, weights = used(y), None if weights is None else used(weights)
+    fractional = False
+    if not categorical:
+        counted = True if weights is None else weights > 0
+        rule = f"the {family.name} family needs values {family.describe_range()}"
+        refuse(family.outside(y) & counted, f"The response {name}", y, rule)
+        if isinstance(family, Poisson | Binomial):
+            size = weights if trials is None else used(trials)
+            counts = y * size if size is not None and isinstance(family, Binomial) else y
+            fractional = counts.dtype.kind == "f" and _fractional(counts)
+    weighted = complete if weights is None else int(np.count_nonzero(weights))
+    return Census(frame.count(frame.chosen), complete, weighted, frame.gaps, levels, fractional)
+
+
+def is_categorical(response: Any, family: Family) -> bool:
+    """Whether the response is a factor that the family reads as classes."""
+    if not isinstance(response, Factor):
+        return False
+    if isinstance(family, Multinomial):
+        return True
+    refuse_numbers_as_text(response)
+    return response.kind != "logical" and family.bounds == (0, 1)
+
+
+def _fractional(counts: Array) -> bool:
+    whole = np.rint(counts)
+    return bool((whole != counts).any() and np.abs(whole - counts).max() > 1e-3)

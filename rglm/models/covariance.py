@@ -1,0 +1,92 @@
+"""The covariance of the estimates: the model's own, a robust one, or the user's."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.errors import GLMError, listing
+from rglm.models.model import Model
+from rglm.models.robust import clustered, heteroskedastic
+
+
+def vcov(fit: Model) -> pd.DataFrame:
+    """The covariance of the coefficients, with NaN for aliased ones. R: `vcov`.
+
+    It is the dispersion times the inverse of the expected information.
+
+    Examples:
+        >>> vcov(lm("mpg ~ wt", mtcars)).round(3)
+                     (Intercept)     wt
+        (Intercept)        3.525 -1.006
+        wt                -1.006  0.313
+    """
+    return _labelled(fit, covariance(fit))
+
+
+def vcov_hc(fit: Model, type: str = "HC3") -> pd.DataFrame:
+    """A heteroskedasticity-consistent covariance, "HC0" to "HC4". R: `sandwich::vcovHC`.
+
+    Examples:
+        >>> round(float(vcov_hc(lm("mpg ~ wt", mtcars), "HC1").loc["wt", "wt"]), 4)
+        0.4283
+    """
+    return _labelled(fit, heteroskedastic(fit, type))
+
+
+def vcov_cl(fit: Model, cluster: Any, type: str | None = None) -> pd.DataFrame:
+    """A cluster-robust covariance. R: `sandwich::vcovCL`.
+
+    `cluster` is a column name, a Series or an array, or several of these. `type` is "HC0" or
+    "HC1"; as in R the default is HC1 for `lm` and HC0 otherwise.
+
+    Examples:
+        >>> round(float(vcov_cl(lm("mpg ~ wt", mtcars), "cyl").loc["wt", "wt"]), 4)
+        0.9223
+    """
+    return _labelled(fit, clustered(fit, cluster, type))
+
+
+def covariance(fit: Model, given: Any = None) -> Array:
+    """Resolve a verb's `vcov=` to a matrix in the engine's coordinates."""
+    if given is None:
+        return fit.dispersion * fit._estimate.information.inverse
+    if isinstance(given, str):
+        return heteroskedastic(fit, given)
+    names, kept = fit._names, fit._kept
+    labelled = isinstance(given, pd.DataFrame) and not isinstance(given.index, pd.RangeIndex)
+    if labelled and not given.index.equals(names):
+        if set(given.index) not in (set(names), set(names[kept])):
+            raise GLMError(f"vcov is for {listing(given.index)}, not for {listing(names)}.")
+        given = given.loc[names[kept], names[kept]]
+    matrix = np.asarray(given)
+    if matrix.shape == (len(names),) * 2:
+        matrix = matrix[np.ix_(kept, kept)]
+    if matrix.shape != (fit.rank,) * 2 or matrix.dtype.kind not in "fiu":
+        raise GLMError(f'vcov must be a name such as "HC3", or a {fit.rank} x {fit.rank} matrix.')
+    design = fit._design
+    for _ in range(2):
+        matrix = design.basis.working(matrix.reshape(-1, design.width)).reshape(matrix.shape).T
+    return matrix
+
+
+def standard_errors(fit: Model, given: Any = None, dispersion: float | None = None) -> Array:
+    """The standard error of every coefficient, with NaN for aliased ones."""
+    basis = fit._design.basis
+    if given is None and basis.shift is None and basis.whitening is None:
+        variances = fit._padded(fit._estimate.information.variances)
+    else:
+        working = fit._estimate.information.inverse if given is None else covariance(fit, given)
+        variances = _mapped(fit, working).diagonal()
+    scale = 1 if given is not None else fit.dispersion if dispersion is None else dispersion
+    with np.errstate(invalid="ignore"):
+        return np.sqrt(scale * variances)
+
+
+def _mapped(fit: Model, working: Array) -> Array:
+    return fit._to_coefficients(fit._to_coefficients(working).T)
+
+
+def _labelled(fit: Model, working: Array) -> pd.DataFrame:
+    return pd.DataFrame(_mapped(fit, working), fit._names.copy(), fit._names.copy())

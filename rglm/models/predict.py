@@ -1,0 +1,165 @@
+"""Predictions, with their standard errors and intervals."""
+
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from rglm.arrays import Array
+from rglm.design.basis import Basis
+from rglm.design.block import Block
+from rglm.design.design import Design
+from rglm.design.rows import Rows
+from rglm.errors import GLMError, choice, warn
+from rglm.models.covariance import covariance
+from rglm.models.model import Model
+from rglm.models.residuals import as_labels
+from rglm.models.wald import critical_value, reference_df
+
+COLUMNS = ["fit", "se_fit", "lwr", "upr"]
+
+
+def predict(
+    fit: Model,
+    newdata: Any = None,
+    type: str | None = None,
+    se_fit: bool = False,
+    interval: str | None = None,
+    level: float = 0.95,
+    vcov: Any = None,
+) -> Any:
+    """Predict for new rows, or for those of the fit. R: `predict`.
+
+    Args:
+        fit: A fitted model.
+        newdata: A table with the predictors, and any variables of the offset. A row with a missing
+            value gets NaN.
+        type: "link" (the default), "response" or "terms". For a multinomial fit, "class" (the
+            default), "probs" or "link".
+        se_fit: Return a DataFrame of `fit`, `se_fit`, `lwr` and `upr`. Where there is a column per
+            class or term, these four are the upper level of the columns.
+        interval: Does the same, with "confidence" (Wald on the link scale, mapped back) or
+            "prediction" (least-squares fits only) as the interval.
+        level: The interval's coverage.
+        vcov: A covariance matrix, or a name such as "HC3".
+
+    Examples:
+        >>> fit = glm("am ~ wt", mtcars, Binomial())
+        >>> predict(fit, {"wt": [2.5, 3.5]}, type="response", se_fit=True).round(3)
+             fit  se_fit    lwr    upr
+        0  0.879   0.113  0.478  0.983
+        1  0.115   0.082  0.026  0.386
+    """
+    types = (
+        ("class", "probs", "response", "link") if fit._classes else ("link", "response", "terms")
+    )
+    type = choice("type", type or types[0], types)
+    choice("interval", interval, (None, "none", "confidence", "prediction"))
+    if interval == "prediction" and not (fit.family.linear and type != "terms"):
+        raise GLMError(
+            "A prediction interval needs a Gaussian model with the identity link. For other "
+            "families, take quantiles of simulate(fit)."
+        )
+    design = fit._everywhere if newdata is None else fit._design.on(fit._recipe.new_source(newdata))
+    if newdata is not None:
+        _warn_if_not_estimable(fit, design)
+    spread = None
+    if se_fit or interval not in (None, "none"):
+        spread = covariance(fit, vcov), critical_value(level, reference_df(fit, vcov))
+    if type == "terms":
+        return _terms(fit, design, spread)
+    if fit._classes:
+        return _classes(fit, design, type, spread)
+
+    link, beta, limits = fit.family.link, fit._beta, fit.family.eta_range
+    if spread is None:
+        mapped = link.inverse if type == "response" else np.asarray
+        return design.per_row(lambda block: mapped(block.predictor(beta)))
+    tables, critical = design.layout.spread(spread[0]), spread[1]
+    noise = fit.dispersion if interval == "prediction" else 0.0
+
+    def of_block(block: Block) -> Array:
+        eta, variance = block.predictor(beta), np.maximum(block.quadratic(tables), 0)
+        reach = critical * np.sqrt(variance + noise / block.prior if noise else variance)
+        error, ends = np.sqrt(variance), np.array([eta - reach, eta + reach])
+        if type == "link":
+            return np.array([eta, error, *ends])
+        mu, slope = link.mean_and_slope(eta)
+        ends = link.inverse(ends.clip(np.minimum(eta, limits[0]), np.maximum(eta, limits[1])))
+        return np.array([mu, error * np.abs(slope), ends.min(axis=0), ends.max(axis=0)])
+
+    return design.per_row(of_block, COLUMNS)
+
+
+def _terms(fit: Model, design: Design, spread: tuple[Array, float] | None) -> Any:
+    """Each term's part of η, centred as in R if there is an intercept."""
+    expansion, kept = design.expansion, fit._kept
+    design = design.rebased(Basis(design.basis.aliased))
+    terms = range(expansion.intercept, len(expansion.terms))
+    masks = expansion.assign[kept] == np.array(terms)[:, None]
+    betas = masks * fit._to_coefficients(fit._estimate.beta)[kept]
+    centre = fit._column_means[kept] * expansion.intercept
+    labels = [expansion.terms[i].label for i in terms]
+    if spread is None:
+        return design.per_row(lambda block: block.times(betas) - (betas @ centre)[:, None], labels)
+    full = fit._to_coefficients(fit._to_coefficients(spread[0]).T)[np.ix_(kept, kept)]
+    critical = spread[1]
+
+    def of_block(block: Block) -> Array:
+        x = block.matrix() - centre[:, None]
+        errors = np.sqrt([np.einsum("ij,ij->j", full[np.ix_(m, m)] @ x[m], x[m]) for m in masks])
+        parts = betas @ x
+        return np.vstack([parts, errors, parts - critical * errors, parts + critical * errors])
+
+    return design.per_row(of_block, pd.MultiIndex.from_product([COLUMNS, labels]))
+
+
+def _classes(fit: Model, design: Design, type: str, spread: tuple[Array, float] | None) -> Any:
+    classes, link, beta, outputs = fit._classes, fit.family.link, fit._beta, design.outputs
+    if type == "class":
+        if spread:
+            raise GLMError('A predicted class has no standard error. Ask for type="probs".')
+        best = design.per_row(lambda block: link.inverse(block.predictor(beta)).argmax(axis=0))
+        return as_labels(best, classes)
+    labels, mapped = (classes[1:], np.atleast_2d) if type == "link" else (classes, link.inverse)
+    if spread is None:
+        return design.per_row(lambda block: mapped(block.predictor(beta)), labels)
+    parts, critical = spread[0].reshape(outputs, design.width, outputs, -1), spread[1]
+    pairs = combinations_with_replacement(range(outputs), 2)
+    tables = {(a, b): design.layout.spread((parts[a, :, b] + parts[b, :, a]) / 2) for a, b in pairs}
+
+    def of_block(block: Block) -> Array:
+        values = mapped(block.predictor(beta))
+        among = np.zeros((outputs + 1, outputs + 1, block.size))  # the covariance of each row's η
+        for (a, b), table in tables.items():
+            among[a + 1, b + 1] = among[b + 1, a + 1] = block.quadratic(table)
+        own = np.einsum("kkm->km", among)
+        if type == "link":
+            error = np.sqrt(own[1:])
+            return np.vstack([values, error, values - critical * error, values + critical * error])
+        pulled = np.einsum("klm,lm->km", among, values)
+        of_log = np.sqrt(np.maximum(own - 2 * pulled + (pulled * values).sum(axis=0), 0))
+        logit, reach = special.logit(values), critical * of_log / (1 - values + 1e-300)
+        return np.vstack([values, values * of_log, *special.expit([logit - reach, logit + reach])])
+
+    return design.per_row(of_block, pd.MultiIndex.from_product([COLUMNS, labels]))
+
+
+def _warn_if_not_estimable(fit: Model, design: Design) -> None:
+    """A new row that breaks a dependency of the training rows has no unique prediction."""
+    null = design.basis.null
+    if null is None or not isinstance(design.source, Rows):
+        return
+    blend = np.random.default_rng(0).uniform(1, 2, len(null)) @ null
+    size = np.abs(blend) @ np.abs(fit._column_means)
+
+    def broken(block: Block) -> Any:
+        return np.count_nonzero(np.abs(block.times(blend)) > 1e-7 * size)
+
+    if count := Design(design.source, design.expansion).total(broken):
+        warn(
+            f"The fit has aliased coefficients, and the predictions for {count:,} of the new rows "
+            "depend on them. As in R they are taken as zero, which is arbitrary."
+        )

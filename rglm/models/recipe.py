@@ -1,0 +1,110 @@
+"""Turns any table into the model's rows, in the way that the training data fixed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.design.rows import PartitionedRows, Rows, Source
+from rglm.errors import DataError
+from rglm.families import Family, Multinomial
+from rglm.formula.data import Data
+from rglm.formula.expansion import Expansion, Variable, expand
+from rglm.formula.factors import refuse_unseen
+from rglm.formula.frame import Frame, evaluate_frame
+from rglm.formula.partitions import Partitions, as_data
+from rglm.formula.request import Request
+from rglm.formula.scope import Memory
+from rglm.formula.terms import Formula
+from rglm.formula.values import Factor, Matrix, numeric
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    formula: Formula
+    request: Request
+    memory: Memory
+    variables: tuple[Variable, ...]
+    classes: tuple[str, ...] = ()  # the levels of a categorical response
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        return expand(self.formula, self.variables)
+
+    def training_rows(self, frame: Frame, family: Family, pad: bool) -> Rows:
+        """The rows of the fit. With `pad`, per-row results also show the incomplete ones."""
+        y, weights, trials = response_arrays(frame, self.request, family, self.classes)
+        shown = frame.chosen if pad else frame.rows
+        return self._rows(frame, self.expansion, y=y, weights=weights, trials=trials, shown=shown)
+
+    def new_rows(
+        self, data: Data, terms: Expansion | None = None, within: Array | None = None
+    ) -> Rows:
+        """Rows to predict at. Given `terms`, only their variables are needed, and no offset."""
+        request = self._predictors(terms) if terms else self._for_prediction
+        frame = evaluate_frame(request, data, self.memory, within)
+        return self._rows(frame, terms or self.expansion)
+
+    def new_source(self, newdata: Any) -> Source:
+        """Rows to predict at, from a table of any kind."""
+        data, names = as_data(newdata), self._for_prediction.names
+        if "(offset)" in names:
+            raise DataError(
+                "The offset was given as an array, so it is unknown for new rows. Fit with it as "
+                'text, such as offset="log(exposure)", and put that column in the new data.'
+            )
+        if isinstance(data, Partitions):
+            return PartitionedRows(data, 2**62, self.new_rows, tuple(names))
+        return self.new_rows(data)
+
+    @cached_property
+    def _for_prediction(self) -> Request:
+        return Request(self._predictors(self.expansion).variables, self.request.offsets)
+
+    def _predictors(self, expansion: Expansion) -> Request:
+        return Request(tuple(self.formula.variables[i] for i in expansion.used))
+
+    def _rows(self, frame: Frame, expansion: Expansion, **response: Any) -> Rows:
+        values: list[Any] = [None] * len(self.variables)
+        for i in expansion.used:
+            variable = self.variables[i]
+            values[i] = _encode(frame.values[variable.label], variable, frame.rows)
+        offsets = [
+            numeric(frame.values[x.text]) for x in self.request.offsets if x.text in frame.values
+        ]
+        offset = sum(offsets[1:], offsets[0]) if offsets else None
+        return Rows(
+            frame.data,
+            frame.count(frame.rows),
+            tuple(values),
+            offset=offset,
+            used=frame.rows,
+            **response,
+        )
+
+
+def _encode(value: Any, variable: Variable, rows: Array | None) -> Array:
+    if not isinstance(value, Factor):
+        return value.values if isinstance(value, Matrix) else value
+    if value.levels != variable.levels:
+        value = value.recode(variable.levels, keep_others=True)
+        refuse_unseen(value, variable.label, rows)
+    return value.codes
+
+
+def response_arrays(
+    frame: Frame, request: Request, family: Family, classes: tuple[str, ...]
+) -> tuple[Array, Array | None, Array | None]:
+    """The response as the family takes it, the prior weights and any numbers of trials."""
+    assert request.response
+    y = frame.values[request.response.text]
+    if isinstance(y, Factor) and classes:
+        codes = y.recode(classes).codes
+        y = codes if isinstance(family, Multinomial) else codes > 0
+    elif not isinstance(y, np.ndarray):
+        y = numeric(y)
+    weights = numeric(frame.values[request.weights.text]) if request.weights else None
+    with np.errstate(all="ignore"):  # rows that are not used may hold anything
+        return family.prepare(y, weights)

@@ -1,0 +1,101 @@
+"""Residuals, and responses drawn from the fitted distribution."""
+
+import zlib
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from rglm.arrays import Array
+from rglm.errors import GLMError, choice
+from rglm.models.model import Model
+from rglm.models.working import Working
+
+TYPES = ("deviance", "pearson", "working", "response", "quantile")
+
+
+def residuals(fit: Model, type: str | None = None, seed: Any = None) -> Any:
+    """Residuals: "deviance", "pearson", "working", "response" or "quantile". R: `residuals`.
+
+    As in R, the default is "deviance", but "response" for `lm` and multinomial fits. Quantile
+    residuals (R: `statmod::qresid`) are standard normal under the model; for discrete responses
+    they are randomised, and `seed` makes them repeatable.
+
+    Examples:
+        >>> fit = glm("breaks ~ wool * tension", warpbreaks, Poisson())
+        >>> round(float((residuals(fit) ** 2).sum()), 2)
+        182.31
+    """
+    type = choice("type", type or ("response" if fit._is_lm or fit._classes else "deviance"), TYPES)
+    if type not in ("response", "pearson"):
+        fit._refuse_classes(f"A {type} residual", "use 'response' or 'pearson', one per class")
+    if type != "quantile":
+        return fit._per_row(attrgetter(f"{type}_residuals"), fit._classes or None)
+    family, dispersion, entropy = fit.family, fit.dispersion, _entropy(seed)
+
+    def quantile(row: Working) -> Array:
+        mu, own = row.mu, _row_dispersion(row, dispersion)
+        low, high = family.cdf(family.previous(row.y, own), mu, own), family.cdf(row.y, mu, own)
+        chance = low + (high - low) * _generator(entropy, row).random(len(mu))
+        return np.where(row.block.prior > 0, special.ndtri(chance.clip(1e-300, 1 - 1e-16)), np.nan)
+
+    return fit._per_row(quantile)
+
+
+def simulate(fit: Model, nsim: int = 1, seed: Any = None) -> Any:
+    """Responses drawn from the fitted model, as columns `sim_1`, `sim_2`, ... R: `simulate`.
+
+    A factor response gives its labels, and `cbind(successes, failures)` the successes.
+
+    Examples:
+        >>> simulate(glm("breaks ~ wool", warpbreaks, Poisson()), nsim=3, seed=1).shape
+        (54, 3)
+    """
+    if not (isinstance(nsim, int | np.integer) and nsim > 0):
+        raise GLMError(f"nsim must be a positive whole number, not {nsim!r}.")
+    family, dispersion, entropy = fit.family, fit.dispersion, _entropy(seed)
+    classes, multinomial = fit._recipe.classes, bool(fit._classes)
+    counted = fit._response.startswith("cbind(")
+    if multinomial and counted:
+        raise GLMError(
+            "simulate draws one class per row, so it needs a factor response, not cbind()."
+        )
+
+    def draw(row: Working) -> Array:
+        rng, mu, trials = _generator(entropy, row), row.mu, row.block.floats(row.block.rows.trials)
+        own = 1.0 if classes else _row_dispersion(row, dispersion)
+        if trials is not None and family.discrete:
+            own = family.row_dispersion(dispersion, np.maximum(trials, 1))
+        draws = np.array([family.sample(rng, mu, own) for _ in range(nsim)], float)
+        return draws if trials is None else np.rint(draws * trials)
+
+    draws = fit._per_row(draw, [f"sim_{i + 1}" for i in range(nsim)])
+    if multinomial or len(classes) == 2:
+        return draws.assign(**{name: as_labels(draws[name], classes) for name in draws.columns})
+    return draws
+
+
+def as_labels(numbers: Any, classes: Any) -> Any:
+    """A Series of class numbers, in memory or lazy, as a categorical one of the classes' names."""
+    if not isinstance(numbers, pd.Series):
+        return numbers.map_partitions(as_labels, classes)
+    codes = np.nan_to_num(numbers.to_numpy(), nan=-1).astype(int)
+    return pd.Series(pd.Categorical.from_codes(codes, classes), numbers.index, name=numbers.name)
+
+
+def _row_dispersion(row: Working, dispersion: float) -> Any:
+    weights = row.block.prior
+    return row.family.row_dispersion(dispersion, np.where(weights > 0, weights, 1))
+
+
+def _entropy(seed: Any) -> int:
+    return int(np.random.default_rng(seed).integers(2**62))
+
+
+def _generator(entropy: int, row: Working) -> np.random.Generator:
+    """A stream of its own for each block, whichever thread or partition it falls to."""
+    data = row.block.rows.data
+    place = repr(data.index[:1].tolist()).encode() if data else b""
+    return np.random.default_rng([entropy, row.block.start, zlib.crc32(place + row.y.tobytes())])

@@ -1,0 +1,167 @@
+"""Sandwich covariances, from each row's score and the inverse information."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from rglm.arrays import Array
+from rglm.design.rows import Rows
+from rglm.errors import DataError, GLMError, choice
+from rglm.formula.data import Data
+from rglm.formula.values import Factor, missing, numeric
+from rglm.models.model import Model
+from rglm.models.working import Working
+
+HC_TYPES = ("HC0", "HC1", "HC2", "HC3", "HC4")
+
+
+def heteroskedastic(fit: Model, type: str) -> Array:
+    """The HC covariance, in the engine's coordinates."""
+    choice("The type of robust covariance", type, HC_TYPES)
+    n, rank, bread = fit._design.count, fit.rank, fit._estimate.information.inverse
+    tables = None
+    if type not in ("HC0", "HC1"):
+        fit._refuse_classes(type, "a row has no single leverage. Use HC0 or HC1")
+        tables = fit._design.layout.spread(bread)
+
+    def meat(row: Working) -> Any:
+        u = row.scores
+        squares = u * u if u.ndim == 1 else u[:, None] * u
+        if tables:
+            hat = row.leverages(tables)
+            if hat.max(initial=0) == 1:
+                raise GLMError(
+                    f"{type} is undefined here: a row has leverage 1, as when a level occurs only "
+                    "once. Use HC0 or HC1."
+                )
+            power = {"HC2": 1, "HC3": 2}.get(type) or np.minimum(4, n * hat / rank)
+            squares /= (1 - hat) ** power
+        return row.block.cross(squares)
+
+    correction = n / (n - rank / fit.family.outputs or np.nan) if type == "HC1" else 1
+    return correction * bread @ np.asarray(fit._design.assemble(fit._total(meat))) @ bread
+
+
+def clustered(fit: Model, cluster: Any, type: str | None) -> Array:
+    """The clustered covariance, in the engine's coordinates."""
+    type = choice("The type of clustered covariance", type or "HC" + "01"[fit._is_lm], HC_TYPES[:2])
+    fit._refuse_loaded()
+    columns = _cluster_columns(fit, cluster)
+    meat: Any = 0
+    # With several clusterings, add each and take away what their intersections count twice.
+    for size in range(1, len(columns) + 1):
+        for names in combinations(columns, size):
+            own, groups = _cluster_meat(fit, {name: columns[name] for name in names})
+            if groups < 2:
+                raise DataError(f"The cluster {names[0]} has only one value in the rows used.")
+            meat = meat - (-1) ** size * own * groups / (groups - 1)
+    n, bread = fit._design.count, fit._estimate.information.inverse
+    correction = (n - 1) / (n - fit.rank / fit.family.outputs or np.nan) if type == "HC1" else 1
+    return correction * bread @ meat @ bread
+
+
+def _cluster_columns(fit: Model, cluster: Any) -> dict[str, Any]:
+    """Each clustering by name: None for a column of the data, or else its values."""
+    if isinstance(cluster, pd.DataFrame):
+        cluster = [column for _, column in cluster.items()]
+    data = fit._call.data
+    several = isinstance(cluster, list | tuple) and len(cluster) < min(10, fit._design.count)
+    columns: dict[str, Any] = {}
+    for i, given in enumerate(cluster if several else [cluster]):
+        if isinstance(given, str):
+            columns[given] = None
+            continue
+        name = f"(cluster {i + 1})" if several else "(cluster)"
+        rows = fit._rows
+        if (
+            isinstance(rows, Rows)
+            and rows.used is not None
+            and len(given) == rows.count != len(data.index)
+        ):
+            # Values for the complete rows alone: put them back among all rows.
+            used = Data(pd.DataFrame(index=data.index[rows.used]))
+            columns[name] = np.full(len(data.index), np.nan)
+            columns[name][rows.used] = _keys(used.adopt(given, name))
+        else:
+            columns[name] = _keys(data.adopt(given, name))
+            if len(columns[name]) != len(data.index):
+                raise DataError(
+                    f"cluster has {len(given)} values, but the data has {len(data.index)} rows."
+                )
+    if not columns:
+        raise DataError("cluster names no column.")
+    return columns
+
+
+def _keys(value: Any, portable: bool = False) -> Array:
+    """A value per row that is equal within a cluster. Only labels are the same in all partitions."""
+    if isinstance(value, Factor):
+        levels = np.array(value.levels, object) if portable else np.arange(len(value.levels))
+        return value.spread(levels, np.nan)
+    return value if isinstance(value, np.ndarray) and not missing(value).any() else numeric(value)
+
+
+def _cluster_meat(fit: Model, columns: dict[str, Any]) -> tuple[Array, int]:
+    """The sum over clusters of the square of each one's total score, and their number."""
+    in_memory = isinstance(fit._design.source, Rows)
+
+    def by_cluster(rows: Rows) -> Rows:
+        """The rows sorted by cluster, with each one's cluster as one more variable."""
+        assert rows.data
+        keys = []
+        for name, given in columns.items():
+            keys.append(
+                rows.take(_keys(rows.data.column(name), not in_memory) if given is None else given)
+            )
+            if (gaps := pd.isna(keys[-1])).any():
+                position = rows.take(np.arange(len(rows.data.index)))[gaps.argmax()]
+                raise DataError(f"The cluster {name} is missing in {rows.data.row(position)}.")
+        codes, labels = pd.factorize(keys[0]) if len(keys) == 1 else _joint(keys, in_memory)
+        order = np.argsort(codes, kind="stable")
+        return replace(rows.where(order), values=(*rows.values, (codes[order], labels)))
+
+    def sums(row: Working) -> tuple[Any, int, dict[Any, Array]]:
+        block = row.block
+        codes, labels = block.rows.values[-1]
+        distinct, first = np.unique(codes[block.start : block.stop], return_index=True)
+        totals = np.hstack([_group_sums(block, u, first) for u in np.atleast_2d(row.scores)])
+        # In memory, only a block's first and last clusters can go on in another block.
+        closed = np.zeros(len(distinct), bool)
+        closed[1:-1] = in_memory
+        open_sums = dict(zip(labels[distinct[~closed]], totals[~closed]))
+        return totals[closed].T @ totals[closed], int(closed.sum()), open_sums
+
+    def merge(a: Any, b: Any) -> tuple[Any, int, dict[Any, Array]]:
+        return (
+            a[0] + b[0],
+            a[1] + b[1],
+            a[2] | {key: x + a[2].get(key, 0) for key, x in b[2].items()},
+        )
+
+    source = fit._design.source.derive(by_cluster, names=[x for x in columns if columns[x] is None])
+    meat, count, rest = fit._design.on(source).total(fit._on_block(sums), merge)
+    totals = np.array(list(rest.values()))
+    return meat + totals.T @ totals, count + len(totals)
+
+
+def _joint(keys: Sequence[Array], in_memory: bool) -> tuple[Array, Any]:
+    if not in_memory:
+        return pd.MultiIndex.from_arrays(keys).factorize()
+    codes: Any = 0
+    for key in keys:
+        own, labels = pd.factorize(key)
+        codes, labels = pd.factorize(codes * len(labels) + own)
+    return codes, labels
+
+
+def _group_sums(block: Any, u: Array, first: Array) -> Array:
+    """X′u within each run of rows, as one row per run."""
+    runs = sparse.csr_array((u, np.arange(len(u)), np.append(first, len(u))), (len(first), len(u)))
+    step = max(1, 2**21 // max(block.layout.width, 1))  # rows of X that are made dense at once
+    pieces = (slice(i, i + step) for i in range(0, max(len(u), 1), step))
+    return sum(runs[:, rows] @ block.matrix(rows).T for rows in pieces)  # type: ignore[return-value]

@@ -1,0 +1,77 @@
+"""Starting a call, and fitting one again with changes."""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from rglm.errors import GLMError, suggestion
+from rglm.families import Multinomial, NegativeBinomial, as_family
+from rglm.formula.partitions import as_data
+from rglm.formula.request import copy_of
+from rglm.models.call import PER_ROW, ModelCall, caller_names
+from rglm.models.model import Model
+
+M = TypeVar("M", bound=Model)
+OPTIONS = (
+    "data",
+    "family",
+    *PER_ROW,
+    "na_action",
+    "contrasts",
+    "start",
+    "method",
+    "epsilon",
+    "maxit",
+    "trace",
+)
+
+
+def update(fit: M, formula: str | None = None, **changes: Any) -> M:
+    """Fit again with a changed formula or changed arguments. R: `update`.
+
+    In the formula, a dot stands for what was there before.
+
+    Examples:
+        >>> update(lm("mpg ~ wt", mtcars), ". ~ . + hp", subset="cyl > 4").formula
+        'mpg ~ wt + hp'
+    """
+    fit._refuse_loaded()
+    call = fit._call
+    text = fit.formula if formula is None else fit._recipe.formula.updated(formula).text
+    if "link" in changes and call.function == "glm_nb":
+        changes["family"] = NegativeBinomial(link=changes.pop("link"))
+    fields = held(changes)
+    fields["names"] = {k: v for k, v in call.names.items() if k not in changes} | fields["names"]
+    if "family" in changes:
+        fields["function"] = function_for(fields["family"])
+    if formula is not None:
+        fields.setdefault("start", None)
+    return type(fit)._fit(replace(call, formula=text, **fields))
+
+
+def held(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A user's arguments as fields of a `ModelCall`, out of reach of later edits."""
+    for name in arguments:
+        if name not in OPTIONS:
+            raise GLMError(f"There is no argument {name!r}.{suggestion(name, OPTIONS)}")
+    named = {name: arguments[name] for name in ("data", *PER_ROW) if name in arguments}
+    fields = {
+        name: value if name == "data" else copy_of(value) for name, value in arguments.items()
+    }
+    if "data" in fields:
+        fields["data"] = as_data(fields["data"])
+    if "family" in fields:
+        fields["family"] = as_family(fields["family"])
+    return fields | {"names": caller_names(named)}
+
+
+def function_for(family: Any) -> str:
+    """The function whose R counterpart fits this family."""
+    if isinstance(family, NegativeBinomial) and family.theta is None:
+        return "glm_nb"
+    return "multinom" if isinstance(family, Multinomial) else "glm"
+
+
+def new_call(formula: str, arguments: dict[str, Any], least_squares: bool = False) -> ModelCall:
+    """The call that `glm`, `lm`, `glm_nb` or `multinom` was given."""
+    fields = held(arguments)
+    return ModelCall("lm" if least_squares else function_for(fields["family"]), formula, **fields)

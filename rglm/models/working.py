@@ -1,0 +1,76 @@
+"""The quantities of a fit in one block of rows, each computed when first used."""
+
+from typing import Any
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.design.block import Block
+from rglm.engine.estimate import working_weights
+from rglm.families import Family
+from rglm.families.family import TINY
+from rglm.families.multinomial import shares
+
+
+class Working:
+    """Rows of zero weight get zero for every weighted quantity, even where their mean is invalid."""
+
+    def __init__(
+        self, block: Block, family: Family, beta: Array, weighted_at: Array | None
+    ) -> None:
+        self.block, self.family, self.y = block, family, block.y
+        self.eta, self._weighted_at = block.predictor(beta), weighted_at
+        self._current = weighted_at is not None and np.array_equal(beta, weighted_at)
+        self._terms: Any = None
+
+    @property
+    def mu(self) -> Array:
+        return self.family.link.inverse(self.eta)
+
+    def _term(self, i: int) -> Array:
+        self._terms = self._terms or self.family.working(self.y, self.eta)
+        return self._terms[i]
+
+    def _counted(self, values: Array) -> Array:
+        return values if self.block.weights is None else np.where(self.block.weights > 0, values, 0)
+
+    @property
+    def weights(self) -> Array:
+        """The working weights of the last least-squares solve, which R uses from then on."""
+        if self._current:
+            return self._counted(self.block.weighted(self._term(2)))
+        return self._counted(working_weights(self.block, self.family, self._weighted_at))
+
+    @property
+    def scores(self) -> Array:
+        """Each row's contribution to the score, per unit of its covariates."""
+        if self._current:
+            return self._counted(self.block.weighted(self._term(1)))
+        return self._counted(self.weights * self.working_residuals)
+
+    @property
+    def working_residuals(self) -> Array:
+        return self._term(1) / (self._term(2) + TINY)
+
+    @property
+    def response_residuals(self) -> Array:
+        mu = self.mu
+        return (self.y if mu.ndim == 1 else shares(self.y, len(mu))) - mu
+
+    @property
+    def pearson_residuals(self) -> Array:
+        mu = self.mu
+        variance = self.family.variance(mu) if mu.ndim == 1 else mu
+        return self._counted(
+            self.response_residuals * np.sqrt(self.block.prior / (variance + TINY))
+        )
+
+    @property
+    def deviance_residuals(self) -> Array:
+        size = np.sqrt(np.maximum(self.block.weighted(self._term(0)), 0))
+        return self._counted(np.copysign(size, self.y - self.mu))
+
+    def leverages(self, tables: list[Array]) -> Array:
+        """The diagonal of the hat matrix, given `Layout.spread` of the unscaled covariance."""
+        hat = self.weights * self.block.quadratic(tables)
+        return np.where(hat > 1 - 1e-11, 1.0, hat)

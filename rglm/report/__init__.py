@@ -1,0 +1,1 @@
+"""Summaries, tidy tables, plots and saved models."""

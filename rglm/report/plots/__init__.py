@@ -1,0 +1,47 @@
+"""Pictures of a fit. matplotlib is imported only when one is drawn."""
+
+from typing import Any
+
+from rglm.errors import choice, require
+from rglm.models.model import Model
+from rglm.report.plots import distribution, estimates, panels
+
+PLOTS: dict[str, Any] = {
+    "diagnostics": panels.diagnostics,
+    "effects": estimates.effects,
+    "forest": estimates.forest,
+    "ratios": estimates.forest_of_ratios,
+    "rootogram": distribution.rootogram,
+    "calibration": distribution.calibration,
+    "qq": distribution.quantile_residuals,
+}
+
+
+def plot(fit: Model, which: Any = None, **options: Any) -> Any:
+    """Draw a fit, and return the matplotlib Figure without showing it. R: `plot.lm`.
+
+    Args:
+        fit: A fitted model.
+        which: "diagnostics" (the default) for R's four panels, or their numbers from 1 to 5;
+            "effects" for each term's effect with its band (the default for a multinomial fit);
+            "forest" for the coefficients; "ratios" for rate or odds ratios; "rootogram" for
+            counts; "calibration" for binary outcomes; "qq" for quantile residuals.
+        **options: `level` and `vcov` for effects and forests, `variables` for effects, and
+            `level` and `seed` for "qq".
+
+    Examples:
+        >>> len(plot(lm("mpg ~ wt", mtcars)).axes)
+        4
+    """
+    require("matplotlib", "plot")
+    from matplotlib.text import Text
+
+    if which is None or isinstance(which, str):
+        figure = PLOTS[
+            choice("which", which or ("effects" if fit._classes else "diagnostics"), PLOTS)
+        ](fit, **options)
+    else:
+        figure = panels.diagnostics(fit, [which] if isinstance(which, int) else list(which))
+    for text in figure.findobj(Text):  # names and levels are text, whatever dollars they hold
+        text.set_parse_math(False)
+    return figure

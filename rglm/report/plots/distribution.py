@@ -1,0 +1,94 @@
+"""Pictures of how well the fitted distribution matches the responses."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from rglm.arrays import Array
+from rglm.errors import GLMError
+from rglm.families import NegativeBinomial, Poisson, QuasiBinomial
+from rglm.models.model import Model
+from rglm.models.residuals import residuals
+from rglm.models.wald import critical_value
+from rglm.report.plots.canvas import ACCENT, FAINT, INK, canvas, cloud, thinned
+
+MAX_BARS = 60
+
+
+def _by_mean(fit: Model) -> Array:
+    """The fitted means in order, with their responses and weights."""
+    fit._refuse_dask("plot")
+    rows = fit._design.array(fit._on_block(lambda row: np.array([row.mu, row.y, row.block.prior])))
+    return rows[:, np.argsort(rows[0])]
+
+
+def rootogram(fit: Model) -> Any:
+    """Observed frequencies hang from the expected ones, so a good fit ends each bar at zero."""
+    if not isinstance(fit.family, Poisson | NegativeBinomial):
+        raise GLMError(
+            f"A rootogram needs a Poisson or negative binomial fit, not {fit.family.name}."
+        )
+    mu, y, weights = _by_mean(fit)
+    low, high = np.floor(np.quantile(y, [0, 0.995]))
+    width = np.ceil((high - low + 1) / MAX_BARS)
+    edges = np.arange(low, high + width + 1, width)
+    observed = np.histogram(y, edges - 0.5, weights=weights)[0]
+    groups = np.linspace(0, len(mu), min(len(mu), 4000), endpoint=False).astype(int)
+    sizes = np.add.reduceat(weights, groups)  # rows of nearly equal mean share one distribution
+    means = np.add.reduceat(weights * mu, groups) / sizes
+    expected = np.sqrt(np.maximum(np.diff(fit.family.cdf(edges[:, None] - 1, means) @ sizes), 0))
+    centres = edges[:-1] + (width - 1) / 2
+    figure, (ax,) = canvas(1, 6.4, 4.2)
+    ax.bar(centres, -np.sqrt(observed), 0.9 * width, expected, color="#a9c4de", label="observed")
+    ax.plot(centres, expected, "o-", color=ACCENT, markersize=3, linewidth=1.2, label="expected")
+    ax.axhline(0, color="0.2", linewidth=0.8)
+    ax.use_sticky_edges = False
+    ax.set(title="Hanging rootogram", xlabel=fit._response, ylabel="√frequency")
+    ax.legend(frameon=False)
+    return figure
+
+
+def calibration(fit: Model) -> Any:
+    """The observed share of successes against the predicted one, in groups of similar risk."""
+    if not isinstance(fit.family, QuasiBinomial):
+        raise GLMError(f"A calibration plot needs a binomial fit, not {fit.family.name}.")
+    mu, y, weights = _by_mean(fit)
+    count = int(np.clip(np.sqrt(weights.sum()) / 2, 3, 20))
+    marks = np.searchsorted(np.cumsum(weights), weights.sum() * np.arange(count) / count)
+    groups = np.unique(np.searchsorted(mu, mu[marks]))  # equal predictions stay together
+    size, predicted, observed = (np.add.reduceat(weights * x, groups) for x in (1, mu, y))
+    ends = special.betaincinv(observed + 0.5, size - observed + 0.5, [[0.025], [0.975]])  # Jeffreys
+    figure, (ax,) = canvas(1, 5, 4.6)
+    ax.axline((predicted[0] / size[0],) * 2, slope=1, color=FAINT, linestyle=":")
+    ax.vlines(predicted / size, *ends, color=INK, linewidth=1)
+    ax.plot(predicted / size, observed / size, "o", color=INK, markersize=4)
+    ax.set(
+        title="Calibration",
+        xlabel="Predicted probability",
+        ylabel="Observed share, with 95% interval",
+    )
+    return figure
+
+
+def quantile_residuals(fit: Model, level: float = 0.95, seed: Any = 0) -> Any:
+    """A normal plot, with the band that holds each order statistic under the model."""
+    fit._refuse_dask("plot")
+    values = np.sort(residuals(fit, "quantile", seed).dropna())
+    n, tail = len(values), special.ndtr(-critical_value(level))
+    ranks = thinned(n) + 1
+    expected = special.ndtri((ranks - 0.5) / n)
+    band = special.ndtri(special.betaincinv(ranks, n + 1 - ranks, [[tail], [1 - tail]]))
+    figure, (ax,) = canvas(1, 5, 4.6)
+    ax.fill_between(
+        expected, *band, color=ACCENT, alpha=0.2, linewidth=0, label=f"{100 * level:g}% envelope"
+    )
+    ax.axline((0, 0), slope=1, color=FAINT, linestyle=":")
+    cloud(ax, expected, values[ranks - 1])
+    ax.set(
+        title="Q-Q plot of quantile residuals",
+        xlabel="Normal quantiles",
+        ylabel="Quantile residuals",
+    )
+    ax.legend(frameon=False, loc="upper left")
+    return figure

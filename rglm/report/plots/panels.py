@@ -1,0 +1,119 @@
+"""R's diagnostic panels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from rglm.arrays import Array
+from rglm.diagnostics.influence import Influence, on_influence
+from rglm.errors import GLMError, choice
+from rglm.models.model import Model
+from rglm.report.plots.canvas import ACCENT, FAINT, INK, canvas, cloud, smoother, thinned
+
+TITLES = {
+    1: "Residuals vs Fitted",
+    2: "Q-Q Residuals",
+    3: "Scale-Location",
+    4: "Cook's distance",
+    5: "Residuals vs Leverage",
+}
+
+
+def diagnostics(fit: Model, which: Sequence[int] = (1, 2, 3, 5)) -> Any:
+    fit._refuse_dask("plot")
+    numbers = [choice("A panel's number", number, TITLES) for number in which]
+    plain = fit._is_lm
+
+    def measures(x: Influence) -> Array:
+        pearson = x.row.pearson_residuals
+        standard = pearson / np.sqrt(x.dispersion * x.rest)
+        first = x.row.response_residuals if plain else pearson
+        return np.array([x.row.eta, first, standard, x.standardised, x.hat, x.cooks])
+
+    table = fit._design.on(fit._design.source.derive(lambda rows: rows.unpadded())).per_row(
+        fit._on_block(on_influence(fit, "This plot", measures)), list("abcdef")
+    )
+    table = table[np.isfinite(table).all(axis=1)]  # as in R, without rows of leverage 1
+    if len(table) < 2:
+        raise GLMError("The fit has no residual variation to plot.")
+    eta, residual, standard, deviance, hat, cooks = table.to_numpy().T
+    along = "Fitted values" if plain else "Predicted values"
+    pearson = "Standardized residuals" if plain else "Std. Pearson resid."
+
+    def name_extremes(ax: Any, x: Array, y: Array, size: Array) -> None:
+        middle = np.mean(ax.get_xlim())
+        for i in np.argsort(-size)[:3]:
+            side = 1 if x[i] < middle else -1
+            ax.annotate(
+                str(table.index[i]), (x[i], y[i]), (4 * side, 0), textcoords="offset points",
+                ha="left" if side > 0 else "right", va="center", fontsize=8,
+            )  # fmt: skip
+
+    def scatter(ax: Any, x: Array, y: Array, size: Array, labels: tuple[str, str]) -> None:
+        cloud(ax, x, y)
+        smoother(ax, x, y)
+        ax.set(xlabel=labels[0], ylabel=labels[1])
+        name_extremes(ax, x, y, size)
+
+    figure, axes = canvas(len(numbers))
+    for ax, number in zip(axes, numbers):
+        ax.set_title(TITLES[number])
+        if number in (1, 5):
+            ax.axhline(0, color=FAINT, linestyle=":", linewidth=1)
+        if number == 1:
+            scatter(
+                ax,
+                eta,
+                residual,
+                np.abs(residual),
+                (along, "Residuals" if plain else "Pearson residuals"),
+            )
+        elif number == 2:
+            values = deviance if plain else np.abs(deviance)
+            name_extremes(ax, _quantiles(ax, values, plain), values, np.abs(values))
+        elif number == 3:
+            scatter(ax, eta, np.sqrt(np.abs(standard)), np.abs(standard), (along, f"√|{pearson}|"))
+        elif number == 4:
+            rows, shown = np.arange(1, len(cooks) + 1), np.argsort(-cooks)[:5000]
+            ax.vlines(rows[shown], 0, cooks[shown], color=INK, linewidth=0.8)
+            ax.set(xlabel="Obs. number", ylabel="Cook's distance")
+            name_extremes(ax, rows, cooks, cooks)
+        else:
+            scatter(ax, hat, standard, cooks, ("Leverage", pearson))
+            _cooks_contours(ax, fit.rank, hat.max())
+    return figure
+
+
+def _quantiles(ax: Any, values: Array, signed: bool) -> Array:
+    """A normal plot, or for absolute values a half-normal one. Returns each row's place in it."""
+    n, order = len(values), np.argsort(values)
+    margin = 3 / 8 if n <= 10 else 1 / 2
+    shares = (np.arange(1, n + 1) - margin) / (n + 1 - 2 * margin)
+    expected, shown = special.ndtri(shares if signed else (1 + shares) / 2), thinned(n)
+    cloud(ax, expected[shown], values[order[shown]])
+    quartiles = np.array([np.quantile(x, [0.25, 0.75]) for x in (expected, values)]).T
+    ax.axline(*quartiles, color=FAINT, linestyle=":")
+    ax.set(
+        xlabel="Theoretical quantiles",
+        ylabel="Standardized residuals" if signed else "|Std. deviance resid.|",
+    )
+    return expected[np.argsort(order)]
+
+
+def _cooks_contours(ax: Any, rank: int, most: float) -> None:
+    ax.set(xlim=(0, 1.08 * most or 1), ylim=ax.get_ylim())
+    hat = np.linspace(most / 100, min(1.08 * most, 0.999), 100)
+    for level in (0.5, 1) if most else ():
+        reach = np.sqrt(level * rank * (1 - hat) / hat)
+        ax.plot(hat, reach, hat, -reach, color=ACCENT, linestyle="--", linewidth=0.7, alpha=0.6)
+        if reach[-1] < ax.get_ylim()[1]:
+            ax.annotate(
+                f"Cook's {level:g}",
+                (hat[-1], reach[-1]),
+                ha="right",
+                va="bottom",
+                fontsize=7,
+                color=ACCENT,
+            )

@@ -1,0 +1,109 @@
+"""Results as plain DataFrames: a row per coefficient, per model, or per row of data."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from rglm.diagnostics.influence import Influence, on_influence
+from rglm.formula.partitions import as_data
+from rglm.inference.intervals import confint
+from rglm.models.accessors import BIC, nobs
+from rglm.models.model import Model
+from rglm.models.predict import predict
+from rglm.models.wald import coefficient_tests
+
+NUMBERS = pd.Index(["estimate", "std_error", "statistic", "p_value"])
+
+
+def tidy(
+    fit: Model,
+    conf_int: bool = False,
+    exponentiate: bool = False,
+    vcov: Any = None,
+    conf_level: float = 0.95,
+    conf_method: str | None = None,
+) -> pd.DataFrame:
+    """A row per coefficient: `term`, `estimate`, `std_error`, `statistic`, `p_value`. R: `broom::tidy`.
+
+    `conf_int` adds `conf_low` and `conf_high` from `confint`, whose `method` is `conf_method`.
+    `exponentiate` applies to the estimate and those. A multinomial fit has `y_level` first.
+
+    Examples:
+        >>> tidy(glm("am ~ wt", mtcars, Binomial())).round(3)
+                  term  estimate  std_error  statistic  p_value
+        0  (Intercept)    12.040      4.510      2.670    0.008
+        1           wt    -4.024      1.436     -2.801    0.005
+    """
+    wald, terms = coefficient_tests(fit, vcov), fit._recipe.expansion.names
+    scale = _exp if exponentiate else np.asarray
+    numbers = np.array([scale(wald.estimate), wald.error, *wald.test()])
+    table = pd.DataFrame(numbers.T, columns=NUMBERS.copy(), copy=False)
+    classes = fit._classes[1:]
+    table.insert(0, "term", np.tile(terms, len(classes)) if classes else terms.array)
+    if classes:
+        table.insert(0, "y_level", np.repeat(classes, len(terms)))
+    if conf_int:
+        ends = confint(fit, level=conf_level, method=conf_method, vcov=vcov)
+        table["conf_low"], table["conf_high"] = scale(ends.to_numpy().T)
+    return table
+
+
+def _exp(values: Any) -> Any:
+    with np.errstate(over="ignore"):
+        return np.exp(values)
+
+
+def glance(fit: Model) -> pd.DataFrame:
+    """One row of measures of fit. R: `broom::glance`.
+
+    Examples:
+        >>> list(glance(glm("am ~ wt", mtcars, Binomial())).columns)
+        ['null_deviance', 'df_null', 'loglik', 'AIC', 'BIC', 'deviance', 'df_residual', 'nobs']
+    """
+    row: dict[str, Any] = {"null_deviance": fit.null_deviance, "df_null": fit.df_null}
+    if fit._is_lm:
+        value, df, df_error = fit.fstatistic
+        row = {"r_squared": fit.r_squared, "adj_r_squared": fit.adj_r_squared, "sigma": fit.sigma}
+        row |= {"statistic": value, "p_value": special.fdtrc(df, df_error, value), "df": df}
+    row |= {
+        "loglik": fit._log_likelihood,
+        "AIC": fit.aic,
+        "BIC": BIC(fit),
+        "deviance": fit.deviance,
+    }
+    return pd.DataFrame([row | {"df_residual": fit.df_residual, "nobs": nobs(fit)}])
+
+
+def augment(fit: Model, newdata: Any = None, type: str | None = None) -> pd.DataFrame:
+    """The data beside each row's prediction and diagnostics. R: `broom::augment`.
+
+    It adds `.fitted` (`predict` of this `type`), `.resid`, `.hat`, `.sigma`, `.cooksd` and
+    `.std_resid`. New data gets only the first, and a multinomial fit its class and probabilities.
+
+    Examples:
+        >>> list(augment(lm("mpg ~ wt", mtcars[["mpg", "wt"]])).columns)
+        ['mpg', 'wt', '.fitted', '.resid', '.hat', '.sigma', '.cooksd', '.std_resid']
+    """
+    fit._refuse_dask("augment")
+    added = [
+        predict(fit, newdata, type).to_frame(".fitted")
+        if not fit._classes
+        else predict(fit, newdata).to_frame(".fitted")
+    ]
+    if fit._classes:
+        added.append(predict(fit, newdata, "probs").add_prefix(".prob_"))
+    elif newdata is None:
+        plain = fit._is_lm
+
+        def measures(x: Influence) -> Any:
+            residuals = x.row.response_residuals if plain else x.row.deviance_residuals
+            return np.array([residuals, x.hat, x.sigma, x.cooks, x.standardised])
+
+        names = [".resid", ".hat", ".sigma", ".cooksd", ".std_resid"]
+        added.append(fit._per_row(on_influence(fit, "augment", measures), names))
+    table = (fit._call.data if newdata is None else as_data(newdata)).to_pandas()
+    shown = getattr(fit._rows, "shown", None) if newdata is None else None
+    table = table if shown is None else table.iloc[shown]
+    return table.assign(**{name: column.array for part in added for name, column in part.items()})

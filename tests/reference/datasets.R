@@ -1,0 +1,31 @@
+# Writes the bundled datasets. From the project's root: Rscript tests/reference/datasets.R
+index <- list()
+bundle <- function(package, name, about, authors, change = identity, index_name = NULL) {
+  found <- new.env()
+  data(list = name, package = package, envir = found)
+  d <- change(found[[name]])
+  factors <- lapply(Filter(is.factor, d), \(x) list(levels = I(levels(x)), ordered = is.ordered(x)))
+  if (!is.null(index_name)) d <- cbind(setNames(data.frame(rownames(d)), index_name), d)
+  write.csv(d, file.path("rglm/datasets", paste0(name, ".csv")), row.names = FALSE, quote = FALSE)
+  index[[name]] <<- c(
+    list(credit = sprintf("%s. %s; from R's package %s.", about, authors, package), factors = factors),
+    if (!is.null(index_name)) list(index = index_name))
+}
+
+# In R a contrasts attribute makes "average" the baseline. Here the order of the levels does.
+bundle("AER", "NMES1988", "Doctor visits by 4,406 older Americans", "Deb and Trivedi (1997)",
+       \(d) transform(d, health = factor(health, c("average", "poor", "excellent"))))
+bundle("AER", "MurderRates", "Murder rates and executions in 44 US states", "McManus (1985)")
+bundle("datasets", "mtcars", "Fuel use and design of 32 cars", "Henderson and Velleman (1981)", index_name = "model")
+bundle("datasets", "warpbreaks", "Breaks in yarn during weaving", "Tippett (1950)")
+bundle("MASS", "birthwt", "Low birth weight and its risk factors", "Hosmer and Lemeshow (1989)",
+       \(d) transform(d, race = factor(race, labels = c("white", "black", "other"))))
+bundle("MASS", "housing", "Satisfaction with housing in Copenhagen", "Madsen (1976)")
+bundle("MASS", "Insurance", "Car insurance claims and policyholders", "Baxter, Coutts and Ross (1980)")
+bundle("MASS", "menarche", "Age at menarche in Warsaw", "Milicer and Szczotka (1966)")
+bundle("MASS", "quine", "Days absent from school in New South Wales", "Aitkin (1978)")
+bundle("carData", "Womenlf", "Canadian women's work outside the home",
+       "Institute for Social Research, York University (1977)")
+bundle("faraway", "motorins", "Swedish motor insurance payments in 1977", "Hallin and Ingenbleek (1983)",
+       \(d) d[names(d) != "perd"])
+writeLines(jsonlite::toJSON(index, auto_unbox = TRUE, pretty = TRUE), "rglm/datasets/index.json")
