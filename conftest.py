@@ -7,6 +7,7 @@ from hypothesis import settings
 
 import rglm
 
+pytest.register_assert_rewrite("helpers")
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

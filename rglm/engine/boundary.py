@@ -53,9 +53,7 @@ def follow_barrier(likelihood: Likelihood, start: Array, control: Control) -> tu
         inside = barrier(likelihood, tau)
         # The previous information makes the first step the tangent to the path of optima.
         here = inside.at(beta, information)
-        path = irls(
-            inside, here, Rule(inside, quiet, tau * inside.dispersion(here) / 100), control.maxit
-        )
+        path = irls(inside, here, Rule(inside, quiet, tau * here.dispersion / 100), control.maxit)
         beta, iterations = path.point.beta, iterations + path.iterations
         information = inside.at(beta).information
         rooms.append(likelihood.design.total(partial(_least_room, family, beta), min))

@@ -19,7 +19,6 @@ from rglm.engine.starts import mean_start
 from rglm.engine.stopping import Control, LikeR, Shortcut
 from rglm.families import Family
 
-R_ROWS = 100_000  # up to here, take R's start and R's steps, for R's last printed digit
 R_MAXIT = 25
 SHORTCUT_MAXIT = 8  # from a warm start, Fisher scoring that needs more is slower than Newton
 
@@ -51,6 +50,7 @@ class _IllConditioned(Exception):
     """X′WX is singular, or too nearly so to be trusted."""
 
 
+@np.errstate(all="ignore")  # a wild step is judged by its deviance
 def estimate(
     design: Design, family: Family, control: Control, start: Array | None = None
 ) -> Estimate:
@@ -75,7 +75,7 @@ def _maximise(
     design: Design, family: Family, control: Control, given: Array | None, check: bool
 ) -> Estimate:
     likelihood = (Penalised if control.firth else Likelihood)(design, family)
-    like_r = control.like_r and design.count <= R_ROWS
+    like_r = control.follows_r(design.count)
     start = _start(likelihood, control, given, check)
     if control.firth or design.outputs > 1:  # R has no steps to follow here, so go all the way
         control = replace(control, epsilon=control.epsilon * (1e-4 if like_r else 1))
@@ -159,7 +159,7 @@ def _start(likelihood: Likelihood, control: Control, given: Array | None, check:
     """The given coefficients; on large data a fit to a sample; or else R's start."""
     design = likelihood.design
     start = None if given is None else Start(likelihood.at(given))
-    if start is None and (design.count > R_ROWS or not control.like_r):
+    if start is None and not control.follows_r(design.count):
         start = _warm_start(likelihood, control)
         if start and math.isfinite(start.point.deviance):
             return start

@@ -28,4 +28,4 @@ class Penalised(Likelihood):
         adjustment, cross = design.total(sums)
         information = factored(design.assemble(cross)) if binary else plain.information
         deviance = plain.deviance - plain.information.log_determinant
-        return self.point(beta, deviance, plain.score + adjustment, information, True)
+        return self.point(beta, deviance, 1.0, plain.score + adjustment, information, True)

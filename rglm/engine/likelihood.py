@@ -11,6 +11,7 @@ from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine.information import Information, factored
 from rglm.families import Family
+from rglm.families.family import TINY
 
 
 class Point(NamedTuple):
@@ -18,6 +19,7 @@ class Point(NamedTuple):
 
     beta: Array
     deviance: float  # NaN where a mean is outside the family's range
+    dispersion: float  # roughly: enough to judge a step against a standard error
     score: Array
     information: Information
     step: Array
@@ -38,18 +40,19 @@ class Likelihood:
         """Evaluate at β. A pass that reuses an information matrix is several times cheaper."""
         family, inset, shaped = self.family, self.inset, beta.reshape(self.design.shape)
         low, high = family.eta_range
+        bounded = low > -math.inf or high < math.inf
+        scaled = family.estimates_dispersion and not family.linear
         observed, wanted = self.observed and not family.canonical, reuse is None
 
         def sums(block: Block) -> tuple[Any, ...]:
             y, eta = block.y if inset is None else block.y.clip(*inset), block.predictor(shaped)
             deviance, score, weight = family.working(y, eta)
-            if (low > -math.inf and (eta <= low).any()) or (
-                high < math.inf and (eta >= high).any()
-            ):
-                deviance = deviance + np.nan
+            valid = not bounded or ((low < eta) & (eta < high)).all()
+            pearson = block.total(score * score / (weight + TINY)) if scaled else math.inf
             if observed and wanted:
                 weight = _observed_weight(family, y, eta)
-            return _sums(block, family, deviance, score, weight if wanted else None)
+            products = _products(block, family, score, weight if wanted else None)
+            return block.total(deviance) if valid else math.nan, pearson, *products
 
         point = self._point(beta, self.design.total(sums), reuse)
         if observed and wanted and not point.information.definite:  # not concave here
@@ -65,50 +68,53 @@ class Likelihood:
             deviance, score, weight = family.working(block.y, eta)
             eta = eta if block.offset is None else eta - block.offset
             pull = weight * eta if weight.ndim == 1 else np.einsum("klm,lm->km", weight, eta)
-            return _sums(block, family, deviance, pull + score if mean is None else pull, weight)
+            products = _products(block, family, pull + score if mean is None else pull, weight)
+            return block.total(deviance), math.inf, *products
 
         point = self._point(np.zeros(math.prod(self.design.shape)), self.design.total(sums), None)
         return point._replace(provisional=True)
 
-    def dispersion(self, point: Point) -> float:
-        """A rough dispersion: enough to judge a step against a standard error."""
-        if not self.family.estimates_dispersion:
-            return 1.0
-        return abs(point.deviance) / max(self.design.count - len(point.beta), 1)
-
     def _point(self, beta: Array, sums: tuple[Any, ...], reuse: Information | None) -> Point:
-        deviance, score, cross = sums
+        deviance, pearson, score, cross = sums
+        dispersion = 1.0
+        if self.family.estimates_dispersion:  # either sum can be swamped by a few extreme rows
+            dispersion = min(abs(deviance), pearson) / max(self.design.count - len(beta), 1)
         information = reuse or factored(self.design.assemble(cross))
-        return self.point(beta, float(deviance), score.ravel(), information, reuse is None)
+        return self.point(beta, float(deviance), dispersion, score.ravel(), information, not reuse)
 
     def point(
-        self, beta: Array, deviance: float, score: Array, information: Information, fresh: bool
+        self,
+        beta: Array,
+        deviance: float,
+        dispersion: float,
+        score: Array,
+        information: Information,
+        fresh: bool,
     ) -> Point:
         """Solve for the step."""
         step = information.solve(score)
-        if self.fixed is not None:
+        if self.fixed is not None and np.isfinite(step).all():
             shifts = information.solve(self.fixed.T)
-            step = step - shifts @ np.linalg.lstsq(self.fixed @ shifts, self.fixed @ step)[0]
+            step = step - shifts @ Information(self.fixed @ shifts).solve(self.fixed @ step)
         gain = float(step @ score)
         deviance = deviance if math.isfinite(deviance + gain) else math.nan
-        return Point(beta, deviance, score, information, step, gain, fresh)
+        return Point(beta, deviance, dispersion, score, information, step, gain, fresh)
 
 
 def start_predictor(block: Block, family: Family, mean: Any = None) -> Array:
     """η at R's starting means, or at one mean for all rows."""
     if mean is not None:
         return family.link.link(np.multiply.outer(mean, np.ones(block.size)))
-    return family.link.link(family.start(block.y, 1.0 if block.weights is None else block.weights))
+    size = block.weights if block.rows.trials is None else block.floats(block.rows.trials)
+    return family.link.link(family.start(block.y, 1.0 if size is None else size))
 
 
-def _sums(
-    block: Block, family: Family, deviance: Array, score: Array, weight: Any
-) -> tuple[Any, ...]:
-    """The deviance, X′u and, if there are weights, the parts of X′WX."""
+def _products(block: Block, family: Family, score: Array, weight: Any) -> tuple[Array, Any]:
+    """X′u and, if there are weights, the parts of X′WX."""
     cross = None
     if weight is not None:
         cross = block.cross(block.weights if family.linear else block.weighted(weight))
-    return block.total(deviance), block.transposed(block.weighted(score)), cross
+    return block.transposed(block.weighted(score)), cross
 
 
 def _observed_weight(family: Family, y: Array, eta: Array) -> Array:

@@ -9,6 +9,7 @@ from rglm.engine.likelihood import Likelihood, Point
 from rglm.printing.numbers import format_number
 
 R_EPSILON = 1e-8
+R_ROWS = 100_000  # up to here, take R's start and R's steps, for R's last printed digit
 FAST = 0.01  # an old information matrix serves while each step cuts the gain by this factor
 
 
@@ -21,6 +22,9 @@ class Control:
     trace: bool = False
     firth: bool = False
     like_r: bool = True  # take R's steps wherever the data is small enough
+
+    def follows_r(self, rows: int) -> bool:
+        return self.like_r and rows <= R_ROWS
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Rule:
 
         The limit is for R's epsilon, and shrinks with a smaller one.
         """
-        limit = (errors * self.control.epsilon / R_EPSILON) ** 2 * self.likelihood.dispersion(point)
+        limit = (errors * self.control.epsilon / R_EPSILON) ** 2 * point.dispersion
         return point.gain <= limit or bool(
             (point.step**2 <= limit * point.information.variances).all()
         )
@@ -63,7 +67,7 @@ class Rule:
         """Whether steps have shrunk to rounding error, or are tiny and shrink no further."""
         rounding = 1e-29 * float(there.information.diagonal @ np.square(there.beta))
         newton = self.likelihood.observed or self.likelihood.family.canonical
-        stalled = newton and here.gain <= there.gain < 1e-9 * self.likelihood.dispersion(there)
+        stalled = newton and here.gain <= there.gain < 1e-9 * there.dispersion
         return (there.gain <= rounding or stalled) and math.isfinite(there.deviance)
 
 
@@ -108,5 +112,5 @@ class Shortcut(Rule):
     def reuses(self, last: Point, here: Point) -> bool:
         rate = self.first_rate if last is here else here.gain / max(last.gain, 1e-300)
         enough = 2e-5 * len(here.beta) * (self.control.epsilon / R_EPSILON) ** 2
-        probably_last = here.gain * rate < enough * self.likelihood.dispersion(here)
+        probably_last = here.gain * rate < enough * here.dispersion
         return rate < FAST and not probably_last and not last.provisional

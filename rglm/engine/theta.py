@@ -8,7 +8,7 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
-from rglm.engine.estimate import R_ROWS, Estimate, estimate
+from rglm.engine.estimate import Estimate, estimate
 from rglm.engine.stopping import R_EPSILON, Control
 from rglm.families import Link, NegativeBinomial
 
@@ -20,7 +20,7 @@ def estimate_theta(
     design: Design, link: Link, control: Control, start: Array | None = None
 ) -> Estimate:
     """The fit at the best theta. With no overdispersion, that is the Poisson limit."""
-    small = control.like_r and design.count <= R_ROWS
+    small = control.follows_r(design.count)
     errors = max((1e-7 if small else 1e-3) * control.epsilon / R_EPSILON, 1e-9)
     fit = _from_sample(design, link) if start is None and not small else None
     if fit is None:
@@ -30,14 +30,20 @@ def estimate_theta(
     if theta == math.inf:
         theta = _by_moments(design, link, beta)
 
+    # On small data the printed digits need the coefficients as exact as theta.
+    exact = replace(control, epsilon=control.epsilon * (1e-4 if small else 1))
     for turn in range(MAX_TURNS):
         best, error = _best_theta(design, link, beta, theta, errors)
-        if turn and (best == theta or abs(best - theta) < errors * error):
-            return replace(fit, theta_error=error)
-        theta = best
-        fit = estimate(design, NegativeBinomial(theta, link), control, beta)
-        design, beta = fit.design, fit.beta
-    return replace(fit, converged=False, theta_error=error)
+        settled = bool(turn) and (best == theta or abs(best - theta) < errors * error)
+        if small or not settled:
+            theta = best
+            fit = estimate(
+                design, NegativeBinomial(theta, link), control if settled else exact, beta
+            )
+            design, beta = fit.design, fit.beta
+        if settled:
+            break
+    return replace(fit, converged=fit.converged and settled, theta_error=error)
 
 
 def _theta(fit: Estimate) -> float:

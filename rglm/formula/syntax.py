@@ -109,7 +109,9 @@ def parse(text: str) -> Node:
 
 def wrap(text: str, cutoff: int = 60) -> list[str]:
     """Break long code where R does: at the first comma or operator past the cutoff."""
-    pieces = re.findall(r'(?:`[^`]*`|"[^"]*"|.)+?(?:, | [-+*&|~] | [<>=!]= | [<>] |$)', text, re.S)
+    pieces = re.findall(
+        r'(?:`[^`]*`|"[^"]*"|.)+?(?:, | [-+*&|~] | [<>=!]= | [<>] | %in% |$)', text, re.S
+    )
     lines = [""]
     for piece in pieces:
         if len(lines[-1].lstrip()) > cutoff:

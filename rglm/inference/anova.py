@@ -54,13 +54,14 @@ def anova(fit: Model, *others: Model, test: Any = None, type: int = 1) -> Table:
 
 
 def _sequential(fit: Model, test: str) -> Table:
-    models, expansion = Submodels.of(fit, like_r=test == "Rao"), fit._recipe.expansion
+    models, expansion = Submodels.of(fit, test == "Rao"), fit._recipe.expansion
     sizes = range(expansion.intercept, len(expansion.terms) + 1)
     fits = [models[range(size)] for size in progress("anova", sizes, "fit")]
     labels, response = fit._recipe.formula.labels, f"Response: {fit._response}"
     deviances = np.array([x.deviance for x in fits])
     df_left = np.array([fit.df_residual + fit.rank - x.rank for x in fits])
-    df, change = differences(df_left), np.maximum(differences(deviances), 0)
+    df = differences(df_left)
+    change = np.maximum(differences(deviances), 0) * (df > 0)
     if fit._is_lm:
         shown = df > 0
         value, p = f_test(change[shown], df[shown], fit.dispersion, fit.df_residual)

@@ -115,14 +115,14 @@ class _Means:
         wald = delta(fit, estimates, gradients, self.vcov, fit.rank if fit._classes else df)
         return wald._replace(error=np.where(np.isnan(estimates), np.nan, wald.error))
 
-    def notes(self, scale: str, *more: str) -> str:
+    def notes(self, scale: str, note: str, units: str) -> str:
         averaged = f"Results are averaged over the levels of: {', '.join(self.averaged)} "
-        plain = f"Results are given on the {self.link.name} (not the response) scale. "
+        plain = f"Results are given on the {units} (not the response) scale. "
         lines = [
             averaged * bool(self.averaged),
             plain * (self.link.name != "identity" and not scale),
         ]
-        return "\n" + "\n".join(filter(None, [*lines, *more, scale]))
+        return "\n" + "\n".join(filter(None, [*lines, note, scale]))
 
     def table(self, level: float) -> "MarginalMeans":
         wald, link, family = self.wald(self.estimates, self.gradients), self.link, self.fit.family
@@ -140,7 +140,7 @@ class _Means:
         columns = self.cells.assign(
             **{name: estimate, "SE": error, "df": wald.df}, **dict(zip(limits, ends))
         )
-        footer = self.notes(scale, f"Confidence level used: {level:g} ")
+        footer = self.notes(scale, f"Confidence level used: {level:g} ", link.name)
         table = MarginalMeans.of(columns.reset_index(drop=True), footer=footer, rounding=means_grid)
         table.grouped_by, table.means = self.by, self
         return table
@@ -186,8 +186,8 @@ class _Means:
         else:
             columns |= {"estimate": wald.estimate, "SE": wald.error, "df": wald.df}
         columns |= {f"{wald.letter}.ratio": statistic, "p.value": p.ravel()}
-        scale = {"log": "log", "logit": "log odds ratio"}[self.link.name] if ratios else ""
-        footer = self.notes(scale and f"Tests are performed on the {scale} scale ", note)
+        units = self.link.name.replace("logit", "log odds ratio")
+        footer = self.notes(f"Tests are performed on the {units} scale " * ratios, note, units)
         table = GroupedTable.of(columns, footer=footer, rounding=means_grid)
         table.grouped_by = self.by
         return table

@@ -107,6 +107,7 @@ class _Profile:
                 ).point
         return point
 
+    @np.errstate(all="ignore")
     def end(self, j: int, side: int) -> float:
         gradient, point = self.gradients[:, j], self.best
         estimate, floor = float(gradient @ point.beta), point.deviance - point.gain

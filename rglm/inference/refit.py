@@ -16,7 +16,7 @@ from rglm.engine.information import Information, factored
 from rglm.engine.irls import irls
 from rglm.engine.stopping import Control, Rule
 from rglm.errors import ConvergenceWarning, GLMError, warn
-from rglm.models.model import Model
+from rglm.models.model import Model, empty_deviance
 from rglm.models.working import Working
 
 FIRTH = Control(firth=True)
@@ -34,16 +34,23 @@ class Submodels:
 
     fit: Model
     design: Design
-    like_r: bool = False  # a score test shows R's last step in its digits, so it needs R's path
+    for_scores: bool = False
     known: dict[frozenset[int], Refit] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, fit: Model, like_r: bool = False) -> "Submodels":
+    def of(cls, fit: Model, for_scores: bool = False) -> "Submodels":
         """The models within a fit."""
         own = Refit(fit.deviance + fit._estimate.penalty, fit.rank, fit._estimate)
         return cls(
-            fit, fit._design, like_r, {frozenset(range(len(fit._design.expansion.terms))): own}
+            fit, fit._design, for_scores, {frozenset(range(len(fit._design.expansion.terms))): own}
         )
+
+    @property
+    def like_r(self) -> bool:
+        """Whether to take R's steps. Where R stops shows in a score test, and in the deviance
+        under a link that is not canonical. Otherwise the parent's estimate is the better start."""
+        small = self.fit._call.control.follows_r(self.design.count)
+        return self.for_scores or (small and not self.fit.family.canonical)
 
     @property
     def everything(self) -> frozenset[int]:
@@ -63,9 +70,11 @@ class Submodels:
             whole = self[self.everything].estimate
             assert whole
             return restricted_firth(whole, members)
-        design = Design(
-            self.design.source, expansion.select(sorted(terms)), outputs=self.design.outputs
-        )
+        # R's refits see only proportions and weights, and start accordingly.
+        source = self.design.source.derive(lambda rows: replace(rows, trials=None))
+        design = Design(source, expansion.select(sorted(terms)), outputs=self.design.outputs)
+        if not design.width and not self.for_scores:
+            return Refit(empty_deviance(design, fit.family), 0)
         start = None if self.like_r else self._start(design)
         if start is not None and fit.family.linear and self.design is fit._design:
             change = fit._estimate.beta.copy()  # least squares needs no pass: it is a quadratic

@@ -1,6 +1,7 @@
 """Dropping and adding single terms, and stepwise selection."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +16,6 @@ from rglm.inference.refit import Refit, Submodels
 from rglm.inference.tests import chi_square, chosen_test, f_test
 from rglm.models.model import Model
 from rglm.models.prepare import prepare
-from rglm.models.update import update
 from rglm.printing.numbers import format_number
 from rglm.printing.table import Table
 from rglm.progress import progress
@@ -126,7 +126,8 @@ def step(
             text for text, label in zip(formula.sources, formula.labels) if change != "- " + label
         ]
         added = [sources[change]] if change in sources else []
-        before, fit = fit, update(fit, formula.with_terms(kept + added).text, start=None)
+        text = formula.with_terms(kept + added).text
+        before, fit = fit, fit._fit(replace(fit._call, formula=text, start=None))
         _same_rows(before, fit._design.count, change[2:])
         show("\nStep")
         if _aic(fit, k) >= _aic(before, k) + 1e-7:
@@ -190,6 +191,7 @@ def _single_terms(
     fit, sign = models.fit, 1 if kind == "deletions" else -1
     fits = [models[terms] for terms in progress(kind, [base, *changed.values()], "fit")]
     deviance, rank = np.array([(x.deviance, x.rank) for x in fits], float).T
+    deviance[rank == rank[0]] = deviance[0]  # the same model, but for rounding
     n, blank = fit._design.count, np.append(np.nan, np.zeros(len(changed)))
     df, change = (
         sign * (rank[0] - rank) + blank,

@@ -1,6 +1,6 @@
 """What the user asked for: enough to print the call, and to fit it again with changes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -82,10 +82,14 @@ class ModelCall:
         return "\n".join(wrap(f"{self.function}({arguments})"))
 
 
-def caller_namespaces() -> Iterable[Mapping[str, Any]]:
-    """The user's local, then global, variables."""
+def caller_namespaces() -> Iterator[Mapping[str, Any]]:
+    """The user's local variables, those around a comprehension or an inner function, and globals."""
     frame = caller()[0]
-    return frame.f_locals, frame.f_globals
+    yield frame.f_locals
+    while frame.f_back and any(x is frame.f_code for x in frame.f_back.f_code.co_consts):
+        frame = frame.f_back
+        yield frame.f_locals
+    yield frame.f_globals
 
 
 def caller_names(arguments: Mapping[str, Any]) -> dict[str, str]:

@@ -215,8 +215,7 @@ class Model:
         family, intercept = self.family, self._recipe.formula.intercept
         null = Design(self._design.source, self._recipe.expansion.null, outputs=family.outputs)
         if not intercept:
-            zero = np.zeros(null.shape)
-            return float(null.total(lambda b: b.total(family.working(b.y, b.predictor(zero))[0])))
+            return empty_deviance(null, family)
         if self._recipe.request.offsets:
             control = replace(self._call.control, trace=False, firth=False, like_r=False)
             return estimate(null, family, control).deviance
@@ -388,6 +387,12 @@ class Model:
                 f"{verb} needs all rows in memory, and rglm does not collect a Dask frame. "
                 "Fit a sample, such as data.sample(frac=0.01).compute(), for this."
             )
+
+
+def empty_deviance(design: Design, family: Family) -> float:
+    """The deviance when η is the offset alone, which may be infinite or undefined."""
+    zero = np.zeros(design.shape)
+    return float(design.total(lambda b: b.total(family.working(b.y, b.predictor(zero))[0])))
 
 
 def _start(given: Any, design: Design) -> Array:

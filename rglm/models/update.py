@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 from rglm.errors import GLMError, suggestion
 from rglm.families import Multinomial, NegativeBinomial, as_family
 from rglm.formula.partitions import as_data
-from rglm.formula.request import copy_of
-from rglm.models.call import PER_ROW, ModelCall, caller_names
+from rglm.formula.request import Request, copy_of
+from rglm.formula.syntax import parse
+from rglm.models.call import PER_ROW, ModelCall, caller_names, caller_namespaces
 from rglm.models.model import Model
 
 M = TypeVar("M", bound=Model)
@@ -45,7 +46,11 @@ def update(fit: M, formula: str | None = None, **changes: Any) -> M:
         fields["function"] = function_for(fields["family"])
     if formula is not None:
         fields.setdefault("start", None)
-    return type(fit)._fit(replace(call, formula=text, **fields))
+    # What the changes mention is looked up afresh; the rest keeps the values that the fit had.
+    texts = [formula, *(changes.get(name) for name in PER_ROW)]
+    mentioned = Request(tuple(parse(x) for x in texts if isinstance(x, str)))
+    captured = call.captured | mentioned.capture(fields.get("data", call.data), caller_namespaces)
+    return type(fit)._fit(replace(call, formula=text, captured=captured, **fields))
 
 
 def held(arguments: dict[str, Any]) -> dict[str, Any]:

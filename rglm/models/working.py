@@ -44,7 +44,7 @@ class Working:
     @property
     def scores(self) -> Array:
         """Each row's contribution to the score, per unit of its covariates."""
-        if self._current:
+        if self._current or self.eta.ndim > 1:
             return self._counted(self.block.weighted(self._term(1)))
         return self._counted(self.weights * self.working_residuals)
 

@@ -1,0 +1,154 @@
+# R's results for what the conformance corpus lacks. From the project's root:
+#   Rscript tests/reference/verbs.R
+# Each line pairs R code with Python code. The data are the bundled datasets.
+source("tests/conformance/generate.R")
+suppressPackageStartupMessages({ library(marginaleffects); library(logistf) })
+data(NMES1988, MurderRates, package = "AER")
+NMES1988$health <- factor(NMES1988$health, c("average", "poor", "excellent"))
+birthwt$race <- factor(birthwt$race, labels = c("white", "black", "other"))
+
+cases <- character()
+fitted_as <- function(r, python) { fit <<- suppressWarnings(eval(substitute(r), globalenv())); model <<- python }
+same <- function(r, python, rtol = 1e-6) {
+  expect <- expectation(suppressMessages(suppressWarnings(r)))
+  cases <<- c(cases, json(list(model = model, python = python, rtol = rtol, expect = expect)))
+}
+prints <- function(r, python) same(shown(r), python)
+columns <- function(x, ...) unname(as.matrix(as.data.frame(x)[c(...)]))
+margins <- function(r, python, rtol = 1e-4) {
+  same(columns(r, "estimate", "std.error", "conf.low"), paste0(python, "[['estimate', 'std_error', 'conf_low']]"), rtol)
+}
+means <- function(r, python, rtol = 1e-5) {
+  same(ends(r), paste0("np.asarray(", python, ".select_dtypes('number'))[:, [0, 1, -2, -1]]"), rtol)
+}
+traced <- function(r, python) {
+  same(structure(paste(capture.output(invisible(r)), collapse = "\n"), class = "shown"), sprintf("printed(lambda: %s)", python))
+}
+
+fitted_as(glm(visits ~ age + chronic + health + C(region), poisson, NMES1988),
+          "glm('visits ~ age + chronic + health + C(region)', NMES1988, Poisson())")
+prints(summary(fit), "summary(fit)")
+prints(summary(update(fit, family = quasipoisson)), "summary(update(fit, family=QuasiPoisson()))")
+prints(summary(fit, dispersion = 2), "summary(fit, dispersion=2)")
+same(vcovHC(fit, "HC4"), "vcov_hc(fit, 'HC4')")
+same(vcovCL(fit, NMES1988[c("school", "region", "gender")]), "vcov_cl(fit, ['school', 'region', 'gender'])")
+same(lmtest::coefci(fit, vcov. = vcovHC(fit)), "confint(fit, vcov='HC3')")
+
+fitted_as(glm.nb(Days ~ Eth + Age, quine), "glm_nb('Days ~ Eth + Age', quine)")
+prints(summary(fit), "summary(fit)")
+prints(fit, "fit")
+prints(anova(fit), "anova(fit)")
+prints(anova(update(fit, . ~ Eth), fit), "anova(update(fit, '. ~ Eth'), fit)")
+prints(drop1(fit, test = "Chisq"), "drop1(fit, test='Chisq')")
+prints(Anova(fit), "anova(fit, type=2)")
+same(confint(fit), "confint(fit)", 2e-3)
+same(vcovHC(fit), "vcov_hc(fit)", 1e-4)
+same(top(cbind(hatvalues(fit), cooks.distance(fit), rstudent(fit), dffits(fit))) |> unname(),
+     "np.c_[hatvalues(fit), cooks_distance(fit), rstudent(fit), dffits(fit)][:8]", 1e-4)
+same(coef(step(update(fit, . ~ . + Sex + Lrn), trace = 0)), "coef(step(update(fit, '. ~ . + Sex + Lrn'), trace=0))", 1e-4)
+means(emmeans(fit, "Age", type = "response"), "emmeans(fit, 'Age', type='response')", 1e-4)
+fitted_as(glm.nb(visits ~ chronic + health + school, NMES1988), "glm_nb('visits ~ chronic + health + school', NMES1988)")
+prints(summary(fit), "summary(fit)")
+
+# By default multinom stops in the fifth digit, so it is run to convergence.
+fitted_as(multinom(partic ~ hincome + children, Womenlf, trace = FALSE, reltol = 1e-16, abstol = 0, maxit = 5000, Hess = TRUE),
+          "multinom('partic ~ hincome + children', Womenlf)")
+prints(Anova(fit), "anova(fit, type=2)")
+prints(anova(update(fit, . ~ children), fit), "anova(update(fit, '. ~ children'), fit)")
+same(vcov(fit), "vcov(fit)", 1e-5)
+same(c(AIC(fit), BIC(fit)), "[AIC(fit), BIC(fit)]")
+same(unname(top(residuals(fit))), "np.asarray(residuals(fit))[:8]", 1e-5)
+margins(avg_slopes(fit), "avg_slopes(fit)", 1e-3)
+means(emmeans(fit, "children", by = "partic"), "emmeans(fit, 'children')")
+same(columns(predictions(fit, newdata = Womenlf[1:3, ]), "std.error") |> matrix(3),
+     "np.asarray(predict(fit, Womenlf[:3], 'probs', se_fit=True)['se_fit'])", 1e-4)
+fitted_as(multinom(Sat ~ Infl + Cont, housing, Freq, trace = FALSE, reltol = 1e-16, abstol = 0, maxit = 5000),
+          "multinom('Sat ~ Infl + Cont', housing, weights='Freq')")
+prints(fit, "fit")
+prints(summary(fit), "summary(fit)")
+same(c(AIC(fit), BIC(fit)), "[AIC(fit), BIC(fit)]")
+
+fitted_as(glm(low ~ age + log(lwt) * smoke + race + factor(pmin(ftv, 2)), binomial, birthwt),
+          "glm('low ~ age + log(lwt) * smoke + race + factor(pmin(ftv, 2))', birthwt, Binomial())")
+margins(avg_slopes(fit, variables = c("age", "lwt", "race", "smoke")), "avg_slopes(fit, ['age', 'lwt', 'race', 'smoke'])", 1e-3)
+margins(avg_comparisons(fit, variables = "race"), "avg_comparisons(fit, 'race')")
+margins(avg_comparisons(fit, variables = "age"), "avg_comparisons(fit, 'age')")
+margins(avg_comparisons(fit, variables = "smoke", comparison = "ratio", vcov = "HC3"), "avg_comparisons(fit, 'smoke', 'ratio', vcov='HC3')")
+margins(avg_comparisons(fit, variables = "race", comparison = "ratio"), "avg_comparisons(fit, 'race', 'ratio')")
+fitted_as(glm(low ~ age + lwt * smoke + race, binomial, birthwt), "glm('low ~ age + lwt * smoke + race', birthwt, Binomial())")
+prints(emmeans(fit, "race", type = "response"), "emmeans(fit, 'race', type='response')")
+prints(emmeans(fit, ~ race | smoke), "emmeans(fit, '~ race | smoke')")
+prints(pairs(emmeans(fit, "race", type = "response"), adjust = "holm"), "emmeans(fit, 'race', type='response').pairs('holm')")
+prints(pairs(emmeans(fit, "race"), adjust = "none"), "emmeans(fit, 'race').pairs('none')")
+means(emmeans(fit, c("lwt", "smoke"), at = list(lwt = c(100, 150)), vcov. = vcovHC(fit)),
+      "emmeans(fit, ['lwt', 'smoke'], at={'lwt': [100, 150]}, vcov='HC3')")
+traced(step(fit, ~ . + ht + ui), "step(fit, '~ . + ht + ui')")
+same(unname(unlist(broom::glance(fit))), "glance(fit).iloc[0]")
+same(columns(broom::augment(fit), ".fitted", ".resid", ".hat", ".sigma", ".cooksd", ".std.resid"), "np.asarray(augment(fit).iloc[:, -6:])")
+same(unname(top(predict(fit, type = "terms", se.fit = TRUE)$se.fit)), "np.asarray(predict(fit, type='terms', se_fit=True)['se_fit'])[:8]")
+prints(add1(fit, ~ . + ht + ui, test = "Rao"), "add1(fit, '~ . + ht + ui', test='Rao')")
+prints(vif(fit), "vif(fit)")
+
+fitted_as(glm(breaks ~ wool * tension, poisson, warpbreaks), "glm('breaks ~ wool * tension', warpbreaks, Poisson())")
+prints(Anova(fit, test.statistic = "F"), "anova(fit, type=2, test='F')")
+prints(Anova(update(fit, contrasts = list(wool = "contr.sum", tension = "contr.sum")), type = 3), "anova(fit, type=3)")
+prints(linearHypothesis(fit, c("woolB = 0", "2*tensionM - tensionH = 1"), vcov. = vcovHC(fit)),
+       "linear_hypothesis(fit, ['woolB = 0', '2*tensionM - tensionH = 1'], vcov='HC3')")
+prints(pairs(emmeans(fit, "tension", by = "wool", type = "response")), "emmeans(fit, 'tension', by='wool', type='response').pairs()")
+prints(pairs(emmeans(fit, c("wool", "tension")), adjust = "bonferroni"), "emmeans(fit, ['wool', 'tension']).pairs('bonferroni')")
+prints(AER::dispersiontest(fit), "str(dispersion_test(fit)).replace(fit.formula, 'fit')")
+
+fitted_as(glm(Claims ~ District + Age + offset(log(Holders)), poisson, Insurance),
+          "glm('Claims ~ District + Age + offset(log(Holders))', Insurance, Poisson())")
+means(emmeans(fit, "Age", type = "response"), "emmeans(fit, 'Age', type='response')")
+means(emmeans(fit, "Age", at = list(Holders = 1)), "emmeans(fit, 'Age', at={'Holders': 1})")
+margins(avg_comparisons(fit, variables = "District"), "avg_comparisons(fit, 'District')")
+fitted_as(glm(Claims ~ District + Age, poisson, Insurance, offset = log(Holders)),
+          "glm('Claims ~ District + Age', Insurance, Poisson(), offset='log(Holders)')")
+means(emmeans(fit, "Age"), "emmeans(fit, 'Age')")
+fitted_as(glm(Days ~ Age * Lrn, quasipoisson, quine), "glm('Days ~ Age * Lrn', quine, QuasiPoisson())")
+means(emmeans(fit, c("Age", "Lrn")), "emmeans(fit, ['Age', 'Lrn'])")
+same(lmtest::coeftest(fit, vcovHC(fit))[, ], "summary(fit, vcov='HC3').coefficients.dropna()")
+same(top(dfbetas(fit)), "dfbetas(fit)[:8]")
+
+fitted_as(lm(log(breaks) ~ wool * tension, warpbreaks), "lm('log(breaks) ~ wool * tension', warpbreaks)")
+prints(emmeans(fit, "tension", by = "wool", type = "response"), "emmeans(fit, 'tension', by='wool', type='response')")
+prints(pairs(emmeans(fit, "tension")), "emmeans(fit, 'tension').pairs()")
+prints(Anova(update(fit, contrasts = list(wool = "contr.sum", tension = "contr.sum")), type = 3), "anova(fit, type=3)")
+fitted_as(lm(mpg ~ wt + qsec + drat + offset(hp/50), mtcars), "lm('mpg ~ wt + qsec + drat + offset(hp/50)', mtcars)")
+prints(summary(fit), "summary(fit)")
+prints(linearHypothesis(fit, "wt = qsec"), "linear_hypothesis(fit, 'wt = qsec')")
+prints(deltaMethod(fit, "wt/qsec"), "delta_method(fit, 'wt/qsec')")
+prints(anova(update(fit, . ~ . - qsec - drat), fit), "anova(update(fit, '. ~ . - qsec - drat'), fit)")
+prints(drop1(fit, test = "Chisq"), "drop1(fit, test='Chisq')")
+traced(step(fit, list(lower = ~ wt, upper = ~ .^2)), "step(fit, {'lower': '~ wt', 'upper': '~ .^2'})")
+same(unname(unlist(broom::glance(fit))), "glance(fit).iloc[0]")
+prints(summary(lm(mpg ~ wt, mtcars[1:5, ])), "summary(lm('mpg ~ wt', mtcars[:5]))")
+prints(summary(lm(mpg ~ wt, mtcars[2:3, ])), "summary(lm('mpg ~ wt', mtcars[1:3]))")
+prints(summary(lm(mpg ~ 0, mtcars)), "summary(lm('mpg ~ 0', mtcars))")
+prints(summary(glm(mpg ~ 0, data = mtcars)), "summary(glm('mpg ~ 0', mtcars))")
+prints(summary(lm(mpg ~ 1, mtcars)), "summary(lm('mpg ~ 1', mtcars))")
+for (terms in c("ns(pmax(carb, 2), df = 4)", "bs(pmin(gear + wt, 7.2), df = 6)", "cut(wt - 3, c(-Inf, 0, 1, Inf))",
+                "cut(hp, quantile(hp, 0:3/3), include.lowest = TRUE)", "C(factor(cyl), base = 2)", "C(ordered(gear), poly, 1)",
+                "C(factor(cyl), contr.treatment(3, base = 3))", "C(factor(carb), cbind(c(1, -1, 0, 0, 0, 0)))",
+                "poly(wt, 1) + log(hp, 2) + base::sqrt(disp) + I(hp%%3 - hp%/%7) + (gear > 3)",
+                "cbind(wt, hp^2, z = qsec)", "relevel(factor(gear), ref = 2)", "factor(drat > 3.5, labels = c('lo', 'hi'))",
+                "scale(wt, FALSE) + scale(hp, 100, 10) + I(qsec/sd(qsec) - median(drat))", "factor(round(wt/2, 1) %in% 1:2)",
+                "interaction(am, vs, sep = '_') + cut(disp, 2, labels = FALSE)"))
+  same(coef(lm(as.formula(paste("mpg ~", terms)), mtcars)), sprintf('coef(lm("mpg ~ %s", mtcars))', terms))
+fitted_as(glm(mpg ~ wt + hp, Gamma("log"), mtcars), "glm('mpg ~ wt + hp', mtcars, Gamma('log'))")
+same(top(statmod::qresid(fit)), "residuals(fit, 'quantile')[:8]", 1e-5)
+margins(avg_slopes(fit), "avg_slopes(fit)", 1e-3)
+fitted_as(glm(mpg ~ wt + hp, inverse.gaussian("log"), mtcars), "glm('mpg ~ wt + hp', mtcars, InverseGaussian('log'))")
+same(top(qnorm(statmod::pinvgauss(fit$y, fitted(fit), dispersion = summary(fit)$dispersion))), "residuals(fit, 'quantile')[:8]", 1e-5)
+
+tight <- logistf.control(maxit = 1000, lconv = 1e-12, gconv = 1e-10, xconv = 1e-10)
+fitted_as(logistf(I(executions > 0) ~ convictions + income + southern, MurderRates, control = tight,
+                  plcontrol = logistpl.control(maxit = 1000, lconv = 1e-10, xconv = 1e-10)),
+          "glm('I(executions > 0) ~ convictions + income + southern', MurderRates, Binomial(), method='firth')")
+same(unname(cbind(fit$ci.lower, fit$ci.upper)), "np.asarray(confint(fit))", 1e-5)
+same(I(unname(fit$prob[-1])), "drop1(fit, test='Chisq')['Pr(>Chi)'][1:]", 1e-5)
+same(I(unname(fit$prob[4])), "anova(update(fit, '. ~ . - southern'), fit)['Pr(>Chi)'][1:]", 1e-5)
+
+writeLines(c("[", paste(cases, collapse = ",\n"), "]"), "tests/reference/verbs.json")
+cat(length(cases), "results of", R.version.string, "\n")

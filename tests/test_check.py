@@ -1,0 +1,84 @@
+"""By simulation: check() finds each planted fault, and is rarely alarmed by a true model."""
+
+import warnings
+
+import numpy as np
+import pytest
+from helpers import simulated
+
+import rglm
+
+RUNS = 40
+
+
+def problems(formula, family, change=lambda data, rng: {}, n=600):
+    found = []
+    for seed in range(RUNS):
+        data = simulated(n, seed)
+        with warnings.catch_warnings(action="ignore"):
+            fit = rglm.glm(
+                formula, data.assign(**change(data, np.random.default_rng(seed + RUNS))), family
+            )
+        found.append(fit.check().problems)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("response", "family"),
+    [
+        ("real", "gaussian"),
+        ("count", "poisson"),
+        ("binary", "binomial"),
+        ("cbind(s, 10 - s)", "binomial"),
+        ("positive", rglm.Gamma("log")),
+        ("spread", rglm.NegativeBinomial()),
+    ],
+)
+def test_a_true_model_seldom_raises_an_alarm(response, family):
+    found = problems(
+        f"{response} ~ x + z + a + g",
+        family,
+        lambda d, rng: {"s": rng.binomial(10, 1 / (1 + np.exp(-d.x)))},
+    )
+    assert sum(map(bool, found)) <= 3
+
+
+@pytest.mark.parametrize(
+    ("fault", "formula", "family", "change"),
+    [
+        ("separation", "y ~ x + a", "binomial", lambda d, rng: {"y": d.binary * (d.a != "hi")}),
+        ("overdispersion", "spread ~ x + z + a", "poisson", lambda d, rng: {}),
+        (
+            "overdispersion",
+            "cbind(s, 10 - s) ~ x",
+            "binomial",
+            lambda d, rng: {"s": rng.binomial(10, rng.beta(4, 4, 600))},
+        ),
+        (
+            "excess zeros",
+            "y ~ x",
+            "poisson",
+            lambda d, rng: {"y": rng.poisson(np.exp(1 + d.x / 3)) * (rng.random(600) > 0.2)},
+        ),
+        (
+            "collinearity",
+            "real ~ x + near + a",
+            "gaussian",
+            lambda d, rng: {"near": d.x + rng.normal(0, 0.1, 600)},
+        ),
+        (
+            "influential rows",
+            "real ~ x + z",
+            "gaussian",
+            lambda d, rng: {"x": d.x.mask(d.index == 9, 25)},
+        ),
+        ("link", "y ~ z", "poisson", lambda d, rng: {"y": rng.poisson(10 * d.z - 9)}),
+    ],
+)
+def test_a_planted_fault_is_found(fault, formula, family, change):
+    assert sum(fault in found for found in problems(formula, family, change)) >= 0.9 * RUNS
+
+
+def test_the_report_gives_the_figure_and_the_call_to_try():
+    text = str(rglm.glm("visits ~ chronic", rglm.datasets.load("NMES1988"), "poisson").check())
+    assert "683 observed" in text and "glm_nb()" in text and "zero-inflated" in text

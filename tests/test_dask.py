@@ -1,0 +1,197 @@
+"""Dask frames give the in-memory fit, on the local scheduler and on worker processes."""
+
+import os
+import signal
+import threading
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from helpers import simulated
+from numpy.testing import assert_allclose
+
+import rglm
+from rglm import GLMError, glm
+
+DATA = simulated(3000).sort_values("g", ignore_index=True)
+DATA.loc[::50, "x"] = np.nan
+DATA.loc[::70, "w"] = 0
+DATA["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(DATA.index % 90, "D")
+OPTIONS = {"weights": "w", "subset": "z > 1.1", "epsilon": 1e-14}
+MODELS = [
+    ("real ~ x + g + day", rglm.Gaussian()),
+    ("count ~ x * a + g + offset(log(z))", rglm.Poisson()),
+    ("I(kind == 'A') ~ scale(x) + poly(z, 3)", rglm.Binomial("probit")),
+    (
+        "cbind(count, w + 1) ~ I(x - mean(x, na.rm = TRUE)) + factor(spread > 1)",
+        rglm.QuasiBinomial(),
+    ),
+    (
+        "positive ~ bs(z, knots = 2) + I((z - min(z))/(max(z) + sd(z))) + relevel(factor(g), 'g05')",
+        rglm.Gamma("log"),
+    ),
+    ("positive ~ cut(z, 3) + as.numeric(factor(g))", rglm.InverseGaussian("log")),
+    ("count ~ x + interaction(a, binary)", rglm.Tweedie(1.5)),
+    ("spread ~ x + a", rglm.NegativeBinomial()),
+    ("kind ~ x + a", rglm.Multinomial()),
+]
+
+
+@pytest.fixture(scope="module")
+def lazy(tmp_path_factory):
+    """Parquet files sorted by a factor, one of them empty."""
+    folder = tmp_path_factory.mktemp("parts")
+    data = DATA.set_axis(list(DATA.index)).rename_axis("row")
+    for i, rows in enumerate([data[:700], data[:0], data[700:1900], data[1900:]]):
+        rows.to_parquet(folder / f"{i}.parquet")
+    return dd.read_parquet(folder)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def assert_same(fit, known):
+    pd.testing.assert_frame_equal(fit.tidy(), known.tidy(), rtol=1e-8, atol=1e-8)
+    assert_allclose(fit.glance(), known.glance(), rtol=1e-8)
+
+
+@pytest.mark.parametrize(("formula", "family"), MODELS)
+def test_every_family_and_transform(lazy, formula, family):
+    assert_same(glm(formula, lazy, family, **OPTIONS), glm(formula, DATA, family, **OPTIONS))
+
+
+def test_verbs(lazy):
+    fit, known = (glm("count ~ x + a", data, "poisson", **OPTIONS) for data in (lazy, DATA))
+    for verb in [
+        *(
+            "anova()",
+            "drop1(test='Chisq')",
+            "add1('~ . + g')",
+            "confint('x')",
+            "vcov_hc()",
+            "vif()",
+        ),
+        *("vcov_cl(['g', 'binary'])", "emmeans('a').iloc[:, 1:]", "avg_slopes().iloc[:, 2:]"),
+    ]:
+        assert_allclose(
+            *(eval(f"f.{verb}", {"f": f}) for f in (fit, known)), rtol=1e-6, err_msg=verb
+        )
+    assert str(fit.check()) == str(known.check())
+    for verb in ("augment()", "plot()", "anova(test='Rao')"):
+        with pytest.raises(GLMError, match="does not collect"):
+            eval(f"fit.{verb}")
+
+
+def test_per_row_results_are_lazy(lazy):
+    fit, known = (glm("count ~ x + g", data, "poisson", **OPTIONS) for data in (lazy, DATA))
+    classes = rglm.multinom("kind ~ x", DATA)
+    for result, expected in [
+        (fit.residuals(), known.residuals()),
+        (fit.cooks_distance(), known.cooks_distance()),
+        (
+            known.predict(lazy, "response", se_fit=True),
+            known.predict(DATA, "response", se_fit=True),
+        ),
+    ]:
+        assert dask.is_dask_collection(result)
+        assert_allclose(result.compute().loc[expected.index], expected, rtol=1e-6, atol=1e-12)
+    assert (
+        classes.predict(lazy).compute().astype(str).tolist()
+        == classes.predict(DATA).astype(str).tolist()
+    )
+
+
+def test_aliasing_separation_and_the_warm_start(capsys):
+    data = simulated(150_000).assign(y=lambda d: d.binary * (d.g != "g04"))
+    with pytest.warns(rglm.SeparationWarning):
+        fit = glm("y ~ x + I(2 * x) + g", dd.from_pandas(data, 5), "binomial")
+    assert fit.infinite == ["gg04"] and np.isnan(fit.coefficients["I(2 * x)"])
+    healthy = glm("count ~ x + g", dd.from_pandas(data, 5), "poisson", trace=True)
+    assert int(capsys.readouterr().out.split("Passes over the data: ")[1]) <= 7
+    assert_allclose(
+        healthy.coefficients, glm("count ~ x + g", data, "poisson").coefficients, atol=1e-6
+    )
+
+
+def test_only_the_columns_used_are_read():
+    asked = set()
+
+    def read(part, columns=None):
+        asked.update(columns or DATA.columns)
+        return DATA[part::2][columns or DATA.columns]
+
+    glm("count ~ x", dd.from_map(read, [0, 1], meta=DATA[:0]), "poisson", weights="w")
+    assert asked == {"count", "x", "w"}
+
+
+def test_what_cannot_be_exact_is_refused(lazy):
+    def centred(v):
+        return v - v.mean()
+
+    for formula, message in [
+        ("real ~ ns(z, df = 4)", "knots"),
+        ("real ~ centred(z)", "other rows"),
+    ]:
+        with pytest.raises(GLMError, match=message):
+            rglm.lm(formula, lazy)
+    with pytest.raises(GLMError, match="column's name"):
+        rglm.lm("real ~ z", lazy, weights=DATA.w.to_numpy())
+
+
+@pytest.mark.parametrize(("formula", "family"), [MODELS[1], *MODELS[-2:]])
+def test_a_cluster_agrees_with_memory(client, lazy, formula, family):
+    with dask.config.set(scheduler=client):
+        assert_same(glm(formula, lazy, family, **OPTIONS), glm(formula, DATA, family, **OPTIONS))
+
+
+def with_accident(lazy, folder, accident):
+    """The frame, but its tenth read of a partition, in the middle of a fit, has an accident."""
+
+    def read(part):
+        for i in range(10):
+            try:
+                (folder / str(i)).touch(exist_ok=False)
+            except FileExistsError:
+                continue
+            if i == 9:
+                accident()
+            break
+        return part
+
+    return lazy.map_partitions(read, meta=lazy)
+
+
+def test_a_worker_that_ends_in_mid_fit_changes_nothing(client, lazy, tmp_path):
+    formula, family = MODELS[1]
+    before = set(client.run(os.getpid).values())
+    with dask.config.set(scheduler=client):
+        fit = glm(formula, with_accident(lazy, tmp_path, lambda: os._exit(1)), family, **OPTIONS)
+        assert_same(fit, glm(formula, DATA, family, **OPTIONS))
+    client.wait_for_workers(2)
+    assert set(client.run(os.getpid).values()) != before
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs signals")
+def test_an_interrupt_leaves_the_cluster_usable(client, lazy, tmp_path):
+    formula, family, here = *MODELS[1], os.getpid()
+
+    def interrupt():
+        os.kill(here, signal.SIGINT)
+        threading.Event().wait(0.3)
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with dask.config.set(scheduler=client):
+        with pytest.raises(KeyboardInterrupt):
+            glm(formula, with_accident(lazy, tmp_path, interrupt), family)
+        signal.signal(signal.SIGINT, previous)
+        assert_same(glm(formula, lazy, family, **OPTIONS), glm(formula, DATA, family, **OPTIONS))

@@ -1,0 +1,242 @@
+"""Data as it arrives gives the result of clean data, or an error that names the cause."""
+
+import io
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from helpers import simulated
+from numpy.testing import assert_allclose
+
+import rglm
+from rglm import GLMError, Poisson, glm, lm
+
+FORMULA = "count ~ x + I(w^8) + g + flag + day"
+
+
+@pytest.fixture
+def clean():
+    data = simulated(150).drop(columns="a")
+    days = pd.Timestamp("2024-03-01") + pd.to_timedelta(data.w * 7 + data.index % 11, "D")
+    return data.assign(x=(data.x * 8).round() / 8, flag=data.z > 2, day=days)
+
+
+def same(fit, known):
+    pd.testing.assert_frame_equal(
+        fit.summary().coefficients, known.summary().coefficients, rtol=1e-8
+    )
+
+
+def through(write, read):
+    def convert(data):
+        file = io.BytesIO()
+        write(data, file)
+        return read(io.BytesIO(file.getvalue()))
+
+    return convert
+
+
+STORAGE = {
+    "nullable": lambda d: d.convert_dtypes(),
+    "arrow columns": lambda d: d.convert_dtypes(dtype_backend="pyarrow"),
+    "arrow dictionary": lambda d: pa.table(d.astype({"g": "category"})).to_pandas(
+        types_mapper=pd.ArrowDtype
+    ),
+    "small types": lambda d: d.astype({"x": "float32", "w": "int8", "count": "uint8"}),
+    "decimal": lambda d: d.assign(x=d.x.map(Decimal)),
+    "object": lambda d: d.astype(object),
+    "sparse": lambda d: d.astype({"x": pd.SparseDtype(float, 0)}),
+    "dates": lambda d: d.assign(day=d.day.dt.date),
+    "arrow dates": lambda d: d.assign(day=d.day.dt.date.astype("date32[pyarrow]")),
+    "local zone": lambda d: d.assign(day=d.day.dt.tz_localize("America/New_York")),
+    "other zone": lambda d: d.assign(day=d.day.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
+    "empty rows": lambda d: d.reindex([-1, *d.index, 900, 901]),
+    "repeated index": lambda d: d.set_axis(d.index % 3),
+    "multi-level index": lambda d: d.set_index([d.w.rename("i"), d.g.rename("j")]),
+    "dict": lambda d: {name: column.tolist() for name, column in d.items()},
+    "polars": pl.from_pandas,
+    "polars categorical": lambda d: pl.from_pandas(d).cast(
+        {"g": pl.Categorical, "day": pl.Date, "x": pl.Decimal(9, 3)}
+    ),
+    "polars with gaps": lambda d: pl.from_pandas(d.convert_dtypes().reindex([*d.index, -1])),
+    "arrow": pa.table,
+    "arrow with gaps": lambda d: pa.table(d.convert_dtypes().reindex([*d.index, -1])),
+    "csv": through(pd.DataFrame.to_csv, lambda file: pd.read_csv(file, parse_dates=["day"])),
+    "excel": through(pd.DataFrame.to_excel, pd.read_excel),
+    "parquet": through(pd.DataFrame.to_parquet, pd.read_parquet),
+    "stata": through(
+        pd.DataFrame.to_stata, lambda file: pd.read_stata(file).astype({"flag": bool})
+    ),
+}
+
+
+@pytest.mark.parametrize("convert", STORAGE.values(), ids=list(STORAGE))
+def test_any_storage_gives_the_plain_result(clean, convert):
+    fit, known = glm(FORMULA, convert(clean), Poisson()), glm(FORMULA, clean, Poisson())
+    same(fit, known)
+    assert_allclose(known.predict(convert(clean)).dropna(), known.predict())
+    assert_allclose(fit.predict(clean), known.predict())
+
+
+def test_empty_rows_do_not_upset_whole_column_transforms(clean):
+    formula = "count ~ poly(x, 2) + I(z - mean(z)) + factor(w)"
+    same(lm(formula, clean.reindex([*clean.index, -1])), lm(formula, clean))
+
+
+def test_blank_text_is_missing(clean):
+    assert lm("real ~ g", clean.assign(g=clean.g.mask(clean.index < 4, ""))).nobs() == 146
+
+
+@pytest.mark.parametrize(
+    "name", ["a b", "2019", 7, "if", "größe", "a`b", "x:y", "lambda", "T", "log", "_x", "a\\b", "#"]
+)
+def test_any_column_name_works(clean, name):
+    data = clean[["real", "x"]].rename(columns={"x": name})
+    fit = lm("real ~ .", data)
+    assert_allclose(fit.coefficients, lm("real ~ x", clean).coefficients)
+    assert_allclose(fit.update(". ~ . + 1").predict(data), fit.fitted_values)
+
+
+@pytest.mark.parametrize(
+    ("values", "shown"),
+    [
+        (["3,5", "4", "2,25"], "2,25"),
+        (["1,200", "950", "15"], "1,200"),
+        ([f"{i}%" for i in range(12)], "0%"),
+        ([*map(str, range(11)), "n/a"], "n/a"),
+        ([*np.arange(11) / 4, "."], "."),
+    ],
+)
+def test_numbers_that_came_as_text_are_refused(clean, values, shown):
+    clean["dose"] = pd.Series(values * 50, dtype=object)
+    for formula in ("real ~ dose", "real ~ log(dose)", "dose ~ x"):
+        with pytest.raises(GLMError, match=rf"'dose'.*'{shown}'.*factor\(dose\)"):
+            lm(formula, clean)
+    assert lm("real ~ factor(dose)", clean).rank == len(values)
+
+
+@pytest.mark.parametrize(
+    "values", [["1", "2", "3"], ["0", "1", "2+"], [f"04{i:02d}" for i in range(15)]]
+)
+def test_labels_that_are_digits_stay_factors(clean, values):
+    assert lm("real ~ code", clean.assign(code=np.resize(values, 150))).rank == len(values)
+
+
+def test_levels_that_differ_by_case_or_spaces_draw_a_warning(clean):
+    with pytest.warns(rglm.GLMWarning, match="'male', 'male ', 'Male'|'male', 'Male', 'male '"):
+        lm("real ~ sex", clean.assign(sex=np.resize(["male", "Male", "male ", "female"], 150)))
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("y,Age\n1,2", "Did you mean 'Age'"),
+        ("y, age \n1,2", "Did you mean ' age '"),
+        ("y,agge\n1,2", "Did you mean 'agge'"),
+        ("y;age\n1;2", "sep=';'"),
+        ("y\tage\n1\t2", "separator"),
+        ("My survey,\ny,age\n1,2", "header row"),
+        ("1,2\n3,4", "header row"),
+    ],
+)
+def test_an_unknown_column_gets_a_hint(text, hint):
+    with pytest.raises(GLMError, match=hint):
+        lm("y ~ age", pd.read_csv(io.StringIO(text)))
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("count ~ I(1 / (w - 1))", {}, r"I\(1/\(w - 1\)\) is infinite in row \d+"),
+        ("count ~ log(x + 0.01)", {}, r"log\(x \+ 0.01\) is undefined in row \d+"),
+        ("count ~ I(x^0.5 > 1)", {}, "undefined"),
+        ("real ~ x", {}, r"response real is -[\d.]+ in row \d+"),
+        ("g ~ x", {}, "'g' holds labels"),
+        ("count ~ x", {"weights": "x"}, r"weight x is -[\d.]+ in row \d+"),
+        ("count ~ x", {"weights": [1, 2]}, "weights.* has 2 values"),
+        ("count ~ x", {"weights": "0 * w"}, "every weight is zero"),
+        ("count ~ x", {"subset": "z > 9"}, "subset selects none"),
+        ("count ~ x", {"subset": "w"}, "True or False"),
+        ("count ~ I(x * NA)", {}, r"No rows are left.*I\(x \* NA\)"),
+        ("count ~ ifelse(x > 0, x, NA)", {"na_action": "fail"}, "missing in ifelse"),
+        ("count ~ g", {"subset": "g == 'g01'"}, "g has only the level 'g01'"),
+        ("count ~ g", {"contrasts": {"gg": "contr.sum"}}, "Did you mean 'g'"),
+        ("count ~ x", {"start": [1]}, "2 numbers"),
+        ("count ~ x", {"method": "bayes"}, "'ml', 'firth'"),
+        ("cbind(count, w) ~ x", {}, "one response column"),
+    ],
+)
+def test_bad_input_is_named(clean, formula, options, message):
+    with pytest.raises(GLMError, match=message):
+        glm(formula, clean, Poisson(), **options)
+
+
+def test_a_guarded_logarithm_is_no_error(clean):
+    assert lm("real ~ ifelse(x > 0, log(x), 0)", clean).nobs() == 150
+    assert lm("real ~ log(x)", clean, subset="x > 0").nobs() == (clean.x > 0).sum()
+
+
+def test_duplicate_column_names_are_named(clean):
+    with pytest.raises(GLMError, match="more than one column named 'x'"):
+        lm("real ~ x", clean.rename(columns={"z": "x"}))
+
+
+@pytest.mark.parametrize("change", [{"x": "1.5"}, {"g": 3}, {"day": 4}, {"flag": "yes"}])
+def test_a_column_that_changes_type_is_named_in_predict(clean, change):
+    with pytest.raises(GLMError, match=f"Column '{next(iter(change))}' held"):
+        glm(FORMULA, clean, Poisson()).predict(clean.assign(**change))
+
+
+def test_a_series_is_matched_by_its_index_or_refused(clean):
+    shuffled = clean.sample(frac=1, random_state=0)
+    known = glm("count ~ x", clean, Poisson(), weights="w", offset="z", subset="flag")
+    fit = glm(
+        "count ~ x", clean, Poisson(), weights=shuffled.w, offset=shuffled.z, subset=shuffled.flag
+    )
+    same(fit, known)
+    assert_allclose(fit.vcov_cl(shuffled.g), known.vcov_cl("g"))
+    assert_allclose(fit.vcov_cl(clean.g[clean.flag]), known.vcov_cl("g"))
+    same(
+        lm("real ~ x", clean[clean.flag], weights=clean.w),
+        lm("real ~ x", clean, weights="w", subset="flag"),
+    )
+    for data, weights in [
+        (shuffled, shuffled.w.reset_index(drop=True)),
+        (clean, clean.w.set_axis(clean.index + 1)),
+    ]:
+        with pytest.raises(GLMError, match="index"):
+            lm("real ~ x", data, weights=weights)
+
+
+def test_the_callers_data_and_the_fit_do_not_change_each_other(clean):
+    before, weights, extra = clean.copy(), clean.w.to_numpy(copy=True), clean.z.to_numpy(copy=True)
+    fit, twin = (
+        glm("count ~ x + g + extra", d, Poisson(), weights=w)
+        for d, w in [(clean, weights), (before, "w")]
+    )
+    pd.testing.assert_frame_equal(clean, before)
+    clean.loc[:20, ["x", "count"]], weights[:], extra[:] = 9, 5, 1
+    clean.index.name = "renamed"
+    fit.coefficients.iloc[:] = 0
+    assert str(fit.anova()) == str(twin.anova())
+    pd.testing.assert_series_equal(fit.update().residuals(), twin.residuals())
+    with pytest.raises(AttributeError):
+        fit.deviance = 0
+
+
+def test_fits_pickle_and_run_at_once_in_threads():
+    data = simulated(120_000)
+
+    def job(response):
+        return str(glm(f"{response} ~ ns(x, 3) + g", data, Poisson()).summary())
+
+    jobs = ["count", "spread", "binary"] * 2
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(job, jobs)) == list(map(job, jobs))
+    fit = glm("count ~ ns(x, 3) + g", data[:500], Poisson(), weights=data.w[:500])
+    assert str(pickle.loads(pickle.dumps(fit)).drop1()) == str(fit.drop1())

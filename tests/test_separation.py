@@ -1,0 +1,155 @@
+"""Infinite estimates are named exactly, as a linear program per coefficient decides them."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import simulated
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import optimize
+
+import rglm
+from rglm import Binomial, Poisson, SeparationWarning, glm
+
+
+def by_linear_program(fit, y):
+    """The coefficients that are non-zero in some direction along which no row loses."""
+    kept = np.atleast_2d(fit.coefficients.notna())[0]
+    x = fit.model_matrix().to_numpy()[:, kept]
+    if isinstance(fit.family, rglm.Multinomial):
+        eye = np.eye(len(np.unique(y)))[:, 1:]
+        rows = [
+            np.kron(eye[own] - other, row)
+            for own, row in zip(np.unique(y, return_inverse=True)[1], x)
+            for other in eye
+        ]
+    else:
+        up = y > 0
+        rows = np.vstack([x[up], -x[~up] if isinstance(fit.family, Binomial) else -x])
+    rows = np.array(rows)
+
+    def moves(unit):
+        return optimize.linprog(unit, -rows, np.zeros(len(rows)), bounds=(-1, 1)).fun < -1e-7
+
+    names = fit.vcov().dropna(how="all").index
+    return [name for name, unit in zip(names, np.eye(len(names))) if moves(unit) or moves(-unit)]
+
+
+FAMILIES = [
+    Binomial(),
+    Binomial("probit"),
+    Binomial("cloglog"),
+    Poisson(),
+    rglm.NegativeBinomial(2),
+    rglm.Multinomial(),
+]
+
+
+@settings(max_examples=120)
+@given(
+    st.integers(0, 10**6),
+    st.integers(8, 40),
+    st.sampled_from(FAMILIES),
+    st.sampled_from(["x", "x + z", "a + x", "a * b", "a * x", "0 + a + z", "x + z + a + b"]),
+)
+def test_infinite_estimates_are_exactly_those_of_a_linear_program(seed, n, family, terms):
+    rng = np.random.default_rng(seed)
+    x = rng.integers(-3, 4, n) if seed % 2 else rng.normal(size=n)
+    data = pd.DataFrame(
+        {"x": x, "z": rng.normal(size=n), "a": np.resize(list("pqr"), n), "b": rng.random(n) < 0.5}
+    )
+    latent = rng.choice([1, 3]) * x + 2 * (data.a == "q").to_numpy() + rng.logistic(size=n)
+    y = 1 * (latent > 1) + (0 if isinstance(family, Binomial) else latent > 3)
+    y[:2] = y[:2] if len(set(y)) > 1 else [0, 1]
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        fit = glm(f"y ~ {terms}", data.assign(y=y), family)
+    assert fit.infinite == by_linear_program(fit, y)
+    assert [w.category for w in caught] == [SeparationWarning] * bool(fit.infinite)
+
+
+@pytest.mark.parametrize("n", [300, 250_000])
+@pytest.mark.parametrize(
+    ("formula", "family", "infinite"),
+    [
+        ("I(binary * (g != 'g03')) ~ x + g", Binomial(), ["gg03"]),
+        ("I(count * (a != 'lo')) ~ x + a", Poisson(), ["(Intercept)", "amid", "ahi"]),
+        ("I(x + z > 2) ~ x + z", Binomial(), ["(Intercept)", "x", "z"]),
+        ("ifelse(a == 'hi' & kind == 'C', 'B', kind) ~ x + a", rglm.Multinomial(), ["C:ahi"]),
+        ("I(spread * (a != 'hi')) ~ x + a", rglm.NegativeBinomial(), ["ahi"]),
+    ],
+)
+def test_separation_is_named_on_both_paths(formula, family, infinite, n):
+    with pytest.warns(SeparationWarning, match="firth"):
+        fit = glm(formula, simulated(n), family)
+    assert fit.infinite == infinite
+    assert not fit.converged
+    assert "Separation" in str(fit.summary())
+
+
+@pytest.mark.parametrize("n", [300, 250_000])
+def test_finite_estimates_of_a_separated_fit_are_those_without_its_separated_rows(n):
+    data = simulated(n).assign(y=lambda d: d.binary * (d.a != "mid"))
+    with pytest.warns(SeparationWarning):
+        fit = glm("y ~ x + a", data, Binomial())
+    rest = glm("y ~ x + a", data, Binomial(), subset="a != 'mid'")
+    assert_allclose(
+        fit.summary().coefficients.drop("amid").iloc[:, :2],
+        rest.summary().coefficients.iloc[:, :2],
+        rtol=1e-4,
+    )
+    assert_allclose(fit.deviance, rest.deviance, rtol=1e-7)
+
+
+@pytest.mark.parametrize("n", [20, 250_000])
+@pytest.mark.parametrize("gap", [1e-2, 1e-7])
+def test_the_slightest_overlap_is_told_from_the_slightest_gap(n, gap):
+    x = np.r_[np.linspace(1, 4, n // 2), np.linspace(6, 9, n // 2), 5, 5 + gap]
+    with pytest.warns(SeparationWarning):
+        assert glm("y ~ x", {"x": x, "y": x > 5}, Binomial()).infinite == ["(Intercept)", "x"]
+    overlapping = glm("y ~ x", {"x": x, "y": np.r_[x[:-2] > 5, True, False]}, Binomial())
+    assert overlapping.converged and not overlapping.infinite
+
+
+def test_a_profile_interval_has_an_infinite_end_and_a_root():
+    data = pd.DataFrame({"y": [0, 1, 0, 0, 1, 0, 1, 1, 1, 1], "b": [0] * 7 + [1] * 3})
+    with pytest.warns(SeparationWarning):
+        fit = glm("y ~ b", data, Binomial())
+    low, high = fit.confint().loc["b"]
+    held = glm("y ~ 1", data, Binomial(), offset=low * data.b)
+    assert high == np.inf
+    assert_allclose(held.deviance - fit.deviance, 3.841459, rtol=1e-5)
+
+
+def test_profile_intervals_under_complete_separation():
+    data = pd.DataFrame({"x": np.arange(-4.5, 5), "y": [0] * 5 + [1] * 5})
+    with pytest.warns(SeparationWarning):
+        ends = glm("y ~ x", data, Binomial()).confint()
+    assert ends.loc["(Intercept)"].tolist() == [-np.inf, np.inf]
+    assert ends.loc["x", "97.5 %"] == np.inf
+    assert_allclose(
+        glm("y ~ 1", data, Binomial(), offset=ends.iloc[1, 0] * data.x).deviance,
+        3.841459,
+        rtol=1e-5,
+    )
+
+
+@pytest.mark.parametrize("copies", [1, 30_000])
+def test_firth_adds_half_to_each_cell_of_a_saturated_model(copies):
+    data = pd.DataFrame(
+        {"y": [0, 1, 0, 0, 1, 0, 1, 1, 1, 1] * copies, "b": ([0] * 7 + [1] * 3) * copies}
+    )
+    odds = (np.array([3, 3]) * copies + 0.5) / (np.array([4, 0]) * copies + 0.5)
+    assert_allclose(
+        glm("y ~ 0 + factor(b)", data, Binomial(), method="firth").coefficients,
+        np.log(odds),
+        rtol=1e-4,
+    )
+    rates = (np.array([4, 0]) * copies + 0.5) / (np.array([7, 3]) * copies)
+    assert_allclose(
+        glm("1 - y ~ 0 + factor(b)", data, Poisson(), method="firth").coefficients,
+        np.log(rates),
+        rtol=1e-4,
+    )
