@@ -136,7 +136,7 @@ def test_only_the_columns_used_are_read():
 
 def test_what_cannot_be_exact_is_refused(lazy):
     def centred(v):
-        return v - v.mean()
+        return v - v.sum()
 
     for formula, message in [
         ("real ~ ns(z, df = 4)", "knots"),
@@ -171,16 +171,6 @@ def with_accident(lazy, folder, accident):
     return lazy.map_partitions(read, meta=lazy)
 
 
-def test_a_worker_that_ends_in_mid_fit_changes_nothing(client, lazy, tmp_path):
-    formula, family = MODELS[1]
-    before = set(client.run(os.getpid).values())
-    with dask.config.set(scheduler=client):
-        fit = glm(formula, with_accident(lazy, tmp_path, lambda: os._exit(1)), family, **OPTIONS)
-        assert_same(fit, glm(formula, DATA, family, **OPTIONS))
-    client.wait_for_workers(2)
-    assert set(client.run(os.getpid).values()) != before
-
-
 @pytest.mark.skipif(os.name == "nt", reason="needs signals")
 def test_an_interrupt_leaves_the_cluster_usable(client, lazy, tmp_path):
     formula, family, here = *MODELS[1], os.getpid()
@@ -195,3 +185,12 @@ def test_an_interrupt_leaves_the_cluster_usable(client, lazy, tmp_path):
             glm(formula, with_accident(lazy, tmp_path, interrupt), family)
         signal.signal(signal.SIGINT, previous)
         assert_same(glm(formula, lazy, family, **OPTIONS), glm(formula, DATA, family, **OPTIONS))
+
+
+def test_a_worker_that_ends_in_mid_fit_changes_nothing(client, lazy, tmp_path):
+    formula, family = MODELS[1]
+    before = set(client.run(os.getpid).values())
+    with dask.config.set(scheduler=client):
+        fit = glm(formula, with_accident(lazy, tmp_path, lambda: os._exit(1)), family, **OPTIONS)
+        assert_same(fit, glm(formula, DATA, family, **OPTIONS))
+    assert len(before - set(client.run(os.getpid).values())) == 1

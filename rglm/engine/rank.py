@@ -38,7 +38,7 @@ def condition(design: Design) -> Design:
 
 def whiten(design: Design, weight: Callable[[Block], Array]) -> Design:
     """The design in coordinates that make X′WX the identity, for very uneven weights."""
-    whitening = linalg.solve_triangular(_triangle(design, weight), np.eye(design.width))
+    whitening = _inverse(_triangle(design, weight))
     if design.basis.whitening is not None:
         whitening = design.basis.whitening @ whitening
     return design.rebased(replace(design.basis, whitening=whitening))
@@ -100,7 +100,7 @@ def _from_qr(design: Design, sizes: Array) -> Basis:
         null.append(combination)
         triangle = upper_triangle(np.delete(triangle, j, axis=1))
     basis = _without(design.basis, np.array(lost, int), np.array(null))
-    return replace(basis, whitening=linalg.solve_triangular(triangle, np.eye(len(kept))))
+    return replace(basis, whitening=_inverse(triangle))
 
 
 def _first_dependent(triangle: Array, spreads: Array, sizes: Array) -> int | None:
@@ -108,7 +108,7 @@ def _first_dependent(triangle: Array, spreads: Array, sizes: Array) -> int | Non
     small = np.flatnonzero(pivots <= TOLERANCE * spreads)
     end = small[0] if small.size else len(pivots)
     # Column j of the inverse, times its pivot, is the combination that leaves that pivot.
-    inverse = linalg.solve_triangular(triangle[:end, :end], np.eye(end))
+    inverse = _inverse(triangle[:end, :end])
     found = [*np.flatnonzero(ROUNDING * (sizes[:end] @ np.abs(inverse)) >= 1), *small]
     return int(found[0]) if found else None
 
@@ -118,6 +118,11 @@ def _without(basis: Basis, lost: Array, null: Array) -> Basis:
         return replace(basis)
     shift = None if basis.shift is None else np.delete(basis.shift, lost)
     return Basis(frozenset(lost.tolist()), basis.coefficients(null), shift)
+
+
+def _inverse(triangle: Array) -> Array:
+    # In row order, as a loaded model holds it, so that products round in the same way.
+    return np.ascontiguousarray(linalg.solve_triangular(triangle, np.eye(len(triangle))))
 
 
 def _triangle(design: Design, weight: Callable[[Block], Array]) -> Array:

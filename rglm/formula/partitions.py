@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial, reduce
 from itertools import count
-from typing import Any
+from typing import Any, NoReturn
 
 import narwhals.stable.v2 as nw
 import pandas as pd
@@ -66,6 +66,12 @@ class Partitions(Data):
         meta = function(Data(self.frame, part=True))
         on_each = partial(_on_partition, function)
         return self._select(names).map_partitions(on_each, meta=meta, enforce_metadata=False)
+
+    def to_pandas(self) -> NoReturn:
+        raise DataError(
+            "This needs all rows in memory, and rglm does not collect a Dask frame. Use a sample, "
+            "such as data.sample(frac=0.01).compute()."
+        )
 
     def _select(self, names: Iterable[str]) -> Any:
         keys = [self.keys[name] for name in dict.fromkeys(names) if name in self.keys]

@@ -118,7 +118,7 @@ def rao(fit: Model, null: Estimate | None, alternative: Estimate | None) -> floa
         raise GLMError(
             "A Firth fit has no Rao test. Use its penalised likelihood ratio, test='Chisq'."
         )
-    fit._refuse_dask("The Rao test")
+    fit._require_rows_in_memory()
     assert null and alternative
     shape, earlier = null.design.shape, null.weighted_at
 

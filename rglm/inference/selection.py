@@ -108,7 +108,7 @@ def step(
         adds = _addable(formula.keys, upper.keys) if direction != "backward" else []
         if not drops and not adds:
             break
-        table, sources = _deletions(fit, drops, None, k), {}
+        table = _deletions(fit, drops, None, k)
         table.index = ["<none>", *("- " + label for label in table.index[1:])]
         if (idle := table.index[table["Df"] == 0]).size:  # a wholly aliased term goes first
             change = idle[-1]
@@ -116,17 +116,14 @@ def step(
             if adds:
                 more = _additions(fit, upper, adds, None, k).iloc[1:].rename("+ {}".format)
                 table = pd.concat([table, more])
-                sources = {"+ " + label: text for label, text in zip(upper.labels, upper.sources)}
             table = table[table["Df"] != 0].sort_values("AIC", kind="stable")
             if trace:
                 print(Table.of(table))
             if (change := table.index[0]) == "<none>":
                 break
-        kept = [
-            text for text, label in zip(formula.sources, formula.labels) if change != "- " + label
-        ]
-        added = [sources[change]] if change in sources else []
-        text = formula.with_terms(kept + added).text
+        known = formula if change[0] == "-" else upper
+        source = known.sources[known.labels.index(change[2:])]
+        text = formula.updated(f". ~ . {change[0]} {source}").text
         before, fit = fit, fit._fit(replace(fit._call, formula=text, start=None))
         _same_rows(before, fit._design.count, change[2:])
         show("\nStep")

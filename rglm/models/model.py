@@ -380,13 +380,10 @@ class Model:
         if isinstance(self._rows, NoRows):
             self._rows.refuse()
 
-    def _refuse_dask(self, verb: str) -> None:
+    def _require_rows_in_memory(self) -> None:
         self._refuse_loaded()
         if isinstance(self._call.data, Partitions):
-            raise GLMError(
-                f"{verb} needs all rows in memory, and rglm does not collect a Dask frame. "
-                "Fit a sample, such as data.sample(frac=0.01).compute(), for this."
-            )
+            self._call.data.to_pandas()  # which refuses
 
 
 def empty_deviance(design: Design, family: Family) -> float:

@@ -86,12 +86,10 @@ def augment(fit: Model, newdata: Any = None, type: str | None = None) -> pd.Data
         >>> list(augment(lm("mpg ~ wt", mtcars[["mpg", "wt"]])).columns)
         ['mpg', 'wt', '.fitted', '.resid', '.hat', '.sigma', '.cooksd', '.std_resid']
     """
-    fit._refuse_dask("augment")
-    added = [
-        predict(fit, newdata, type).to_frame(".fitted")
-        if not fit._classes
-        else predict(fit, newdata).to_frame(".fitted")
-    ]
+    if newdata is None:
+        fit._refuse_loaded()
+    table = (fit._call.data if newdata is None else as_data(newdata)).to_pandas()
+    added = [predict(fit, newdata, None if fit._classes else type).to_frame(".fitted")]
     if fit._classes:
         added.append(predict(fit, newdata, "probs").add_prefix(".prob_"))
     elif newdata is None:
@@ -103,7 +101,6 @@ def augment(fit: Model, newdata: Any = None, type: str | None = None) -> pd.Data
 
         names = [".resid", ".hat", ".sigma", ".cooksd", ".std_resid"]
         added.append(fit._per_row(on_influence(fit, "augment", measures), names))
-    table = (fit._call.data if newdata is None else as_data(newdata)).to_pandas()
     shown = getattr(fit._rows, "shown", None) if newdata is None else None
     table = table if shown is None else table.iloc[shown]
     return table.assign(**{name: column.array for part in added for name, column in part.items()})

@@ -18,7 +18,7 @@ MAX_BARS = 60
 
 def _by_mean(fit: Model) -> Array:
     """The fitted means in order, with their responses and weights."""
-    fit._refuse_dask("plot")
+    fit._require_rows_in_memory()
     rows = fit._design.array(fit._on_block(lambda row: np.array([row.mu, row.y, row.block.prior])))
     return rows[:, np.argsort(rows[0])]
 
@@ -73,7 +73,7 @@ def calibration(fit: Model) -> Any:
 
 def quantile_residuals(fit: Model, level: float = 0.95, seed: Any = 0) -> Any:
     """A normal plot, with the band that holds each order statistic under the model."""
-    fit._refuse_dask("plot")
+    fit._require_rows_in_memory()
     values = np.sort(residuals(fit, "quantile", seed).dropna())
     n, tail = len(values), special.ndtr(-critical_value(level))
     ranks = thinned(n) + 1

@@ -22,7 +22,7 @@ TITLES = {
 
 
 def diagnostics(fit: Model, which: Sequence[int] = (1, 2, 3, 5)) -> Any:
-    fit._refuse_dask("plot")
+    fit._require_rows_in_memory()
     numbers = [choice("A panel's number", number, TITLES) for number in which]
     plain = fit._is_lm
 
