@@ -15,6 +15,9 @@ from rglm.design.basis import Basis
 from rglm.design.layout import Coded, Layout, Piece
 from rglm.design.rows import Rows
 
+NARROW = 40
+SMALL_PRODUCT = 500_000
+
 
 class Block:
     def __init__(self, rows: Rows, start: int, stop: int, layout: Layout, basis: Basis) -> None:
@@ -109,16 +112,11 @@ class Block:
         """
         if w is not None and w.ndim == 3:
             return [self.cross(w[pair]) for pair in combinations_with_replacement(range(len(w)), 2)]
-        dense = self.dense
-        if w is not None and len(dense) > 16 and w.min(initial=0) >= 0:
-            root = dense * np.sqrt(w)  # a symmetric product takes half the arithmetic
-            sums: list[Any] = [root @ root.T]
-            weighted = dense * w if self.cells else root
-        else:
-            weighted = dense if w is None else dense * w
-            sums = [weighted @ dense.T]
+        weighted = self.dense * w if w is not None and self.cells else None
+        sums: list[Any] = [_cross_product(self.dense, w, weighted)]
         if not self.cells:
             return sums
+        weighted = self.dense if weighted is None else weighted
         sums += [self._by_cell(weighted, part) for part in self.cells]
         w = np.ones(self.size) if w is None else w
         by_intercept = dict(zip(self.cells, sums[1:])) if self.layout.dense[:1] == [()] else {}
@@ -170,6 +168,23 @@ class Block:
         return np.array([np.bincount(cells, row, part.cells) for row in values]).reshape(
             -1, part.cells
         )
+
+
+def _cross_product(dense: Array, w: Array | None, weighted: Array | None) -> Array:
+    """dense · W · dense′. `weighted` is dense · w, if that is already at hand."""
+    k, size = dense.shape
+    if k > NARROW and (w is None or w.min(initial=0) >= 0):
+        root = dense if w is None else dense * np.sqrt(w)
+        return root @ root.T  # a symmetric product takes half the arithmetic
+    if weighted is None:
+        weighted = dense * (1.0 if w is None else w)
+    # BLAS multiplies small matrices about twice as fast, so cut the rows into a stack of them.
+    step = SMALL_PRODUCT // max(k * k, 1)
+    if k > NARROW or size < step:
+        return weighted @ dense.T
+    whole = size - size % step
+    a, b = (x[:, :whole].reshape(k, -1, step).transpose(1, 0, 2) for x in (weighted, dense))
+    return (a @ b.transpose(0, 2, 1)).sum(axis=0) + weighted[:, whole:] @ dense[:, whole:].T
 
 
 def _piece(values: Array, piece: Piece) -> Array:

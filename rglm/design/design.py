@@ -17,11 +17,15 @@ from rglm.design.sampling import sample_rows
 from rglm.design.threads import in_order, workers
 from rglm.formula.expansion import Expansion
 
-BLOCK_ROWS = 32_768
-BLOCK_ENTRIES = 2**19  # of a block's dense columns
+BLOCK_ROWS = 65_536
+BLOCK_ENTRIES = 750_000  # of a block's dense columns
 KEPT_ENTRIES = 2**21  # a design this small keeps its blocks between passes
 DENSE_ARITHMETIC = 500_000  # below this rows × columns², calls cost more than arithmetic
 MAX_TASKS = 16
+
+# glibc gives freed memory back to the system until it has seen one large block freed. Until then
+# every temporary array is faulted in afresh, which costs a third of a medium-sized fit.
+np.empty(2**21)
 
 OnBlock = Callable[[Block], Any]
 

@@ -12,7 +12,7 @@ from rglm.design.rows import Rows, Source
 
 STRIDE = 8
 MAX_ROWS = 250_000
-RUN = 32  # neighbouring rows taken together, which reads memory far faster than single ones
+RUNS = 500  # of neighbouring rows, which memory gives far faster than single ones
 RARE = 30  # a level with fewer rows than this in the sample keeps all of its rows
 
 
@@ -33,9 +33,10 @@ def sample_rows(source: Source, levels: Sequence[int], least: int) -> Rows | Non
 def _sample(rows: Rows, levels: Sequence[int], stride: int, total: int) -> Rows:
     # One run from each stretch of rows, at a random place in it: sorted data is covered evenly,
     # and periodic data cannot fall in step with the sample.
-    starts = np.arange(0, rows.count, RUN * stride)
-    starts += RUN * np.random.default_rng(rows.count).integers(stride, size=len(starts))
-    picked = (starts[:, None] + np.arange(RUN)).ravel()
+    run = max(1, total // (stride * RUNS))
+    starts = np.arange(0, rows.count, run * stride)
+    starts += run * np.random.default_rng(rows.count).integers(stride, size=len(starts))
+    picked = (starts[:, None] + np.arange(run)).ravel()
     picked = picked[picked < rows.count]
     sample = rows.where(picked)
 
@@ -48,7 +49,7 @@ def _sample(rows: Rows, levels: Sequence[int], stride: int, total: int) -> Rows:
         for common in (0, 1):
             if np.count_nonzero(sample.take(rows.y) != common) < sample.count / 50:
                 rare = rare | (rows.take(rows.y) != common)
-    if not 0 < np.count_nonzero(rare) <= 2 * max(sample.count, RUN):
+    if not 0 < np.count_nonzero(rare) <= 2 * max(sample.count, run):
         return sample
     chosen = rare.copy()
     chosen[picked] = True

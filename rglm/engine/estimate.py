@@ -16,10 +16,11 @@ from rglm.engine.irls import Path, irls
 from rglm.engine.likelihood import Likelihood, Point, start_predictor
 from rglm.engine.separation import Separation
 from rglm.engine.starts import mean_start
-from rglm.engine.stopping import Control, LikeR, Shortcut
+from rglm.engine.stopping import ROUGH, Control, LikeR, Shortcut
 from rglm.families import Family
 
 R_MAXIT = 25
+EXACT_ROWS = 20_000  # up to here, a fit with no steps of R to follow goes on to every printed digit
 SHORTCUT_MAXIT = 8  # from a warm start, Fisher scoring that needs more is slower than Newton
 
 
@@ -75,16 +76,28 @@ def _maximise(
     design: Design, family: Family, control: Control, given: Array | None, check: bool
 ) -> Estimate:
     likelihood = (Penalised if control.firth else Likelihood)(design, family)
+    if control.firth or design.outputs > 1:  # R has no steps to follow here
+        exact = control.like_r and design.count <= EXACT_ROWS
+        control = replace(control, epsilon=control.epsilon * (1e-4 if exact else 1), like_r=False)
     like_r = control.follows_r(design.count)
     start = _start(likelihood, control, given, check)
-    if control.firth or design.outputs > 1:  # R has no steps to follow here, so go all the way
-        control = replace(control, epsilon=control.epsilon * (1e-4 if like_r else 1))
-        like_r = False
-
+    if control.rough and start.decided and not start.separation:
+        point = start.point  # one Newton step leaves less error than the sample has anyway
+        if point.fresh and point.gain < 30 * len(point.beta) * point.dispersion:
+            return Estimate(
+                design,
+                family,
+                point.beta + point.step,
+                point.deviance,
+                point.information,
+                None,
+                1,
+                True,
+            )
     path, on_boundary = _iterate(likelihood, start, control, like_r)
     found = start.separation
     undecided = separation.can_separate(family) and not (start.decided or control.firth)
-    if undecided and not separation.proves_finite(design, path.point):
+    if undecided and not separation.proves_finite(design, family, path.point):
         found = separation.separate(
             design, family, separation.candidates(design, family, path.point)
         )
@@ -182,9 +195,7 @@ def _warm_start(likelihood: Likelihood, control: Control) -> Start | None:
     if sample is None:
         return None
     try:
-        rough = _maximise(
-            sample, family, Control(1e-6, 40, False, control.firth, False), None, True
-        )
+        rough = _maximise(sample, family, replace(ROUGH, firth=control.firth), None, True)
     except (_IllConditioned, ValueError):
         return None
     if rough.separation:
@@ -199,7 +210,7 @@ def _warm_start(likelihood: Likelihood, control: Control) -> Start | None:
     if not rough.converged or rough.on_boundary:
         return None
     rate = size / sample.count
-    if family.linear or rate > 0.002:
+    if family.linear or control.rough or rate > 0.002:
         return Start(likelihood.at(rough.beta), True)
     growth = _effective(design) / _effective(sample)
     return Start(likelihood.at(rough.beta, rough.information.scaled(growth)), True, None, rate)

@@ -50,11 +50,15 @@ def can_separate(family: Family) -> bool:
     return family.attains_bounds and any(math.isfinite(b) and math.isinf(e) for b, e in pairs)
 
 
-def proves_finite(design: Design, point: Point) -> bool:
+def proves_finite(design: Design, family: Family, point: Point) -> bool:
     """Whether the next step barely moves any row: under separation it never stops moving some."""
     step = point.step.reshape(design.shape)
     moved = design.total(lambda block: np.abs(block.times(step)).max(initial=0), np.maximum)
-    return moved < 1e-3 and point.information.well_conditioned
+    # Under a log or logit link it moves them by 1 or more; under others by 1/|η| or less.
+    return (
+        moved < (0.1 if family.canonical or family.link.name == "log" else 1e-3)
+        and point.information.well_conditioned
+    )
 
 
 def candidates(design: Design, family: Family, point: Point) -> Separation:

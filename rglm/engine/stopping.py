@@ -22,9 +22,13 @@ class Control:
     trace: bool = False
     firth: bool = False
     like_r: bool = True  # take R's steps wherever the data is small enough
+    rough: bool = False  # the fit is to a sample, and serves only as a start
 
     def follows_r(self, rows: int) -> bool:
         return self.like_r and rows <= R_ROWS
+
+
+ROUGH = Control(epsilon=1e-6, maxit=40, like_r=False, rough=True)
 
 
 @dataclass(frozen=True)
@@ -111,6 +115,6 @@ class Shortcut(Rule):
 
     def reuses(self, last: Point, here: Point) -> bool:
         rate = self.first_rate if last is here else here.gain / max(last.gain, 1e-300)
-        enough = 2e-5 * len(here.beta) * (self.control.epsilon / R_EPSILON) ** 2
+        enough = 8e-6 * len(here.beta) * (self.control.epsilon / R_EPSILON) ** 2
         probably_last = here.gain * rate < enough * here.dispersion
         return rate < FAST and not probably_last and not last.provisional

@@ -9,7 +9,7 @@ from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine.estimate import Estimate, estimate
-from rglm.engine.stopping import R_EPSILON, Control
+from rglm.engine.stopping import R_EPSILON, ROUGH, Control
 from rglm.families import Link, NegativeBinomial
 
 MAX_TURNS = 100
@@ -56,7 +56,7 @@ def _from_sample(design: Design, link: Link) -> Estimate | None:
     sample = design.sample(max(10_000, 100 * design.width))
     if sample is None:
         return None
-    rough = estimate_theta(sample, link, Control(1e-6, like_r=False))
+    rough = estimate_theta(sample, link, ROUGH)
     healthy = rough.converged and rough.design is sample and not rough.on_boundary
     return rough if healthy and _theta(rough) < math.inf else None
 

@@ -15,7 +15,7 @@ from rglm.errors import DataError, listing, suggestion
 from rglm.formula.columns import read_narwhals, read_pandas
 from rglm.formula.values import NUMBER, Matrix
 
-COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3  # whose copy-on-write protects a shallow copy
 
 
 class Data:
@@ -30,7 +30,7 @@ class Data:
                 lengths = {key: np.size(column) for key, column in frame.items()}
                 raise DataError(f"The columns do not make a table: {lengths}. {error}") from error
         if isinstance(frame, pd.DataFrame):
-            self.frame = frame if part else frame.copy(deep=not COPY_ON_WRITE)
+            self.frame = frame if part else frame.copy(deep=not PANDAS_3)
             self.index, keys = self.frame.index, frame.columns.tolist()
         else:
             try:

@@ -7,6 +7,8 @@ import pandas as pd
 from scipy import special
 
 from rglm.diagnostics.influence import Influence, on_influence
+from rglm.arrays import Array
+from rglm.formula.data import PANDAS_3
 from rglm.formula.partitions import as_data
 from rglm.inference.intervals import confint
 from rglm.models.accessors import BIC, nobs
@@ -14,7 +16,7 @@ from rglm.models.model import Model
 from rglm.models.predict import predict
 from rglm.models.wald import coefficient_tests
 
-NUMBERS = pd.Index(["estimate", "std_error", "statistic", "p_value"])
+COLUMNS = pd.Index(["term", "estimate", "std_error", "statistic", "p_value"])
 
 
 def tidy(
@@ -39,15 +41,26 @@ def tidy(
     wald, terms = coefficient_tests(fit, vcov), fit._recipe.expansion.names
     scale = _exp if exponentiate else np.asarray
     numbers = np.array([scale(wald.estimate), wald.error, *wald.test()])
-    table = pd.DataFrame(numbers.T, columns=NUMBERS.copy(), copy=False)
     classes = fit._classes[1:]
-    table.insert(0, "term", np.tile(terms, len(classes)) if classes else terms.array)
+    table = _frame(
+        terms.take(np.tile(np.arange(len(terms)), len(classes))) if classes else terms, numbers
+    )
     if classes:
         table.insert(0, "y_level", np.repeat(classes, len(terms)))
     if conf_int:
         ends = confint(fit, level=conf_level, method=conf_method, vcov=vcov)
         table["conf_low"], table["conf_high"] = scale(ends.to_numpy().T)
     return table
+
+
+def _frame(terms: pd.Index, numbers: Array) -> pd.DataFrame:
+    if not PANDAS_3:
+        return pd.DataFrame(dict(zip(COLUMNS, [terms, *numbers])))
+    # The usual constructor would take a fifth of the time of a whole small fit.
+    from pandas.api.internals import create_dataframe_from_blocks
+
+    blocks = [(terms.array.copy(), np.arange(1)), (numbers, np.arange(1, 5))]
+    return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(terms)), COLUMNS.view())
 
 
 def _exp(values: Any) -> Any:
