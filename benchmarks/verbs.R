@@ -1,0 +1,17 @@
+# Times R's verbs for verbs.py: Rscript verbs.R DATA.csv VERBS.json. Prints one line of JSON.
+suppressPackageStartupMessages({ library(car); library(sandwich); library(emmeans); library(marginaleffects) })
+args <- commandArgs(TRUE)
+d <- read.csv(args[1], stringsAsFactors = TRUE)
+fit <- glm(y ~ x0 + x1 + x2 + f0 + f1, poisson, d)
+small <- update(fit, . ~ . - f1)
+seconds <- lapply(jsonlite::read_json(args[2]), function(code) {
+  job <- str2lang(code)
+  times <- c()
+  while (length(times) < 100 && sum(times) < 1) {
+    start <- Sys.time()
+    suppressMessages(eval(job))
+    times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+  }
+  min(times)
+})
+cat(jsonlite::toJSON(seconds, digits = NA, auto_unbox = TRUE), "\n")

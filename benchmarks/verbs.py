@@ -1,0 +1,87 @@
+"""Time each verb beside R on one Poisson fit: python benchmarks/verbs.py [ROWS ...]."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tabulate import tabulate
+from workloads import Workload
+
+import rglm
+
+VERBS = {
+    "anova(fit)": "anova(fit)",
+    "anova(fit, type=2)": "Anova(fit)",
+    "anova(fit, test='Rao')": "anova(fit, test = 'Rao')",
+    "drop1(fit, test='Chisq')": "drop1(fit, test = 'Chisq')",
+    "add1(fit, '~ . + x3 + x4 + f0:x0')": "add1(fit, ~ . + x3 + x4 + f0:x0)",
+    "step(small, '~ . + x3 + f1', trace=0)": "step(small, ~ . + x3 + f1, trace = 0)",
+    "confint(fit)": "confint(fit)",
+    "update(fit, '. ~ . + x3')": "update(fit, . ~ . + x3)",
+    "str(summary(fit))": "capture.output(summary(fit))",
+    "predict(fit, one, 'response')": "predict(fit, d[1, ], 'response')",
+    "predict(fit, d, 'response')": "predict(fit, d, 'response')",
+    "predict(fit, d, se_fit=True)": "predict(fit, d, se.fit = TRUE)",
+    "residuals(fit)": "residuals(fit)",
+    "residuals(fit, 'quantile')": "statmod::qresid(fit)",
+    "vcov_hc(fit)": "vcovHC(fit)",
+    "vcov_cl(fit, 'cluster')": "vcovCL(fit, d$cluster)",
+    "linear_hypothesis(fit, 'x0 = x1')": "linearHypothesis(fit, 'x0 = x1')",
+    "delta_method(fit, 'x0/x1')": "deltaMethod(fit, 'x0/x1')",
+    "emmeans(fit, 'f0').pairs()": "summary(pairs(emmeans(fit, 'f0')))",
+    "avg_slopes(fit)": "avg_slopes(fit)",
+    "avg_comparisons(fit, 'f0')": "avg_comparisons(fit, variables = 'f0')",
+    "hatvalues(fit)": "hatvalues(fit)",
+    "cooks_distance(fit)": "cooks.distance(fit)",
+    "rstandard(fit)": "rstandard(fit)",
+    "rstudent(fit)": "rstudent(fit)",
+    "dffits(fit)": "dffits(fit)",
+    "dfbeta(fit)": "dfbeta(fit)",
+    "dfbetas(fit)": "dfbetas(fit)",
+    "vif(fit)": "vif(fit)",
+    "dispersion_test(fit)": "AER::dispersiontest(fit)",
+    "simulate(fit)": "simulate(fit)",
+    "glance(fit)": "broom::glance(fit)",
+    "augment(fit)": "broom::augment(fit)",
+}
+
+
+def best(code: str, names: dict) -> float:
+    job, times = compile(code, "verb", "eval"), []
+    while len(times) < 100 and sum(times) < 1:
+        start = time.perf_counter()
+        eval(job, names)
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def timings(rows: int) -> dict[str, tuple[float, float]]:
+    d = Workload("poisson", rows, 5, (4, 8)).frame().assign(cluster=lambda x: x.index // 20)
+    with tempfile.TemporaryDirectory() as folder:
+        d.to_csv(data := Path(folder, "d.csv"), index=False)
+        (verbs := Path(folder, "verbs.json")).write_text(json.dumps(VERBS))
+        command = [
+            os.environ.get("RSCRIPT", "Rscript"),
+            Path(__file__).with_suffix(".R"),
+            data,
+            verbs,
+        ]
+        in_r = json.loads(subprocess.check_output(command, text=True).strip().splitlines()[-1])
+    fit = rglm.glm("y ~ x0 + x1 + x2 + f0 + f1", d, "poisson")
+    names = vars(rglm) | {"d": d, "one": d[:1], "fit": fit, "small": fit.update(". ~ . - f1")}
+    return {code: (best(code, names), in_r[code]) for code in VERBS}
+
+
+if __name__ == "__main__":
+    sizes = [int(x) for x in sys.argv[1:]] or [1000, 200_000]
+    results = [timings(rows) for rows in sizes]
+    table = [
+        [f"`{code}`", *(x for r in results for x in (1e3 * r[code][0], r[code][1] / r[code][0]))]
+        for code in VERBS
+    ]
+    headers = ["verb", *(x for rows in sizes for x in (f"ms, {rows:,} rows", "times R"))]
+    print(tabulate(table, headers, "github", floatfmt=".1f"))
