@@ -11,6 +11,8 @@ from rglm.engine.likelihood import Likelihood, Point
 class Penalised(Likelihood):
     """Its deviance is penalised. Each evaluation takes two passes: the leverages need X′WX."""
 
+    penalised = True
+
     def at(self, beta: Array, reuse: Information | None = None) -> Point:
         design, family = self.design, self.family
         plain = Likelihood(design, family).at(beta)

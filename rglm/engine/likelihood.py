@@ -35,6 +35,7 @@ class Likelihood:
     observed: bool = False  # Newton's method, in place of Fisher scoring
     fixed: Array | None = None  # rows are combinations of the coefficients that no step changes
     inset: tuple[float, float] | None = None  # responses are moved into this range: a barrier
+    penalised = False
 
     def at(self, beta: Array, reuse: Information | None = None) -> Point:
         """Evaluate at β. A pass that reuses an information matrix is several times cheaper."""
@@ -107,6 +108,12 @@ def start_predictor(block: Block, family: Family, mean: Any = None) -> Array:
         return family.link.link(np.multiply.outer(mean, np.ones(block.size)))
     size = block.weights if block.rows.trials is None else block.floats(block.rows.trials)
     return family.link.link(family.start(block.y, 1.0 if size is None else size))
+
+
+def working_weights(block: Block, family: Family, beta: Array | None) -> Array:
+    """The weights of the least-squares solve at β, or at R's starting means."""
+    eta = start_predictor(block, family) if beta is None else block.predictor(beta)
+    return block.weighted(family.working(block.y, eta)[2])
 
 
 def _products(block: Block, family: Family, score: Array, weight: Any) -> tuple[Array, Any]:

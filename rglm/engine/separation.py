@@ -4,9 +4,7 @@ A direction d separates if, along it, every row's observed classes keep the high
 predictor, and some row gains. A binary or count response is the case of two classes: a zero has
 seen only the lower one. A coefficient is infinite when it is non-zero in such a direction.
 
-By Stiemke's theorem, rows admit no such direction exactly when positive multiples of their
-constraints add up to zero. A converged fit's residuals are such multiples, so a fit usually proves
-its own finiteness. Where it does not, the rows that it does vouch for leave few candidate
+A fit usually proves its own finiteness. Where it does not, `overlap.py` leaves few candidate
 directions, and non-negative least squares on a few rows at a time settles those.
 """
 
@@ -19,14 +17,12 @@ from scipy import linalg
 from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
-from rglm.engine.information import Information
-from rglm.engine.likelihood import Point
-from rglm.engine.rank import dependencies
+from rglm.engine.likelihood import Likelihood, Point
+from rglm.engine.overlap import seen_classes, unmoved
 from rglm.families import Family, Multinomial
-from rglm.families.multinomial import shares, with_reference
+from rglm.families.multinomial import with_reference
 
 ZERO = 1e-9  # in standardised coordinates
-FAINT = 1e-7  # a residual too small to vouch for its row
 MAX_ROUNDS = 200
 
 
@@ -44,31 +40,32 @@ class Separation(NamedTuple):
         return (moved > 1e-7 * reach).ravel()
 
 
-def can_separate(family: Family) -> bool:
+def find(likelihood: Likelihood, point: Point) -> Separation | None:
+    """The separating directions, if any, given the point at which a fit stopped."""
+    design, family = likelihood.design, likelihood.family
+    if likelihood.penalised or not _can_separate(family) or _proves_finite(design, family, point):
+        return None
+    scale = np.tile(
+        np.sqrt(design.gram(lambda block: None).diagonal() / design.count), design.outputs
+    )
+    null = unmoved(design, family, point)
+    span = np.eye(len(scale)) if null is None else np.linalg.qr((null * scale).T).Q
+    return separate(design, family, Separation(span, scale, np.zeros(len(scale))))
+
+
+def _can_separate(family: Family) -> bool:
     """Whether a response can lie on a bound that only an infinite η reaches."""
     pairs = zip(family.bounds, family.edges)
     return family.attains_bounds and any(math.isfinite(b) and math.isinf(e) for b, e in pairs)
 
 
-def proves_finite(design: Design, family: Family, point: Point) -> bool:
+def _proves_finite(design: Design, family: Family, point: Point) -> bool:
     """Whether the next step barely moves any row: under separation it never stops moving some."""
     step = point.step.reshape(design.shape)
     moved = design.total(lambda block: np.abs(block.times(step)).max(initial=0), np.maximum)
     # Under a log or logit link it moves them by 1 or more; under others by 1/|η| or less.
-    return (
-        moved < (0.1 if family.canonical or family.link.name == "log" else 1e-3)
-        and point.information.well_conditioned
-    )
-
-
-def candidates(design: Design, family: Family, point: Point) -> Separation:
-    """Directions that span every separating one, judged from a fit."""
-    scale = np.tile(
-        np.sqrt(design.gram(lambda block: None).diagonal() / design.count), design.outputs
-    )
-    null = _unmoved(design, family, point)
-    span = np.eye(len(scale)) if null is None else np.linalg.qr((null * scale).T).Q
-    return Separation(span, scale, np.zeros(len(scale)))
+    limit = 0.1 if family.canonical or family.link.name == "log" else 1e-3
+    return moved < limit and point.information.well_conditioned
 
 
 def separate(design: Design, family: Family, known: Separation) -> Separation | None:
@@ -95,7 +92,7 @@ def far_along(design: Design, family: Family, beta: Array, direction: Array) -> 
     shaped, along = beta.reshape(design.shape), direction.reshape(design.shape)
 
     def needed(block: Block) -> float:
-        seen = _seen(family, block.y)
+        seen = seen_classes(family, block.y)
         now, rate = (
             _margins(seen, block.predictor(shaped))[0],
             _margins(seen, block.times(along))[0],
@@ -110,17 +107,6 @@ def _depth(family: Family) -> float:
     with np.errstate(all="ignore"):
         etas = np.abs(family.link.link(np.array([low + 1e-9, high - 1e-9])))
     return float(etas[np.isfinite(etas)].max())
-
-
-def _seen(family: Family, y: Array) -> Array:
-    """For each class and row, whether the class was observed."""
-    if isinstance(family, Multinomial):
-        return shares(y, family.outputs + 1) > 0
-    seen = np.ones((2, len(y)), bool)
-    for bound, edge in zip(family.bounds, family.edges):
-        if math.isinf(edge):
-            seen[int(edge < 0)] &= y != bound
-    return seen
 
 
 def _margins(seen: Array, change: Array) -> tuple[Array, Array]:
@@ -144,7 +130,7 @@ def _unsatisfied(
         return distinct[np.lexsort((np.sin(1e6 * keys[distinct]), margins[distinct]))[:most]]
 
     def of_block(block: Block) -> tuple[Array, Array, Array]:
-        margins, weakest = _margins(_seen(family, block.y), block.times(along))
+        margins, weakest = _margins(seen_classes(family, block.y), block.times(along))
         leader, probed = weakest.argmax(axis=0), with_reference(block.times(across))
         keys = probed[leader, np.arange(block.size)] - probed
         classes, rows = np.nonzero((margins < 1e-13) & (np.abs(keys) > ZERO))
@@ -184,66 +170,3 @@ def _widest(constraints: Array, span: Array) -> tuple[Array, Array]:
         free = linalg.null_space(unit[shares > 1e-6 * shares.max()], rcond=1e-11)
         span, rows = span @ free, rows @ free
     return span, np.zeros(len(span))
-
-
-def _unmoved(design: Design, family: Family, point: Point) -> Array | None:
-    """The directions that leave alone the rows which the fit proves to overlap, or None."""
-    beta, steps = point.beta.reshape(design.shape), [point.step.reshape(design.shape)]
-
-    def sums(block: Block) -> tuple[Array, Any]:
-        score, weight, _ = _vouched(block, family, beta, steps)
-        return block.transposed(score).ravel(), block.cross(weight)
-
-    def squares(v: Array) -> float:
-        def of_block(block: Block) -> float:
-            _, weight, kept = _vouched(block, family, beta, steps)
-            moved = with_reference(block.times(shaped))
-            spread = np.max(moved, 0, where=kept, initial=-np.inf) - np.min(
-                moved, 0, where=kept, initial=np.inf
-            )
-            return (np.trace(weight) if weight.ndim > 1 else weight) @ spread**2
-
-        shaped = v.reshape(shape)
-        return design.total(of_block)
-
-    def dropped_by_last(block: Block) -> int:
-        before, after = (_vouched(block, family, beta, s)[2] for s in (steps[:-1], steps))
-        return int(np.sum(before != after))
-
-    shape = design.shape
-    for _ in range(8):
-        score, cross = design.total(sums)
-        gram = np.asarray(design.assemble(cross))
-        if (found := dependencies(gram, squares)) is None:
-            return None
-        kept, step = np.delete(np.arange(len(gram)), found[0]), np.zeros(len(gram))
-        step[kept] = Information(gram[np.ix_(kept, kept)]).solve(score[kept])
-        steps.append(step.reshape(shape))
-        if not design.total(dropped_by_last):
-            return found[1]
-    return None
-
-
-def _vouched(block: Block, family: Family, beta: Array, steps: list[Array]) -> tuple[Array, ...]:
-    """The score and weights without the unobserved classes that a step would push far down.
-
-    Also returns which classes of each row remain.
-    """
-    _, score, weight = family.working(block.y, block.predictor(beta))
-    single, seen = score.ndim == 1, _seen(family, block.y)
-    score, weight = (score[None], weight[None, None]) if single else (score, weight)
-    # Give the reference class its place: residuals, and the ties between classes, sum to zero.
-    score = np.vstack([-score.sum(axis=0), score])
-    ties = np.zeros((len(score), *score.shape))
-    ties[1:, 1:] = -weight * (1 - np.eye(len(weight)))[:, :, None]
-    ties[0, 1:] = ties[1:, 0] = weight.sum(axis=0)
-    kept, stiffness = seen | (np.abs(score) > FAINT), ties.sum(axis=0)
-    for step in steps:
-        moved = with_reference(block.times(step))
-        lag = np.max(moved, axis=0, where=kept, initial=-np.inf) - moved
-        kept &= seen | (stiffness * lag < np.abs(score) / 2)
-    score, ties = score * kept, ties * (kept[:, None] & kept)
-    score[seen.argmax(axis=0), np.arange(block.size)] -= score.sum(axis=0)
-    weight = np.eye(len(ties))[:, :, None] * ties.sum(axis=0) - ties
-    score, weight = (score[1], weight[1, 1]) if single else (score[1:], weight[1:, 1:])
-    return block.weighted(score), block.weighted(weight), kept

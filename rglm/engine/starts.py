@@ -1,16 +1,48 @@
-"""A valid start for when R's fails."""
+"""Where an iteration starts when there is no sample to start from."""
 
+import math
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
+from rglm.engine.information import Information
 from rglm.engine.likelihood import Likelihood, Point
+from rglm.engine.separation import Separation
 from rglm.errors import GLMError
 from rglm.families import Family, Multinomial
 from rglm.families.multinomial import shares
+
+
+class Start(NamedTuple):
+    point: Point
+    decided: bool = False  # whether it is already known which estimates are infinite
+    separation: Separation | None = None
+    rate: float = 1.0  # how much its first step should cut the gain
+
+
+class IllConditioned(Exception):
+    """X′WX is singular, or too nearly so to be trusted."""
+
+
+def cold_start(likelihood: Likelihood, given: Array | None, check: bool) -> Start:
+    """The first that is valid of the given coefficients, R's start and the mean response.
+
+    The first X′WX doubles as the test of rank, so a healthy design pays nothing for that.
+    """
+    point = None if given is None else likelihood.at(given)
+    if point is None or math.isnan(point.deviance):
+        point = likelihood.from_response()
+    valid = not math.isnan(point.deviance)  # it is not for zeros under a Gaussian log link
+    information = (
+        point.information if valid else Information(likelihood.design.gram(lambda block: None))
+    )
+    if check and not information.well_conditioned:
+        raise IllConditioned
+    return Start(point if valid else mean_start(likelihood))
 
 
 def mean_response(design: Design, family: Family) -> Any:

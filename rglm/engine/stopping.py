@@ -22,13 +22,12 @@ class Control:
     trace: bool = False
     firth: bool = False
     like_r: bool = True  # take R's steps wherever the data is small enough
-    rough: bool = False  # the fit is to a sample, and serves only as a start
 
     def follows_r(self, rows: int) -> bool:
         return self.like_r and rows <= R_ROWS
 
 
-ROUGH = Control(epsilon=1e-6, maxit=40, like_r=False, rough=True)
+ROUGH = Control(epsilon=1e-6, maxit=40, like_r=False)  # for a sample, whose fit is only a start
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.design.block import Block
-from rglm.engine.estimate import working_weights
+from rglm.engine.likelihood import working_weights
 from rglm.families import Family
 from rglm.families.family import TINY
 from rglm.families.multinomial import shares

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from rglm.diagnostics.influence import Influence, on_influence
 from rglm.arrays import Array
+from rglm.diagnostics.influence import Influence, on_influence
 from rglm.formula.data import PANDAS_3
 from rglm.formula.partitions import as_data
 from rglm.inference.intervals import confint

@@ -40,10 +40,10 @@ def rootogram(fit: Model) -> Any:
     expected = np.sqrt(np.maximum(np.diff(fit.family.cdf(edges[:, None] - 1, means) @ sizes), 0))
     centres = edges[:-1] + (width - 1) / 2
     figure, (ax,) = canvas(1, 6.4, 4.2)
+    ax.use_sticky_edges = False
     ax.bar(centres, -np.sqrt(observed), 0.9 * width, expected, color="#a9c4de", label="observed")
     ax.plot(centres, expected, "o-", color=ACCENT, markersize=3, linewidth=1.2, label="expected")
     ax.axhline(0, color="0.2", linewidth=0.8)
-    ax.use_sticky_edges = False
     ax.set(title="Hanging rootogram", xlabel=fit._response, ylabel="√frequency")
     ax.legend(frameon=False)
     return figure

@@ -40,7 +40,10 @@ def effects(fit: Model, variables: Any = None, level: float = 0.95, vcov: Any = 
         by = [p.name for p in others]
         table = pd.DataFrame(emmeans(fit, [along.name], by, at, "response", level, vcov))
         _draw_effect(ax, table, along, list(table.columns[1:-5]))
-        ax.set(xlabel=along.name, ylabel="Probability" if fit._classes else f"Mean {fit._response}")
+        ax.set(
+            xlabel=along.name,
+            ylabel="Probability" if fit.family.bounds == (0, 1) else f"Mean {fit._response}",
+        )
     return figure
 
 
