@@ -63,6 +63,4 @@ if __name__ == "__main__":
     for entrant in ("rglm", "rustystats", "glum"):
         alone = result(start(entrant, "severity", ("taskset", "-c", "0")))["seconds"]
         together = max(result(p)["seconds"] for p in [start(entrant, "severity") for _ in range(4)])
-        print(
-            f"severity, {entrant}: one core {1e3 * alone:.0f} ms, four at once {1e3 * together:.0f} ms"
-        )
+        print(f"severity, {entrant}: one core {alone:.3f} s, four at once {together:.3f} s")

@@ -117,9 +117,8 @@ def race(name: str, w: Workload, entrants: list[str]) -> dict[str, dict]:
     peers = {k: v["seconds"] for k, v in results.items() if k != "rglm"}
     if "rglm" in results and peers:
         fastest = min(peers, key=peers.get)
-        print(
-            f"  rglm is {peers[fastest] / results['rglm']['seconds']:.2f}x the fastest peer, {fastest}"
-        )
+        ratio = peers[fastest] / results["rglm"]["seconds"]
+        print(f"  rglm is {ratio:.2f}x the fastest peer, {fastest}")
     return results
 
 

@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 
 @dataclass(frozen=True)
 class Workload:
-    """A model of main effects, which every peer can express, and the ways that a corner varies it."""
+    """A model of main effects, which every peer can express, and how a corner varies it."""
 
     family: (
         str  # gaussian, binomial, poisson, gamma, negbin, multinomial, tweedie, inverse.gaussian

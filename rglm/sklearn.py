@@ -41,7 +41,7 @@ class _Estimator(BaseEstimator):
 
 
 class GLMRegressor(RegressorMixin, _Estimator):
-    """A GLM that predicts the mean. The rglm fit is `fit_`. R: `parsnip::linear_reg(engine = "glm")`.
+    """A GLM that predicts the mean. The rglm fit is `fit_`. R: `parsnip::linear_reg`.
 
     The columns of an array are named x0, x1, and so on.
 

@@ -9,7 +9,7 @@ STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 
 
 def lines(text):
-    """Printed lines without the call, which is Python's, and without blank lines or trailing spaces."""
+    """Printed lines without the call, which is Python's, blank lines or trailing spaces."""
     text = "".join(line.rstrip() + "\n" for line in text.translate(STRAIGHT).splitlines())
     return [line for line in re.sub(r"(?m)^Call:.*\n(.+\n)*", "", text).splitlines() if line]
 

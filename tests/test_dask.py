@@ -30,7 +30,7 @@ MODELS = [
         rglm.QuasiBinomial(),
     ),
     (
-        "positive ~ bs(z, knots = 2) + I((z - min(z))/(max(z) + sd(z))) + relevel(factor(g), 'g05')",
+        "positive ~ bs(z, knots = 2) + I((w - min(z))/(max(z) + sd(z))) + relevel(g, 'g05')",
         rglm.Gamma("log"),
     ),
     ("positive ~ cut(z, 3) + as.numeric(factor(g))", rglm.InverseGaussian("log")),

@@ -86,7 +86,7 @@ RANDOM = {
 
 @functools.cache
 def fitted(kind, messy=True):
-    """With weights and an offset; if `messy`, with an aliased column and rows that count for nothing."""
+    """With weights and an offset; if `messy`, also an aliased column and unused rows."""
     response, family, options = FITS[kind]
     data = DATA if messy else DATA.dropna().query("w > 0")
     formula = f"{response} ~ x + a + z" + " + I(2 * z)" * messy

@@ -27,7 +27,7 @@ BLOCK = re.compile(
 
 
 def run(code: str, names: dict) -> tuple[str, object]:
-    """What the code prints, with its warnings and its last expression's value, as a notebook would."""
+    """What the code prints, with its warnings and its last value, as in a notebook."""
     tree = ast.parse(code)
     last = tree.body.pop().value if isinstance(tree.body[-1], ast.Expr) else ast.Constant(None)
     with (

@@ -41,7 +41,7 @@ def vif(fit: Model) -> Any:
 
 
 def inflation(fit: Model, groups: dict[str, Array]) -> tuple[pd.Series, pd.Series]:
-    """The generalised factor of each group of kept columns against the other groups, and its size."""
+    """The generalised factor of each group of kept columns against the others, and its size."""
     design, information = fit._design, fit._estimate.information
     # Work from a square root of the information, whose condition is the root of its own.
     root = np.linalg.cholesky(information.matrix).T if information.definite else information.root

@@ -38,7 +38,7 @@ def nears_boundary(likelihood: Likelihood, point: Point) -> bool:
 
 
 def barrier(likelihood: Likelihood, tau: float) -> Likelihood:
-    """The likelihood with responses moved off the reachable bounds, by τ on the response's scale."""
+    """The likelihood with responses moved off their bounds, by τ on the response's scale."""
     family = likelihood.family
     (low, high), closed = family.bounds, list(map(math.isfinite, family.edges))
     tau *= 1.0 if high < math.inf else mean_response(likelihood.design, family) or 1.0

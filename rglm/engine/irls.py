@@ -21,7 +21,7 @@ class Path(NamedTuple):
 def irls(likelihood: Likelihood, here: Point, rule: Rule, maxit: int, damped: bool = True) -> Path:
     """Repeat β ← β + (X′WX)⁻¹X′u until the rule is met.
 
-    A step that is invalid or raises the deviance is halved if `damped`, and otherwise ends the path.
+    A step that is invalid or raises the deviance is halved if `damped`, or else ends the path.
     """
     last = here
     for iteration in range(1, maxit + 1):

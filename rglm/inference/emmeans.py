@@ -221,5 +221,5 @@ class MarginalMeans(GroupedTable):
     means: _Means
 
     def pairs(self, adjust: str = "tukey") -> Table:
-        """All pairwise comparisons. `adjust`: "tukey", "bonferroni", "holm" or "none". R: `pairs`."""
+        """Compare all pairs, adjusting by "tukey", "bonferroni", "holm" or "none". R: `pairs`."""
         return self.means.pairs(choice("adjust", adjust, ADJUSTMENTS))

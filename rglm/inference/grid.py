@@ -37,7 +37,7 @@ class ReferenceGrid:
         self.values |= {name: np.ravel(values).tolist() for name, values in at.items()}
 
     def means(self, names: list[str]) -> tuple[pd.DataFrame, Array, Array]:
-        """The cells of these predictors, the first varying fastest; each one's mean; its gradient."""
+        """These predictors' cells (the first varies fastest), each one's mean, and its gradient."""
         cells, fit = self._cells(names), self.fit
         frame = pd.DataFrame(cells, columns=names)
         for name in names:

@@ -32,7 +32,7 @@ def confint(
         level: The coverage.
         method: "profile" (the default) solves for the values at which the profile likelihood has
             fallen by its limit. An end may be infinite under separation, and a Firth fit's
-            likelihood is penalised. "wald" is the estimate plus or minus normal multiples of its error.
+            likelihood is penalised. "wald" is symmetric, from the standard error.
         vcov: A covariance matrix, or a name such as "HC3", for Wald intervals.
 
     Examples:

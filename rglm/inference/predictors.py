@@ -1,4 +1,4 @@
-"""The data's own variables behind a model's terms, and mean predictions at chosen values of them."""
+"""The columns behind a model's terms, and mean predictions at chosen values of them."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -63,7 +63,7 @@ def known(name: Any, names: Any) -> str:
     """Return the name of a predictor, or refuse it."""
     if name not in names:
         raise FormulaError(
-            f"The model has no predictor {name!r}.{suggestion(name, names)} It has {listing(names)}."
+            f"{name!r} is not among the predictors, {listing(names)}.{suggestion(name, names)}"
         )
     return name
 

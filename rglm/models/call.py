@@ -83,7 +83,7 @@ class ModelCall:
 
 
 def caller_namespaces() -> Iterator[Mapping[str, Any]]:
-    """The user's local variables, those around a comprehension or an inner function, and globals."""
+    """The user's locals, those around a comprehension or an inner function, and globals."""
     frame = caller()[0]
     yield frame.f_locals
     while frame.f_back and any(x is frame.f_code for x in frame.f_back.f_code.co_consts):

@@ -120,7 +120,7 @@ class Estimated:
 
     @property
     def coefficients(self) -> Any:
-        """A Series, with NaN where aliased; for a multinomial fit, a row per non-reference class."""
+        """A Series, with NaN where aliased; for a multinomial fit, a row per other class."""
         values, columns = self._to_coefficients(self._estimate.beta), self._recipe.expansion.names
         if classes := self._classes[1:]:
             return pd.DataFrame(

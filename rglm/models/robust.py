@@ -99,7 +99,7 @@ def _cluster_columns(fit: Model, cluster: Any) -> dict[str, Any]:
 
 
 def _keys(value: Any, portable: bool = False) -> Array:
-    """A value per row that is equal within a cluster. Only labels are the same in all partitions."""
+    """A value per row that is equal within a cluster. Across partitions, only labels are."""
     if isinstance(value, Factor):
         levels = np.array(value.levels, object) if portable else np.arange(len(value.levels))
         return value.spread(levels, np.nan)

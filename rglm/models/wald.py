@@ -44,7 +44,7 @@ def critical_value(level: float, df: float = math.inf) -> float:
 
 
 def reference_df(fit: Model, vcov: Any = None) -> float:
-    """t where the dispersion is estimated. With another covariance, as in `coeftest`, only for lm."""
+    """t where the dispersion is estimated. With `vcov`, as in `coeftest`, only for lm."""
     uses_t = fit.family.estimates_dispersion if vcov is None else fit._is_lm
     return fit.df_residual if uses_t else math.inf
 

@@ -13,7 +13,7 @@ from rglm.families.multinomial import shares
 
 
 class Working:
-    """Rows of zero weight get zero for every weighted quantity, even where their mean is invalid."""
+    """Rows of zero weight get zero for every weighted quantity, even at an invalid mean."""
 
     def __init__(
         self, block: Block, family: Family, beta: Array, weighted_at: Array | None

@@ -89,7 +89,7 @@ def read(path: str | os.PathLike[str], cls: type[M]) -> M:
             f"{path} is damaged, or is not a model that rglm saved: {reason}."
         ) from error
     raise GLMError(
-        f"{path} has format {version}, from a newer rglm; this one reads up to {FORMAT}. Upgrade rglm."
+        f"{path} has format {version}, which is newer than this rglm reads. Upgrade rglm."
     )
 
 

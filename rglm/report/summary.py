@@ -111,10 +111,12 @@ class Summary(Printable):
     def _lm_footer(self) -> str:
         fit = self._fit
         sigma = format_number(signif(fit.sigma, 4), missing="NaN")
-        text = f"\nResidual standard error: {sigma} on {fit.df_residual} degrees of freedom\n{_deleted(fit)}"
+        text = f"\nResidual standard error: {sigma} on {fit.df_residual} degrees of freedom\n"
+        text += _deleted(fit)
         value, df, df_error = fit.fstatistic
         if df:
-            text += f"Multiple R-squared:  {_short(fit.r_squared)},\tAdjusted R-squared:  {_short(fit.adj_r_squared)} \n"
+            text += f"Multiple R-squared:  {_short(fit.r_squared)},\t"
+            text += f"Adjusted R-squared:  {_short(fit.adj_r_squared)} \n"
         if df and not self._errors:  # this F test would ignore the covariance supplied
             p = format_p_values([special.fdtrc(df, df_error, value)], 4)[0]
             text += f"F-statistic: {_short(value)} on {df} and {df_error} DF,  p-value: {p}\n"

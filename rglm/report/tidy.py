@@ -27,7 +27,7 @@ def tidy(
     conf_level: float = 0.95,
     conf_method: str | None = None,
 ) -> pd.DataFrame:
-    """A row per coefficient: `term`, `estimate`, `std_error`, `statistic`, `p_value`. R: `broom::tidy`.
+    """A row per coefficient, with its estimate, error and test. R: `broom::tidy`.
 
     `conf_int` adds `conf_low` and `conf_high` from `confint`, whose `method` is `conf_method`.
     `exponentiate` applies to the estimate and those. A multinomial fit has `y_level` first.

@@ -24,11 +24,12 @@ from helpers import lines
 
 ORDER = ["low", "mid", "high", "top"]
 PLAIN = ["x", "z", "k", "a", "b", "g", "o", "l", "m"]
-CALLS = """log(z); sqrt(z); I(x^2); I(x/z); poly(x, 2); poly(z, 3, raw = TRUE); ns(x, 3); ns(k, df = 4)
-bs(z, df = 4); bs(x, knots = 0, degree = 2); scale(m); cut(x, 3); cut(z, c(0, 1, 2, Inf), right = FALSE)
-factor(k > 2); factor(k %% 3); ordered(k %/% 3); relevel(factor(a), "Bee"); C(factor(g), sum); C(o, helmert)
-interaction(b, l); ifelse(x > 0, z, 0); ifelse(m > 0, "up", "down"); I(a == "Bee" | m > 1); as.numeric(o)
-pmin(z, 1.5); I(x - mean(x)); (k > 2); I(g %in% c("u", "w")); exp(-z); I(o > "mid"); is.na(m)"""
+CALLS = """log(z); sqrt(z); I(x^2); I(x/z); poly(x, 2); poly(z, 3, raw = TRUE); ns(x, 3)
+ns(k, df = 4); bs(z, df = 4); bs(x, knots = 0, degree = 2); scale(m); cut(x, 3); factor(k > 2)
+cut(z, c(0, 1, 2, Inf), right = FALSE); factor(k %% 3); ordered(k %/% 3); C(o, helmert); (k > 2)
+relevel(factor(a), "Bee"); C(factor(b), sum); interaction(b, l); ifelse(x > 0, z, 0); is.na(m)
+ifelse(m > 0, "up", "down"); I(a == "Bee" | m > 1); as.numeric(o); pmin(z, 1.5); exp(-z)
+I(x - mean(x)); I(g %in% c("u", "w")); I(o > "mid")"""
 CALLS = [call.strip() for call in CALLS.replace("\n", ";").split(";")]
 FAMILIES = [
     ("real", "lm", "lm"),
