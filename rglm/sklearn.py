@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from rglm.errors import GLMError, require
 from rglm.families import Binomial, Multinomial
@@ -15,7 +16,7 @@ from rglm.formula.terms import read_formula
 require("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa: E402
-from sklearn.utils.validation import check_is_fitted  # noqa: E402
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d  # noqa: E402
 
 __all__ = ["GLMClassifier", "GLMRegressor"]
 
@@ -26,6 +27,7 @@ class _Estimator(BaseEstimator):
 
     def _fit(self, X: Any, y: Any, family: Any, **options: Any) -> Self:
         table = _table(X)
+        check_consistent_length(table, y)
         response = read_formula(self.formula, list(map(str, table.columns))).response
         if response and not isinstance(response, Name):
             raise GLMError(f'The response is y, so leave {response.text} out: write "~ x1 + x2".')
@@ -37,6 +39,10 @@ class _Estimator(BaseEstimator):
 
     def _predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
+        if isinstance(X, np.ndarray) and X.shape[1:] != (self.n_features_in_,):
+            raise GLMError(
+                f"X has the shape {X.shape}, but the fit had {self.n_features_in_} columns."
+            )
         return self.fit_.predict(_table(X), type="response").to_numpy()
 
 
@@ -58,7 +64,7 @@ class GLMRegressor(RegressorMixin, _Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(
-            X, np.asarray(y), self.family, offset=self.offset, weights=_array(sample_weight)
+            X, column_or_1d(y), self.family, offset=self.offset, weights=_array(sample_weight)
         )
 
     def predict(self, X: Any) -> np.ndarray:
@@ -77,13 +83,13 @@ class GLMClassifier(ClassifierMixin, _Estimator):
         self.formula, self.link, self.method = formula, link, method
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        codes, classes = pd.factorize(np.asarray(y), sort=True)
+        codes, classes = pd.factorize(column_or_1d(y), sort=True)
         if len(classes) > 2 and self.link != "logit":
             raise GLMError(f"The {self.link} link is for two classes, and y has {len(classes)}.")
         family = Binomial(self.link) if len(classes) <= 2 else Multinomial()
-        response = pd.Categorical.from_codes(codes, classes)
+        response = pd.Categorical.from_codes(codes, range(len(classes)))
         self._fit(X, response, family, method=self.method, weights=_array(sample_weight))
-        self.classes_ = classes
+        self.classes_ = classes[list(map(int, self.fit_._recipe.classes))]  # those with used rows
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -100,6 +106,7 @@ class GLMClassifier(ClassifierMixin, _Estimator):
 
 
 def _table(X: Any) -> pd.DataFrame:
+    X = X.toarray() if sparse.issparse(X) else X
     return (
         pd.DataFrame(X).add_prefix("x") if isinstance(X, np.ndarray | list) else Data(X).to_pandas()
     )

@@ -1,8 +1,10 @@
 """Dask frames give the in-memory fit, on the local scheduler and on worker processes."""
 
 import os
+import pickle
 import signal
 import threading
+from functools import partial
 
 import dask
 import dask.dataframe as dd
@@ -55,7 +57,7 @@ def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        Client(cluster) as client,
     ):
         yield client
 
@@ -134,13 +136,37 @@ def test_only_the_columns_used_are_read():
     assert asked == {"count", "x", "w"}
 
 
+def test_the_callers_values_and_functions_categories_and_pickling(tmp_path):
+    def shout(labels):
+        return np.array([label.upper() for label in labels])
+
+    halve, some = np.vectorize(lambda v: v / 2), [1.0, 2, 4]  # noqa: F841
+    data = DATA.assign(
+        code=np.repeat(["2", "9", "10"], 1000),
+        flag=(DATA.z > 2).astype(object).mask(DATA.index < 3),
+    )
+    data.to_csv(path := tmp_path / "data.csv", index=False)
+    lazy, memory = (
+        reader(path, dtype={"code": "category"})
+        for reader in (partial(dd.read_csv, blocksize=1e5), pd.read_csv)
+    )
+    formula = "real ~ I(halve(z) / sum(some)) + shout(a) + code + flag"
+    assert_same(rglm.lm(formula, lazy), rglm.lm(formula, memory))
+    fit = rglm.lm("real ~ z", lazy, weights="w")
+    assert pickle.loads(pickle.dumps(fit)).vcov_hc().equals(fit.vcov_hc())
+
+
 def test_what_cannot_be_exact_is_refused(lazy):
     def centred(v):
-        return v - v.sum()
+        return v - v.mean()
+
+    def running(v):
+        return np.cumsum(v)
 
     for formula, message in [
         ("real ~ ns(z, df = 4)", "knots"),
         ("real ~ centred(z)", "other rows"),
+        ("real ~ running(z)", "other rows"),
     ]:
         with pytest.raises(GLMError, match=message):
             rglm.lm(formula, lazy)
@@ -150,8 +176,7 @@ def test_what_cannot_be_exact_is_refused(lazy):
 
 @pytest.mark.parametrize(("formula", "family"), [MODELS[1], *MODELS[-2:]])
 def test_a_cluster_agrees_with_memory(client, lazy, formula, family):
-    with dask.config.set(scheduler=client):
-        assert_same(glm(formula, lazy, family, **OPTIONS), glm(formula, DATA, family, **OPTIONS))
+    assert_same(glm(formula, lazy, family, **OPTIONS), glm(formula, DATA, family, **OPTIONS))
 
 
 def with_accident(lazy, folder, accident):
@@ -180,17 +205,16 @@ def test_an_interrupt_leaves_the_cluster_usable(client, lazy, tmp_path):
         threading.Event().wait(0.3)
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with dask.config.set(scheduler=client):
-        with pytest.raises(KeyboardInterrupt):
-            glm(formula, with_accident(lazy, tmp_path, interrupt), family)
-        signal.signal(signal.SIGINT, previous)
-        assert_same(glm(formula, lazy, family, **OPTIONS), glm(formula, DATA, family, **OPTIONS))
+    with pytest.raises(KeyboardInterrupt):
+        glm(formula, with_accident(lazy, tmp_path, interrupt), family)
+    signal.signal(signal.SIGINT, previous)
+    assert_same(glm(formula, lazy, family, **OPTIONS), glm(formula, DATA, family, **OPTIONS))
 
 
 def test_a_worker_that_ends_in_mid_fit_changes_nothing(client, lazy, tmp_path):
     formula, family = MODELS[1]
     before = set(client.run(os.getpid).values())
-    with dask.config.set(scheduler=client):
-        fit = glm(formula, with_accident(lazy, tmp_path, lambda: os._exit(1)), family, **OPTIONS)
-        assert_same(fit, glm(formula, DATA, family, **OPTIONS))
+    fit = glm(formula, with_accident(lazy, tmp_path, lambda: os._exit(1)), family, **OPTIONS)
+    assert_same(fit, glm(formula, DATA, family, **OPTIONS))
+    client.wait_for_workers(2, timeout=60)
     assert len(before - set(client.run(os.getpid).values())) == 1

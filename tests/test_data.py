@@ -54,7 +54,7 @@ STORAGE = {
     "dates": lambda d: d.assign(day=d.day.dt.date),
     "arrow dates": lambda d: d.assign(day=d.day.dt.date.astype("date32[pyarrow]")),
     "local zone": lambda d: d.assign(day=d.day.dt.tz_localize("America/New_York")),
-    "other zone": lambda d: d.assign(day=d.day.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
+    "utc": lambda d: d.assign(day=d.day.dt.tz_localize("UTC")),
     "empty rows": lambda d: d.reindex([-1, *d.index, 900, 901]),
     "repeated index": lambda d: d.set_axis(d.index % 3),
     "multi-level index": lambda d: d.set_index([d.w.rename("i"), d.g.rename("j")]),
@@ -193,6 +193,7 @@ def test_a_column_that_changes_type_is_named_in_predict(clean, change):
 
 
 def test_a_series_is_matched_by_its_index_or_refused(clean):
+    plain, clean = clean, clean.set_axis(clean.index * 2)
     shuffled = clean.sample(frac=1, random_state=0)
     known = glm("count ~ x", clean, Poisson(), weights="w", offset="z", subset="flag")
     fit = glm(
@@ -208,6 +209,8 @@ def test_a_series_is_matched_by_its_index_or_refused(clean):
     for data, weights in [
         (shuffled, shuffled.w.reset_index(drop=True)),
         (clean, clean.w.set_axis(clean.index + 1)),
+        (plain.sort_values("x", ignore_index=True), plain.sort_values("x").w),
+        (plain[plain.flag].reset_index(), plain.w),
     ]:
         with pytest.raises(GLMError, match="index"):
             lm("real ~ x", data, weights=weights)
@@ -240,3 +243,37 @@ def test_fits_pickle_and_run_at_once_in_threads():
         assert list(pool.map(job, jobs)) == list(map(job, jobs))
     fit = glm("count ~ ns(x, 3) + g", data[:500], Poisson(), weights=data.w[:500])
     assert str(pickle.loads(pickle.dumps(fit)).drop1()) == str(fit.drop1())
+
+
+def test_a_time_means_the_same_whatever_rows_stand_beside_it():
+    times = pd.date_range("2024-01-01", periods=48, freq="h", tz="America/New_York")
+    data, noon = pd.DataFrame({"t": times, "y": np.arange(48.0)}), times[12]
+    fit = lm("y ~ t", data)
+    for new in (times[[24]], times[[24]].tz_convert("Asia/Tokyo"), times[[24]].tz_localize(None)):
+        assert_allclose(fit.predict({"t": new}), 24)
+    assert lm("y ~ t", data, subset="t >= '2024-01-02'").nobs() == 24
+    assert lm("y ~ t", data, subset="t < median(t)").nobs() == 24
+    assert_allclose(lm("y ~ I(t - noon)", data).coefficients, [noon.hour, 1 / 3600])
+    with pytest.raises(GLMError, match="no zone in the fit"):
+        lm("y ~ t", data.assign(t=times.tz_localize(None))).predict(data)
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame.convert_dtypes, pl.from_pandas, pa.table])
+def test_long_identifiers_and_short_floats_keep_their_values(clean, convert):
+    data = convert(
+        clean.assign(id=1234567890123456700 + clean.w, dose=(clean.w / 10).astype("float32"))
+    )
+    assert lm("real ~ factor(id)", data).rank == 3
+    assert lm("real ~ x", data, subset="dose <= 0.2").nobs() == (clean.w <= 2).sum()
+    assert_allclose(
+        lm("real ~ factor(dose)", data).predict({"dose": [0.2]}), clean.real[clean.w == 2].mean()
+    )
+
+
+def test_a_spreadsheets_blank_cells_are_missing_and_its_words_among_dates_are_named(clean):
+    cells = clean.astype(object)
+    cells.loc[0, ["w", "day"]] = " "
+    same(lm("real ~ w + day", cells), lm("real ~ w + day", clean[1:]))
+    cells.loc[0, "day"] = "unknown"
+    with pytest.raises(GLMError, match="'day' mixes dates with text, such as 'unknown'"):
+        lm("real ~ day", cells)

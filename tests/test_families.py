@@ -26,7 +26,15 @@ QUASI = [
     (rglm.QuasiBinomial("probit"), "binary"),
     (rglm.Quasi("log", "mu^2"), "positive"),
 ]
-each_family = pytest.mark.parametrize(("family", "phi", "response", "known"), LIKELIHOODS, ids=repr)
+
+
+def describe(value):
+    return repr(value) if isinstance(value, rglm.Family) else ""
+
+
+each_family = pytest.mark.parametrize(
+    ("family", "phi", "response", "known"), LIKELIHOODS, ids=describe
+)
 
 
 def slope(function, x, h=1e-5):
@@ -51,7 +59,7 @@ def test_density_has_the_exponential_family_form(family, phi, response, known):
     assert_allclose(rest, rest[0], atol=1e-10)
 
 
-@pytest.mark.parametrize(("family", "phi", "response", "known"), LIKELIHOODS[:-1], ids=repr)
+@pytest.mark.parametrize(("family", "phi", "response", "known"), LIKELIHOODS[:-1], ids=describe)
 def test_density_and_distribution_match_scipy(family, phi, response, known):
     y = known.rvs((20, 3), random_state=0).astype(float)
     assert_allclose(

@@ -107,6 +107,7 @@ WIDE = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 41))).add_prefix("
             simulated(20_000).assign(id=lambda d: "p" + d.index.astype(str)),
             "term id alone has 19,999",
         ),
+        ("real ~ factor(x)", simulated(60_000), r"factor\(x\) alone has over 10,000"),
         ("v0 ~ (.)^10", WIDE, "10,000 coefficients"),
         ("v0 ~ " + " * ".join(WIDE.columns[1:]), WIDE, "10,000 coefficients"),
         ("real ~ factor(x):factor(z):factor(real)", DATA, "10,000 coefficients"),
@@ -116,7 +117,7 @@ WIDE = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 41))).add_prefix("
         ("real ~ x + (1 | g)", DATA, "mixed models"),
         ("real ~ x^2.5", DATA, r"I\(x\^2.5\)"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_limits_are_refused(formula, data, message):
     with pytest.raises(GLMError, match=message):

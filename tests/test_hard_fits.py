@@ -249,3 +249,42 @@ def test_theta_maximises_the_likelihood(theta):
         for k in (-1, 1)
     ]
     assert_allclose(fit.loglik() - np.array(near), 0.005, rtol=0.05)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_wild_step_is_never_taken_for_convergence(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(2, 40))
+    y = rng.gamma(0.1, np.exp(x[0] - x[1])) + 1e-300
+    fit = glm("y ~ a + b", {"y": y, "a": x[0], "b": x[1]}, Gamma("log"))
+    assert fit.converged and fit.deviance <= fit.null_deviance
+    assert next_step(fit, y) < 0.01
+
+
+@pytest.mark.parametrize(("response", "family"), [("binary", Binomial()), ("count", Poisson())])
+def test_one_far_out_row_does_not_hide_the_slope(response, family):
+    data = simulated(500)
+    data.loc[0, ["x", response]] = -999_999_999, 0
+    assert_allclose(
+        *(glm(f"{response} ~ x", rows, family).coefficients for rows in (data, data[1:])), rtol=1e-5
+    )
+
+
+def test_an_inverse_gaussian_mean_can_be_infinite():
+    x, y = np.arange(8.0), np.array([0.2, 0.3, 0.5, 2, 9, 40, 90, 300])
+    with pytest.warns(rglm.ConvergenceWarning, match="boundary"):
+        fit = glm(
+            "y ~ x",
+            {"x": x, "y": y},
+            rglm.InverseGaussian("inverse"),
+            weights=[50, 50, 50, 50, 1, 1, 1, 1] / y,
+        )
+    root = np.sqrt([50, 50, 50, 50, 1, 1, 1, 1])  # the deviance is a sum of squares in η
+    ends = optimize.nnls(np.c_[7 - x, x] / 7 * root[:, None], root / y)[0]
+    assert_allclose(fit.linear_predictors.iloc[[0, 7]], ends, atol=1e-6)
+
+
+def test_theta_is_the_highest_peak_even_if_the_poisson_limit_is_a_peak_too():
+    data = pd.DataFrame({"y": [0, 0, 9, 0, 1, 14, 0, 0, 4000], "far": [0] * 8 + [1]})
+    fit = rglm.glm_nb("y ~ far", data)
+    assert fit.theta < 1 and fit.loglik() > glm("y ~ far", data, Poisson()).loglik() + 10

@@ -163,3 +163,10 @@ def test_long_work_shows_a_progress_bar_only_on_a_terminal(terminal, monkeypatch
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     glm("count ~ x", DATA, "poisson").confint()
     assert ("confint" in capsys.readouterr().err) == terminal
+
+
+def test_a_class_with_no_complete_row_is_not_among_the_classifiers():
+    X = DATA[["x"]].mask(DATA.kind == "A")
+    model = GLMClassifier().fit(X, DATA.kind)
+    assert list(model.classes_) == ["B", "C"]
+    assert model.predict(pd.DataFrame({"x": [5, -5]})).tolist() == ["B", "C"]

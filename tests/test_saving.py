@@ -69,9 +69,13 @@ def test_separation_is_remembered(tmp_path):
 
 def test_no_rows_are_saved_and_verbs_that_need_them_say_so(tmp_path):
     data = DATA.assign(name=[f"person{i}" for i in range(3000)])
-    glm("count ~ x + a", data, "poisson", weights=data.w, subset="name != 'x'").save(
-        path := tmp_path / "fit.json"
-    )
+    glm(
+        "count ~ x + a + I(name > 'q') - name",
+        data,
+        "poisson",
+        weights=data.w,
+        subset="name != 'x'",
+    ).save(path := tmp_path / "fit.json")
     assert path.stat().st_size < 3000 and "person" not in path.read_text()
     for verb in [
         *(
@@ -96,7 +100,7 @@ def test_no_rows_are_saved_and_verbs_that_need_them_say_so(tmp_path):
     ]:
         with pytest.raises(GLMError, match="saved model"):
             eval(f"load(path).{verb}", {"load": load, "path": path, "DATA": DATA})
-    assert load(path).augment(DATA[:2]).shape[0] == 2
+    assert load(path).augment(data[:2]).shape[0] == 2
 
 
 def test_a_loaded_fit_looks_up_nothing(tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -90,14 +91,16 @@ class PartitionedRows:
     def derive(
         self, change: Callable[[Rows], Rows], count: int | None = None, names: Sequence[str] = ()
     ) -> "PartitionedRows":
-        encode = self.encode
-        return PartitionedRows(
-            self.data, count or self.count, lambda part: change(encode(part)), (*self.names, *names)
-        )
+        encode = partial(_then, self.encode, change)
+        return PartitionedRows(self.data, count or self.count, encode, (*self.names, *names))
 
     def label(self, function: Callable[[Rows], Any], names: str | Sequence[str] | None) -> Any:
         encode = self.encode
         return self.data.map(lambda part: encode(part).label(function, names), self.names)
+
+
+def _then(first: Callable[[Data], Rows], second: Callable[[Rows], Rows], part: Data) -> Rows:
+    return second(first(part))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rglm.arrays import Array
+from rglm.errors import choice
 from rglm.families import NegativeBinomial
 from rglm.models.covariance import standard_errors
 from rglm.models.model import Model
@@ -39,9 +40,8 @@ class Influence(NamedTuple):
             (self.row.pearson_residuals / self.rest) ** 2 * self.hat / (self.dispersion * self.rank)
         )
 
-    @property
-    def standardised(self) -> Array:
-        return self.row.deviance_residuals / np.sqrt(self.dispersion * self.rest)
+    def standardised(self, residuals: Array) -> Array:
+        return residuals / np.sqrt(self.dispersion * self.rest)
 
 
 def on_influence(
@@ -79,14 +79,15 @@ def cooks_distance(fit: Model) -> Any:
     return _per_row(fit, "cooks_distance", attrgetter("cooks"))
 
 
-def rstandard(fit: Model) -> Any:
-    """Deviance residuals, standardised by their leverage and the dispersion. R: `rstandard`.
+def rstandard(fit: Model, type: str = "deviance") -> Any:
+    """Deviance or Pearson residuals, standardised by leverage and dispersion. R: `rstandard`.
 
     Examples:
         >>> round(float(rstandard(lm("mpg ~ wt", mtcars)).max()), 3)
         2.335
     """
-    return _per_row(fit, "rstandard", attrgetter("standardised"))
+    residuals = attrgetter(choice("type", type, ("deviance", "pearson")) + "_residuals")
+    return _per_row(fit, "rstandard", lambda x: x.standardised(residuals(x.row)))
 
 
 def rstudent(fit: Model) -> Any:

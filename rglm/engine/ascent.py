@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from rglm.arrays import Array
-from rglm.engine import boundary
+from rglm.engine import boundary, separation
 from rglm.engine.irls import Path, irls
 from rglm.engine.likelihood import Likelihood, Point
+from rglm.engine.separation import Separation
 from rglm.engine.starts import Start, mean_start
-from rglm.engine.stopping import Control, LikeR, Rule, Shortcut
+from rglm.engine.stopping import MOVING, Control, LikeR, Rule, Shortcut, Still
 from rglm.errors import GLMError
 
 R_MAXIT = 25
@@ -25,9 +26,33 @@ class Summit(NamedTuple):
     iterations: int
     converged: bool
     on_boundary: bool = False
+    separation: Separation | None = None
 
 
 def ascend(likelihood: Likelihood, start: Start, control: Control) -> Summit:
+    """Climb, then find out whether the deviance is flat because this is the top.
+
+    If some row's η is still moving, either the data is separated or a far-out row hides the slope.
+    """
+    if start.separation and start.point.deviance < 1e-6:  # every row is separated, and fits
+        point = start.point
+        return Summit(point.beta, point.deviance, point, point, 1, False, False, start.separation)
+    summit, family = _climb(likelihood, start, control), likelihood.family
+    separable = separation.can_separate(family)
+    sinks = family.link.name == "log" and family.bounds[0] < 0  # a Gaussian mean can fall to zero
+    if start.decided or likelihood.penalised or not (separable or sinks):
+        return summit._replace(separation=start.separation)
+    movement = likelihood.movement(summit.point)
+    if found := separation.find(likelihood, summit.point, movement):
+        return summit._replace(separation=found)
+    if movement > MOVING and summit.converged and not summit.on_boundary:
+        summit = _by_newton(likelihood, summit.beta, Still, control, summit.iterations)
+        if sinks and likelihood.movement(summit.point) > MOVING:
+            return summit._replace(converged=False)
+    return summit
+
+
+def _climb(likelihood: Likelihood, start: Start, control: Control) -> Summit:
     """Take R's steps for as long as they work."""
     here, like_r = start.point, control.follows_r(likelihood.design.count)
     rule = LikeR(likelihood, control) if like_r else Shortcut(likelihood, control, 0, start.rate)
@@ -37,34 +62,33 @@ def ascend(likelihood: Likelihood, start: Start, control: Control) -> Summit:
         patience = R_MAXIT if like_r or here.provisional else WARM_MAXIT
         path = irls(likelihood, here, rule, min(control.maxit, patience), damped=False)
 
-    bounded = boundary.has_boundary(likelihood.family)
+    bounded = likelihood.family.has_boundary
     if path.converged and not (bounded and boundary.nears_boundary(likelihood, path.point)):
         return _summit(path, rule)
     if path.iterations == control.maxit and not path.point.provisional:
         return _summit(path, rule)
 
-    beta = _restart(likelihood, path.point, bounded)
+    here = _restart(likelihood, path.point, bounded)
     if bounded:
-        inside, on_boundary = boundary.follow_barrier(likelihood, beta, control)
+        inside, on_boundary = boundary.follow_barrier(likelihood, here, control)
+        here = likelihood.at(inside.point.beta)
         if on_boundary:
-            inside = inside._replace(iterations=path.iterations + inside.iterations)
-            return _summit(inside, None)._replace(on_boundary=True)
+            spent = path.iterations + inside.iterations
+            return Summit(here.beta, here.deviance, here, here, spent, inside.converged, True)
         if path.converged:
             return _summit(path, rule)
-        beta = inside.point.beta
-    return _by_newton(likelihood, beta, type(rule), control, path.iterations)
+    return _by_newton(likelihood, here.beta, type(rule), control, path.iterations)
 
 
-def _restart(likelihood: Likelihood, reached: Point, bounded: bool) -> Array:
+def _restart(likelihood: Likelihood, reached: Point, bounded: bool) -> Point:
     """The better of the point reached and the mean response. A barrier must start well inside."""
     try:
         level = mean_start(likelihood)
     except GLMError:
         if reached.provisional:
             raise
-        return reached.beta
-    better = reached.provisional or bounded or level.deviance < reached.deviance
-    return level.beta if better else reached.beta
+        return reached
+    return level if reached.provisional or bounded or level.deviance < reached.deviance else reached
 
 
 def _by_newton(
@@ -77,10 +101,10 @@ def _by_newton(
     return summit._replace(solved=likelihood.at(summit.beta), iterations=spent + path.iterations)
 
 
-def _summit(path: Path, rule: Rule | None) -> Summit:
+def _summit(path: Path, rule: Rule) -> Summit:
     point = path.point
     if path.converged and isinstance(rule, Shortcut):  # its last step is still to be taken
         deviance = max(point.deviance - point.gain, 0.0)
         return Summit(point.beta + point.step, deviance, point, point, path.iterations, True)
-    solved = path.last if path.last.fresh or rule is None else rule.likelihood.at(point.beta)
+    solved = path.last if path.last.fresh else rule.likelihood.at(point.beta)
     return Summit(point.beta, point.deviance, point, solved, path.iterations, path.converged)

@@ -1,10 +1,9 @@
 """Optima on the edge of the valid means, as when a log-binomial model fits a risk of 1.
 
-Moving the responses that lie on a bound inwards by τ adds τ·log(distance to the edge) to the
-likelihood. That is a barrier, so the ordinary iteration can follow the optimum as τ falls to zero.
+A barrier adds τ·log(distance to the edge) to each row's likelihood. The ordinary iteration then
+follows the optimum as τ falls to zero.
 """
 
-import math
 from dataclasses import replace
 from functools import partial
 
@@ -14,16 +13,10 @@ from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.engine.irls import Path, irls
 from rglm.engine.likelihood import Likelihood, Point
-from rglm.engine.starts import mean_response
 from rglm.engine.stopping import Control, Rule
 from rglm.families import Family
 
-INSETS = 10.0 ** -np.arange(2, 10)
-
-
-def has_boundary(family: Family) -> bool:
-    """Whether a finite η can put a mean on a bound that a response can reach."""
-    return family.attains_bounds and any(map(math.isfinite, family.eta_range))
+STRENGTHS = 10.0 ** -np.arange(2, 10)
 
 
 def nears_boundary(likelihood: Likelihood, point: Point) -> bool:
@@ -37,27 +30,18 @@ def nears_boundary(likelihood: Likelihood, point: Point) -> bool:
     return not likelihood.design.total(relative, np.maximum) < 1e-3
 
 
-def barrier(likelihood: Likelihood, tau: float) -> Likelihood:
-    """The likelihood with responses moved off their bounds, by τ on the response's scale."""
-    family = likelihood.family
-    (low, high), closed = family.bounds, list(map(math.isfinite, family.edges))
-    tau *= 1.0 if high < math.inf else mean_response(likelihood.design, family) or 1.0
-    return replace(likelihood, observed=True, inset=(low + tau * closed[0], high - tau * closed[1]))
-
-
-def follow_barrier(likelihood: Likelihood, start: Array, control: Control) -> tuple[Path, bool]:
-    """The optimum over valid means, and whether it lies on the edge."""
+def follow_barrier(likelihood: Likelihood, start: Point, control: Control) -> tuple[Path, bool]:
+    """The optimum over valid means, under the last barrier, and whether it lies on the edge."""
     family, quiet = likelihood.family, replace(control, trace=False)
-    beta, information, iterations, rooms = start, None, 0, []
-    for tau in INSETS:
-        inside = barrier(likelihood, tau)
+    beta, information, iterations, rooms = start.beta, None, 0, []
+    for tau in STRENGTHS * start.dispersion:
+        inside = replace(likelihood, observed=True, barrier=tau)
         # The previous information makes the first step the tangent to the path of optima.
-        here = inside.at(beta, information)
-        path = irls(inside, here, Rule(inside, quiet, tau * here.dispersion / 100), control.maxit)
-        beta, iterations = path.point.beta, iterations + path.iterations
-        information = inside.at(beta).information
+        rule = Rule(inside, quiet, tau / 100)
+        path = irls(inside, inside.at(beta, information), rule, control.maxit)
+        point, iterations = inside.at(path.point.beta), iterations + path.iterations
+        beta, information = point.beta, point.information
         rooms.append(likelihood.design.total(partial(_least_room, family, beta), min))
-    point = likelihood.at(beta)
     return Path(point, point, iterations, path.converged), rooms[-1] < 0.8 * rooms[-2]
 
 

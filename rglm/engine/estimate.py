@@ -7,7 +7,7 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.design.design import Design
-from rglm.engine import rank, separation
+from rglm.engine import rank
 from rglm.engine.ascent import ascend
 from rglm.engine.firth import Penalised
 from rglm.engine.information import Information
@@ -68,7 +68,6 @@ def _maximise(
     start = None if given is not None or control.follows_r(design.count) else warm_start(likelihood)
     start = start or cold_start(likelihood, given, check)
     summit = ascend(likelihood, start, control)
-    found = start.separation if start.decided else separation.find(likelihood, summit.point)
 
     solved, deviance, penalty = summit.solved, summit.deviance, 0.0
     if control.firth:
@@ -80,11 +79,11 @@ def _maximise(
         summit.beta,
         deviance,
         solved.information,
-        weighted_at=None if solved.provisional else solved.beta,
+        weighted_at=None if solved.provisional and design.width else solved.beta,
         iterations=summit.iterations if design.width else 0,
-        converged=summit.converged and not found,
+        converged=summit.converged and not summit.separation,
         on_boundary=summit.on_boundary,
-        separation=found,
+        separation=summit.separation,
         penalty=penalty,
     )
 

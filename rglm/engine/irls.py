@@ -28,11 +28,11 @@ def irls(likelihood: Likelihood, here: Point, rule: Rule, maxit: int, damped: bo
         reuse = here.information if rule.reuses(last, here) else None
         there = likelihood.at(here.beta + here.step, reuse)
         rule.report(iteration, there)
-        if rule.is_met(here, there):
+        if _no_worse(here, there, 1e-5 * (abs(here.deviance) + 0.1)) and rule.is_met(here, there):
             return Path(there, here, iteration, True)
 
         halvings = 0
-        while not _improves(here, there):
+        while not _no_worse(here, there, 1e-10 * abs(here.deviance)):
             if not damped or (halvings := halvings + 1) > MAX_HALVINGS:
                 return Path(here, last, iteration, False)
             there = likelihood.at(here.beta + here.step / 2**halvings, here.information)
@@ -43,7 +43,6 @@ def irls(likelihood: Likelihood, here: Point, rule: Rule, maxit: int, damped: bo
     return Path(here, last, maxit, False)
 
 
-def _improves(here: Point, there: Point) -> bool:
-    """Whether the deviance is valid and, rounding apart, no higher."""
-    ceiling = math.inf if here.provisional else here.deviance + 1e-10 * abs(here.deviance)
-    return there.deviance <= ceiling
+def _no_worse(here: Point, there: Point, rounding: float) -> bool:
+    """Whether the new deviance is valid and no higher. R's start has none to compare with."""
+    return there.deviance <= (math.inf if here.provisional else here.deviance + rounding)

@@ -1,7 +1,7 @@
 """One pass over the data: the deviance, the score and the information at given coefficients."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,30 +34,34 @@ class Likelihood:
     family: Family
     observed: bool = False  # Newton's method, in place of Fisher scoring
     fixed: Array | None = None  # rows are combinations of the coefficients that no step changes
-    inset: tuple[float, float] | None = None  # responses are moved into this range: a barrier
+    barrier: float = 0.0  # the strength of the one that `boundary.py` describes
     penalised = False
 
     def at(self, beta: Array, reuse: Information | None = None) -> Point:
         """Evaluate at β. A pass that reuses an information matrix is several times cheaper."""
-        family, inset, shaped = self.family, self.inset, beta.reshape(self.design.shape)
+        family, barrier, shaped = self.family, self.barrier, beta.reshape(self.design.shape)
         low, high = family.eta_range
         bounded = low > -math.inf or high < math.inf
         scaled = family.estimates_dispersion and not family.linear
         observed, wanted = self.observed and not family.canonical, reuse is None
 
         def sums(block: Block) -> tuple[Any, ...]:
-            y, eta = block.y if inset is None else block.y.clip(*inset), block.predictor(shaped)
+            y, eta = block.y, block.predictor(shaped)
             deviance, score, weight = family.working(y, eta)
             valid = not bounded or ((low < eta) & (eta < high)).all()
             pearson = block.total(score * score / (weight + TINY)) if scaled else math.inf
             if observed and wanted:
                 weight = _observed_weight(family, y, eta)
+            for edge in filter(math.isfinite, (low, high)) if barrier else ():
+                push = barrier / (eta - edge)
+                deviance = deviance - 2 * barrier * np.log(np.abs(eta - edge))
+                score, weight = score + push, weight + push * push / barrier
             products = _products(block, family, score, weight if wanted else None)
             return block.total(deviance) if valid else math.nan, pearson, *products
 
         point = self._point(beta, self.design.total(sums), reuse)
         if observed and wanted and not point.information.definite:  # not concave here
-            return Likelihood(self.design, family, False, self.fixed, inset).at(beta)
+            return replace(self, observed=False).at(beta)
         return point
 
     def from_response(self, mean: Any = None) -> Point:
@@ -74,6 +78,11 @@ class Likelihood:
 
         point = self._point(np.zeros(math.prod(self.design.shape)), self.design.total(sums), None)
         return point._replace(provisional=True)
+
+    def movement(self, point: Point) -> float:
+        """The most that the next step changes any row's η."""
+        step = point.step.reshape(self.design.shape)
+        return self.design.total(lambda block: np.abs(block.times(step)).max(initial=0), np.maximum)
 
     def _point(self, beta: Array, sums: tuple[Any, ...], reuse: Information | None) -> Point:
         deviance, pearson, score, cross = sums
@@ -98,6 +107,8 @@ class Likelihood:
             shifts = information.solve(self.fixed.T)
             step = step - shifts @ Information(self.fixed @ shifts).solve(self.fixed @ step)
         gain = float(step @ score)
+        if not math.isfinite(gain) and np.isfinite([*score, *information.diagonal]).all():
+            step, gain = score, float(score @ score)  # no curvature is left: go straight uphill
         deviance = deviance if math.isfinite(deviance + gain) else math.nan
         return Point(beta, deviance, dispersion, score, information, step, gain, fresh)
 

@@ -19,6 +19,7 @@ from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine.likelihood import Likelihood, Point
 from rglm.engine.overlap import seen_classes, unmoved
+from rglm.engine.stopping import MOVING
 from rglm.families import Family, Multinomial
 from rglm.families.multinomial import with_reference
 
@@ -40,10 +41,14 @@ class Separation(NamedTuple):
         return (moved > 1e-7 * reach).ravel()
 
 
-def find(likelihood: Likelihood, point: Point) -> Separation | None:
-    """The separating directions, if any, given the point at which a fit stopped."""
+def find(likelihood: Likelihood, point: Point, movement: float) -> Separation | None:
+    """The separating directions, if any, given where a fit stopped and how far its rows still move.
+
+    Under separation some never stop: by 1 a step under a log or logit link, or else by 1/|η| or less.
+    """
     design, family = likelihood.design, likelihood.family
-    if likelihood.penalised or not _can_separate(family) or _proves_finite(design, family, point):
+    limit = MOVING if family.canonical or family.link.name == "log" else 1e-3
+    if not can_separate(family) or (movement < limit and point.information.well_conditioned):
         return None
     scale = np.tile(
         np.sqrt(design.gram(lambda block: None).diagonal() / design.count), design.outputs
@@ -53,19 +58,10 @@ def find(likelihood: Likelihood, point: Point) -> Separation | None:
     return separate(design, family, Separation(span, scale, np.zeros(len(scale))))
 
 
-def _can_separate(family: Family) -> bool:
+def can_separate(family: Family) -> bool:
     """Whether a response can lie on a bound that only an infinite η reaches."""
     pairs = zip(family.bounds, family.edges)
     return family.attains_bounds and any(math.isfinite(b) and math.isinf(e) for b, e in pairs)
-
-
-def _proves_finite(design: Design, family: Family, point: Point) -> bool:
-    """Whether the next step barely moves any row: under separation it never stops moving some."""
-    step = point.step.reshape(design.shape)
-    moved = design.total(lambda block: np.abs(block.times(step)).max(initial=0), np.maximum)
-    # Under a log or logit link it moves them by 1 or more; under others by 1/|η| or less.
-    limit = 0.1 if family.canonical or family.link.name == "log" else 1e-3
-    return moved < limit and point.information.well_conditioned
 
 
 def separate(design: Design, family: Family, known: Separation) -> Separation | None:
@@ -93,10 +89,7 @@ def far_along(design: Design, family: Family, beta: Array, direction: Array) -> 
 
     def needed(block: Block) -> float:
         seen = seen_classes(family, block.y)
-        now, rate = (
-            _margins(seen, block.predictor(shaped))[0],
-            _margins(seen, block.times(along))[0],
-        )
+        now, rate = _margins(seen, block.predictor(shaped)), _margins(seen, block.times(along))
         return np.max((depth - now) / rate, where=rate > ZERO, initial=0)
 
     return beta + design.total(needed, max) * direction
@@ -109,12 +102,10 @@ def _depth(family: Family) -> float:
     return float(etas[np.isfinite(etas)].max())
 
 
-def _margins(seen: Array, change: Array) -> tuple[Array, Array]:
-    """How far each class falls behind the row's weakest observed class, and which that is."""
+def _margins(seen: Array, change: Array) -> Array:
+    """How far each class falls behind the row's weakest observed class."""
     change = with_reference(change)
-    observed = np.where(seen, change, np.inf)
-    weakest = observed.min(axis=0)
-    return weakest - change, observed == weakest
+    return (change + ~seen * 1e300).min(axis=0) - change
 
 
 def _unsatisfied(
@@ -125,20 +116,29 @@ def _unsatisfied(
     outputs, size = design.outputs, len(direction)
 
     def best(margins: Array, keys: Array) -> Array:
-        distinct = np.unique(keys.round(11), return_index=True)[1]
+        # Sorting all of a block's candidates would cost more than the pass itself.
+        few = (
+            np.argpartition(margins, 20 * most)[: 20 * most]
+            if margins.size > 20 * most and margins.any()
+            else np.arange(len(keys))
+        )
+        distinct = few[np.unique(keys[few].round(11), return_index=True)[1]]
         # Among equal margins take keys from all over, not only the lowest.
         return distinct[np.lexsort((np.sin(1e6 * keys[distinct]), margins[distinct]))[:most]]
 
     def of_block(block: Block) -> tuple[Array, Array, Array]:
-        margins, weakest = _margins(seen_classes(family, block.y), block.times(along))
-        leader, probed = weakest.argmax(axis=0), with_reference(block.times(across))
-        keys = probed[leader, np.arange(block.size)] - probed
-        classes, rows = np.nonzero((margins < 1e-13) & (np.abs(keys) > ZERO))
-        chosen = best(margins[classes, rows], keys[classes, rows])
-        classes, rows = classes[chosen], rows[chosen]
-        signs = (np.eye(outputs + 1)[leader[rows]] - np.eye(outputs + 1)[classes])[:, 1:]
-        constraints = signs[:, :, None] * block.matrix(rows).T[:, None, :]
-        return margins[classes, rows], keys[classes, rows], constraints.reshape(-1, size)
+        margins = _margins(seen_classes(family, block.y), block.times(along))
+        rows = np.flatnonzero((margins < 1e-13).sum(axis=0) > 1)  # the weakest class always is
+        margins, seen = margins[:, rows], seen_classes(family, block.y[..., rows])
+        leader = (seen & (margins == 0)).argmax(axis=0)
+        probed = with_reference(block.times(across)[..., rows])
+        keys = probed[leader, np.arange(len(rows))] - probed
+        classes, which = np.nonzero((margins < 1e-13) & (np.abs(keys) > ZERO))
+        chosen = best(margins[classes, which], keys[classes, which])
+        classes, which = classes[chosen], which[chosen]
+        signs = (np.eye(outputs + 1)[leader[which]] - np.eye(outputs + 1)[classes])[:, 1:]
+        constraints = signs[:, :, None] * block.matrix(rows[which]).T[:, None, :]
+        return margins[classes, which], keys[classes, which], constraints.reshape(-1, size)
 
     def merge(a: Any, b: Any) -> tuple[Array, ...]:
         both = [np.concatenate(pair) for pair in zip(a, b)]

@@ -61,7 +61,8 @@ def mean_start(likelihood: Likelihood) -> Point:
     design, family = likelihood.design, likelihood.family
     mean = mean_response(design, family)
     with np.errstate(all="ignore"):
-        if not np.isfinite(family.link.link(mean)).all():  # such as all zeros under a log link
+        eta, (low, high) = family.link.link(mean), family.eta_range
+        if not np.all((low < eta) & (eta < high)):  # such as when all responses are zero
             size = design.total(lambda block: np.abs(block.y).max(initial=0), max)
             mean = np.clip(mean, 0.01 * (size or 1), 0.99 * family.bounds[1])
     point = likelihood.at(likelihood.from_response(mean).step)

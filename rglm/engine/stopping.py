@@ -10,6 +10,7 @@ from rglm.printing.numbers import format_number
 
 R_EPSILON = 1e-8
 R_ROWS = 100_000  # up to here, take R's start and R's steps, for R's last printed digit
+MOVING = 0.1  # of η in one step. A row on its way to a bound under a log link moves by 1.
 FAST = 0.01  # an old information matrix serves while each step cuts the gain by this factor
 
 
@@ -83,6 +84,11 @@ class LikeR(Rule):
 
     def is_met(self, here: Point, there: Point) -> bool:
         tolerance = self.deviance_tolerance(there)
+        if not self.likelihood.family.linear:  # R's 0.1 must not swamp a tiny dispersion
+            tolerance = min(
+                tolerance,
+                1e6 * self.control.epsilon * there.dispersion + 1e-8 * abs(there.deviance),
+            )
         # With huge counts the deviance is noisier than the tolerance, but the gain is not.
         settled = abs(here.deviance - there.deviance) < tolerance or (
             not here.provisional and here.gain < tolerance / 100
@@ -94,6 +100,15 @@ class LikeR(Rule):
     def reuses(self, last: Point, here: Point) -> bool:
         probably_last = not here.provisional and here.gain < self.deviance_tolerance(here)
         return probably_last or self.likelihood.family.linear
+
+
+class Still(LikeR):
+    """As R, but only once no row's η is still moving."""
+
+    def is_met(self, here: Point, there: Point) -> bool:
+        if not super().is_met(here, there):
+            return False
+        return self.likelihood.movement(there) < MOVING or there.gain < 1e-24 * there.dispersion
 
 
 @dataclass(frozen=True)

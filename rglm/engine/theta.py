@@ -13,6 +13,7 @@ from rglm.engine.stopping import R_EPSILON, ROUGH, Control
 from rglm.families import Link, NegativeBinomial
 
 MAX_TURNS = 100
+OTHER_THETAS = (0.1, 1.0, 10.0, 100.0, 1000.0)
 POISSON = 1e6  # past this many times the mean, theta cannot be told from infinity
 
 
@@ -29,12 +30,19 @@ def estimate_theta(
     theta, beta = _theta(fit), fit.beta
     if theta == math.inf:
         theta = _by_moments(design, link, beta)
+    if theta == math.inf and control is not ROUGH:
+        # The likelihood rises towards the Poisson limit here, but may have a higher peak elsewhere.
+        quick = replace(control, like_r=False, trace=False)
+        others = [estimate(design, NegativeBinomial(k, link), quick) for k in OTHER_THETAS]
+        best_fit = max([fit, *others], key=_log_likelihood)
+        design, theta, beta = best_fit.design, _theta(best_fit), best_fit.beta
 
     # On small data the printed digits need the coefficients as exact as theta.
     exact = replace(control, epsilon=control.epsilon * (1e-4 if small else 1))
     for turn in range(MAX_TURNS):
         best, error = _best_theta(design, link, beta, theta, errors)
-        settled = bool(turn) and (best == theta or abs(best - theta) < errors * error)
+        limit = errors if turn < 20 else 1e-3  # by then, what is left is rounding
+        settled = bool(turn) and (best == theta or abs(best - theta) < limit * error)
         if small or not settled:
             theta = best
             fit = estimate(
@@ -49,6 +57,14 @@ def estimate_theta(
 def _theta(fit: Estimate) -> float:
     assert isinstance(fit.family, NegativeBinomial) and fit.family.theta
     return fit.family.theta
+
+
+def _log_likelihood(fit: Estimate) -> float:
+    family, beta = fit.family, fit.beta
+    total = fit.design.total(
+        lambda b: family.log_likelihood(b.y, b.predictor(beta), b.prior, 1, None).sum()
+    )
+    return total if _theta(fit) == math.inf else total - 1e-6  # a tie goes to the simpler model
 
 
 def _from_sample(design: Design, link: Link) -> Estimate | None:
@@ -69,10 +85,10 @@ def _by_moments(design: Design, link: Link, beta: Array) -> float:
 
     def sums(block: Block) -> Array:
         mu = link.inverse(block.predictor(beta))
-        return block.total(np.array([(block.y - mu) ** 2 - block.y, mu * mu]))
+        return block.total(np.array([(block.y - mu) ** 2 - block.y, mu * mu, block.y]))
 
-    excess, squares = design.total(sums)
-    return float(squares / excess) if excess > 0 else math.inf
+    excess, squares, events = design.total(sums)
+    return float(squares / excess) if excess > 0 and events else math.inf
 
 
 def _best_theta(

@@ -34,9 +34,8 @@ def warm_start(likelihood: Likelihood, reuse: bool = True) -> Start | None:
         else:
             summit = ascend(smaller, start, ROUGH)
             beta, point = summit.beta, summit.solved
-            found = start.separation if start.decided else separation.find(smaller, summit.point)
-            if found:
-                return _separated(likelihood, beta, found)
+            if summit.separation:
+                return _separated(likelihood, beta, summit.separation)
             if not summit.converged or summit.on_boundary:
                 return None
     except (IllConditioned, GLMError):

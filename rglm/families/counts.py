@@ -116,8 +116,11 @@ class NegativeBinomial(Family):
 
     def unit_deviance(self, y: Array, mu: Array) -> Array:
         k = self.size
-        excess = (y - mu) / (mu + k)
-        return 2 * (log_ratio_deviance(y, mu) + (y - mu) - (y + k) * np.log1p(excess))
+        residual = y - mu  # in this form no large terms cancel
+        own = y * np.log1p(np.fmax(residual / mu * (k / (y + k)), -1 + 2e-16))
+        return 2 * (
+            own - k * (np.log((y + k) / (mu + k)) if k < 100 else np.log1p(residual / (mu + k)))
+        )
 
     def natural(self, mu: Array) -> Array:
         return np.log(mu / (mu + self.size))

@@ -164,6 +164,15 @@ class Family:
         low, high = sorted(self.edges) if self.bounds[0] > -math.inf else (-math.inf, math.inf)
         return max(low, self.link.floor), high
 
+    @cached_property
+    def has_boundary(self) -> bool:
+        """Whether a row can have a finite deviance at a finite end of that interval."""
+        if self.attains_bounds or not math.isfinite(self.edges[1]):
+            return self.attains_bounds and any(map(math.isfinite, self.eta_range))
+        with np.errstate(all="ignore"):  # an inverse Gaussian mean can be infinite
+            at_top = self.unit_deviance(np.ones(1), np.full(1, self.bounds[1]))
+        return math.isfinite(at_top[0]) and any(map(math.isfinite, self.eta_range))
+
     # Identity
 
     def arguments(self) -> dict[str, Any]:

@@ -1,17 +1,18 @@
 """Reads one column of any storage type as numbers, a factor or times."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from datetime import date
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
 from rglm.errors import DataError
-from rglm.formula.values import DAY, Factor, Time, collate, from_labels, label, logical, missing
+from rglm.formula.values import DAY, Factor, Time, collate, label, logical
 
 
-def read_pandas(column: pd.Series, name: str) -> Any:
+def read_pandas(column: pd.Series, name: str, cleaned: bool = False) -> Any:
     """A pandas column as a value. Plain numbers keep their storage, so nothing is copied."""
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
@@ -19,48 +20,95 @@ def read_pandas(column: pd.Series, name: str) -> Any:
     if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
         return read_pandas(column.array.__arrow_array__().to_pandas(), name)
     if isinstance(dtype, pd.CategoricalDtype):
-        labels = [label(x) for x in dtype.categories.tolist()]
-        return from_labels(column.array.codes, labels, "ordered" if dtype.ordered else "factor")
+        categories = dtype.categories
+        values = categories.to_numpy() if categories.dtype == np.float32 else categories.tolist()
+        labels = tuple(map(label, values))
+        factor = Factor(column.array.codes, labels, "ordered" if dtype.ordered else "factor")
+        return factor.recode([x for x in dict.fromkeys(labels) if x.strip()])
     match pd.api.types.infer_dtype(column):
         case "boolean":
             return logical(column.to_numpy(bool, na_value=False), column.isna().to_numpy())
-        case "integer" | "floating" | "decimal" | "mixed-integer-float" | "integer-na" | "empty":
-            return column.to_numpy(float, na_value=np.nan)
+        case "integer" | "integer-na":
+            return _integers(column, name)
+        case "floating" | "decimal" | "mixed-integer-float" | "empty":
+            single = getattr(dtype, "numpy_dtype", None) == np.float32
+            return column.to_numpy(np.float32 if single else float, na_value=np.nan)
         case "datetime64" | "datetime" | "date":
             return _dates(column)
         case "timedelta64" | "timedelta":
             return _time(pd.to_timedelta(column).to_numpy("m8[us]", na_value=np.timedelta64("NaT")))
         case "complex":
             raise DataError(f"Column {name!r} holds complex numbers.")
-    try:
-        codes, distinct = pd.factorize(column)
-    except (TypeError, NotImplementedError) as error:
-        raise DataError(f"Column {name!r} holds lists or other nested values.") from error
-    values = distinct.tolist()
-    if values and all(isinstance(x, bool | np.bool_) for x in values):
-        return logical(np.array(values).take(codes), codes < 0)
-    return _text(codes, [label(x) for x in values])
+    return _mixed(column, name, cleaned)
 
 
 def read_narwhals(column: nw.Series[Any], name: str) -> Any:
     """A polars or Arrow column as a value."""
     dtype = column.dtype
-    if dtype.is_numeric():
-        return column.cast(nw.Float64).to_numpy()
+    if dtype.is_nested():
+        raise _nested(name)
+    if dtype.is_float() or (dtype.is_integer() and not column.null_count()):
+        return column.to_numpy()
     if not column.implementation.is_polars():
-        return read_pandas(column.to_pandas(), name)
+        return read_pandas(pd.Series(pd.arrays.ArrowExtensionArray(column.to_native())), name)
+    if dtype.is_integer():
+        values = pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
+        return _integers(pd.Series(values), name)
     if dtype in (nw.String, nw.Categorical, nw.Enum):
-        declared = isinstance(dtype, nw.Enum)
-        labels = list(dtype.categories) if declared else column.drop_nulls().unique().to_list()  # type: ignore[attr-defined]
-        codes = column.cast(nw.Enum(labels)).to_native().to_physical().cast(int).fill_null(-1)
-        if dtype == nw.String:
-            return _text(codes.to_numpy(), labels)
-        factor = Factor(codes.to_numpy(), tuple(labels))
-        return factor if declared else factor.recode(collate(labels))
-    plain = pd.Series(column.to_numpy())
+        labels = dtype.categories if isinstance(dtype, nw.Enum) else column.drop_nulls().unique()
+        codes = column.cast(nw.Enum(list(labels))).to_native().to_physical().cast(int).fill_null(-1)
+        if dtype == nw.Enum:
+            return Factor(codes.to_numpy(), tuple(labels))
+        text = _text(codes.to_numpy(), list(labels))
+        return text if dtype == nw.String else replace(text, kind="factor")
+    plain = pd.Series((column.cast(nw.Float64) if dtype.is_numeric() else column).to_numpy())
     if zone := getattr(dtype, "time_zone", None):
         plain = plain.dt.tz_localize("UTC").dt.tz_convert(zone)
     return read_pandas(plain, name)
+
+
+def moment(value: Any) -> Time:
+    """One date, time or duration."""
+    column = read_pandas(pd.Series([value]), "")
+    return replace(column, seconds=column.seconds.reshape(()))
+
+
+def _integers(column: pd.Series, name: str) -> Any:
+    values = column.to_numpy(float, na_value=np.nan)
+    if not (np.abs(values) > 2**53).any():
+        return values
+    if not column.hasnans and np.abs(values).max() < 2**63:
+        return column.to_numpy(np.int64)
+    if column.nunique() > pd.Series(values).nunique():
+        raise DataError(
+            f"Column {name!r} has integers too long to tell apart as floats. If they are "
+            "identifiers, convert it to text."
+        )
+    return values
+
+
+def _mixed(column: pd.Series, name: str, cleaned: bool) -> Any:
+    """Text, or a spreadsheet's column in which blank cells or words stand among other values."""
+    try:
+        codes, distinct = pd.factorize(column)
+    except (TypeError, NotImplementedError) as error:
+        raise _nested(name) from error
+    values = distinct.tolist()
+    words = [x for x in values if isinstance(x, str) and x.strip()]
+    others = [x for x in values if not isinstance(x, str)]
+    if others and not words and not cleaned:
+        blanked = np.array([*(None if isinstance(x, str) else x for x in values), None], object)
+        return read_pandas(pd.Series(blanked.take(codes), dtype=object), name, cleaned=True)
+    if words and any(isinstance(x, date) for x in others):
+        raise DataError(
+            f"Column {name!r} mixes dates with text, such as {words[0]!r}. Convert it with "
+            "pd.to_datetime(errors='coerce')."
+        )
+    return _text(codes, [label(x) for x in values])
+
+
+def _nested(name: str) -> DataError:
+    return DataError(f"Column {name!r} holds lists or other objects, not numbers or labels.")
 
 
 def _text(codes: Any, labels: list[str]) -> Factor:
@@ -69,85 +117,16 @@ def _text(codes: Any, labels: list[str]) -> Factor:
 
 
 def _dates(column: pd.Series) -> Time:
-    """Calendar dates count in days, as R's Date, and moments in seconds, as its POSIXct."""
     if isinstance(column.dtype, pd.ArrowDtype):
         column = column.array.__arrow_array__().to_pandas()
-    moments = pd.DatetimeIndex(pd.to_datetime(column, utc=column.dtype == object))
-    clock = _time(moments.tz_localize(None).to_numpy("M8[us]"))
-    if moments.tz is None or clock.unit == DAY:
-        return clock
-    return _time(moments.tz_convert(None).to_numpy("M8[us]"))
+    zone = getattr(column.dtype, "tz", None)
+    if column.dtype == object and column.notna().any():
+        zone = getattr(column.dropna().iloc[0], "tzinfo", None)
+    moments = pd.DatetimeIndex(pd.to_datetime(column, utc=True)).tz_convert(None)
+    return replace(_time(moments.to_numpy("M8[us]")), zone=zone)
 
 
 def _time(microseconds: Any) -> Time:
+    """Whole days count in days, as R's Date, and anything finer in seconds, as its POSIXct."""
     seconds = np.where(np.isnat(microseconds), np.nan, microseconds.view(np.int64) / 1e6)
     return Time(seconds, 1.0 if (seconds % DAY > 0).any() else DAY)
-
-
-class ColumnType(NamedTuple):
-    """What a fit saw in a column, so that other rows are read in the same way."""
-
-    kind: str  # numeric, time, or a kind of factor
-    levels: tuple[str, ...] = ()
-    unit: float = 1.0
-
-    @classmethod
-    def of(cls, value: Any) -> "ColumnType":
-        if isinstance(value, Factor):
-            return cls(value.kind, value.levels)
-        return cls("time", unit=value.unit) if isinstance(value, Time) else cls("numeric")
-
-    def merge(self, other: "ColumnType") -> "ColumnType":
-        """The type of two parts of one column together."""
-        if "numeric" in (self.kind, other.kind):  # a part with no values at all reads as numeric
-            return other if self.kind == "numeric" else self
-        longer, shorter = sorted((self.levels, other.levels), key=len, reverse=True)
-        levels = tuple(dict.fromkeys(longer + shorter))
-        if levels != longer and self.kind != "text" and _in_code_order(longer, shorter):
-            levels = tuple(sorted(levels, key=_natural))
-        levels = tuple(collate(levels)) if self.kind == "text" else levels
-        return ColumnType(self.kind, levels, min(self.unit, other.unit))
-
-    def conform(self, value: Any, name: str) -> Any:
-        """Read a value as this type, or say how it differs."""
-        found = ColumnType.of(value).kind
-        if _family(found) != _family(self.kind):
-            value = self._convert(value, found, name)
-        if isinstance(value, Factor):
-            return value.recode(self.levels, keep_others=True, kind=self.kind, source=name)
-        return replace(value, unit=self.unit) if isinstance(value, Time) else value
-
-    def _convert(self, value: Any, found: str, name: str) -> Any:
-        gaps = missing(value)
-        if gaps.all():  # no values, so no type
-            blank = np.full(gaps.shape, np.nan)
-            others = {"numeric": blank, "time": Time(blank, self.unit)}
-            return others.get(self.kind, Factor(np.full(gaps.shape, -1), ()))
-        if self.kind in ("factor", "ordered") and found in ("numeric", "logical"):
-            # The categories were numbers or logicals, and new rows give them plainly.
-            if found == "numeric":
-                codes, distinct = pd.factorize(value)
-                value = from_labels(codes, [label(x) for x in distinct], "factor")
-            if set(value.levels) & set(self.levels):
-                return value
-        words = {"numeric": "numbers", "time": "dates", "logical": "True or False"}
-        raise DataError(
-            f"Column {name!r} held {words.get(self.kind, 'labels')} in the fit, but holds "
-            f"{words.get(found, 'labels')} here. Convert it to the type that it had."
-        )
-
-
-def _family(kind: str) -> str:
-    return "factor" if kind in ("text", "ordered") else kind
-
-
-def _natural(level: str) -> tuple[float, str]:
-    try:
-        return float(level), level
-    except ValueError:
-        return np.inf, level
-
-
-def _in_code_order(*parts: tuple[str, ...]) -> bool:
-    """Whether each part has the order that pandas gives to categories that it infers."""
-    return all(list(part) == sorted(part, key=_natural) for part in parts)

@@ -2,8 +2,9 @@
 
 import copy
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import AbstractContextManager, nullcontext
+from datetime import date, timedelta
 from typing import Any, NoReturn, Self
 
 import narwhals.stable.v2 as nw
@@ -12,7 +13,7 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.errors import DataError, listing, suggestion
-from rglm.formula.columns import read_narwhals, read_pandas
+from rglm.formula.columns import moment, read_narwhals, read_pandas
 from rglm.formula.values import NUMBER, Matrix
 
 PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3  # whose copy-on-write protects a shallow copy
@@ -80,6 +81,29 @@ class Data:
         """The table as a pandas frame."""
         return self.frame if isinstance(self.frame, pd.DataFrame) else self.frame.to_pandas()
 
+    def looks_distinct(self, name: str, even_numbers: bool, limit: int) -> bool:
+        """Whether a column's first rows already have over `limit` different labels."""
+        if name not in self.keys or name in self.repeated:
+            return False
+        column = self.frame[self.keys[name]]
+        if not isinstance(column, pd.Series):
+            return (even_numbers or column.dtype == nw.String) and column[
+                : 2 * limit
+            ].n_unique() > limit
+        if not even_numbers and column.dtype.kind not in "OU":
+            return False
+        return (
+            column.iloc[: 2 * limit]
+            .astype(str if column.dtype == object else column.dtype)
+            .nunique()
+            > limit
+        )
+
+    def complete_head(self, names: Iterable[str], rows: int) -> "Data":
+        """The first rows of some columns, without the incomplete ones."""
+        head = self.frame.head(rows)[[self.keys[name] for name in names if name in self.keys]]
+        return Data(head.dropna() if isinstance(head, pd.DataFrame) else head.drop_nulls())
+
     def blank_rows(self) -> Array:
         """Which rows have no value in any column, as at the end of a spreadsheet."""
         if isinstance(self.frame, pd.DataFrame):
@@ -92,10 +116,20 @@ class Data:
         return f"row {self.index[position : position + 1].tolist()[0]!r}"
 
     def adopt(self, vector: Any, name: str) -> Any:
-        """Read a vector that comes from outside the table. A Series is matched by its index."""
+        """Read a value that comes from outside the table. A Series is matched by its index."""
+        if isinstance(vector, date | timedelta | np.datetime64 | np.timedelta64):
+            return moment(vector)
+        if np.isscalar(vector) or (isinstance(vector, np.ndarray) and not vector.ndim):
+            return np.asarray(vector).item()
+        argument = name.startswith("(")  # such as (weights), which must have a value per row
         if isinstance(vector, pd.Series | pd.DataFrame):
-            vector = self._aligned(vector, name)
-        elif nw.dependencies.is_into_series(vector):
+            if argument or len(vector) >= len(self.index) > 0:
+                vector = self._aligned(vector, name.strip("()") if argument else name)
+        elif name == "(subset)" and isinstance(vector, pd.Index) and vector.dtype != bool:
+            vector = self.index.isin(vector)
+        elif isinstance(vector, Set):
+            vector = sorted(vector)
+        elif nw.dependencies.is_into_series(vector) and not isinstance(vector, pd.Index):
             return read_narwhals(nw.from_native(vector, series_only=True), name)
         if np.ndim(vector) == 2:
             values = np.array(vector, float).T
@@ -106,16 +140,14 @@ class Data:
         return read_pandas(pd.Series(vector), name)
 
     def _aligned(self, series: Any, name: str) -> Any:
-        index = series.index
-        if index.equals(self.index):
+        index, own = series.index, self.index
+        if index.equals(own):
             return series
-        # Labels 0, 1, 2, ... beside shuffled rows could mean either labels or positions.
-        ambiguous = len(index) == len(self.index) and (
-            index.equals(pd.RangeIndex(len(index))) or not isinstance(self.frame, pd.DataFrame)
-        )
-        if not ambiguous and index.is_unique and index.nlevels == self.index.nlevels:
-            positions = index.get_indexer(self.index)
-            if (positions >= 0).all() and isinstance(self.frame, pd.DataFrame):
+        # Labels 0, 1, 2, ... may be left by reset_index(), and then say nothing of which row is which.
+        reset = own.equals(pd.RangeIndex(len(own))) or index.equals(pd.RangeIndex(len(own)))
+        if not reset and index.is_unique and index.nlevels == own.nlevels:
+            positions = index.get_indexer(own)
+            if (positions >= 0).all():
                 return series.iloc[positions]
         raise DataError(
             f"The index of {name} differs from the data's, so its rows cannot be matched safely. "

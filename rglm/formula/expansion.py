@@ -121,7 +121,8 @@ def expand(formula: Formula, variables: tuple[Variable, ...]) -> Expansion:
             contrasts.append(contrast)
         width = math.prod(_width(variables[i], c) for i, c in zip(members, contrasts))
         if (total := total + width) > MAX_COEFFICIENTS:
-            _refuse(max([(width, label), *((term.width, term.label) for term in terms)]))
+            width, label = max([(width, label), *((term.width, term.label) for term in terms)])
+            raise too_wide(label, f"{width:,}")
         terms.append(
             Term(label, tuple(map(_part, [variables] * len(members), members, contrasts)), key)
         )
@@ -140,8 +141,9 @@ def _part(variables: tuple[Variable, ...], i: int, contrast: Contrast | None) ->
     return Part(i, made.suffixes if made else variables[i].suffixes, made or None)
 
 
-def _refuse(widest: tuple[int, str]) -> None:
-    raise DataError(
+def too_wide(term: str, width: str) -> DataError:
+    """The refusal of a model past the limit, which names its widest term."""
+    return DataError(
         f"The model has more than {MAX_COEFFICIENTS:,} coefficients, the limit. The term "
-        f"{widest[1]} alone has {widest[0]:,}: is it an identifier, or numbers stored as text?"
+        f"{term} alone has {width}: is it an identifier, or numbers stored as text?"
     )

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from decimal import Decimal
 from itertools import product
 from typing import Any
 
@@ -24,7 +25,7 @@ def as_factor(x: Any) -> Factor:
         return logical(x)
     if isinstance(x, str):
         return Factor(np.array(0), (x,), "text")
-    values = x.seconds if isinstance(x, Time) else np.asarray(x)
+    values = x.on_clock() if isinstance(x, Time) else np.asarray(x)
     codes, distinct = pd.factorize(np.ravel(values), sort=True)
     if isinstance(x, Time):
         distinct = pd.to_datetime(distinct, unit="s")
@@ -55,7 +56,7 @@ def _with_training_levels(call: Context, x: Any, of: int = 0) -> Factor:
     given = x
     seen = call.learn(occurring, merge, of)
     if not isinstance(x, Factor):
-        levels = sorted(seen) if isinstance(x, Time) else sorted(seen, key=float)
+        levels = sorted(seen) if isinstance(x, Time) else sorted(seen, key=Decimal)
     elif x.kind == "text":
         levels = collate(seen)
     else:

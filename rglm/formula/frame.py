@@ -10,7 +10,7 @@ from rglm.formula.data import Data
 from rglm.formula.request import Request
 from rglm.formula.scope import Memory, Scope
 from rglm.formula.syntax import Node
-from rglm.formula.values import Factor, Matrix, Time, missing, numeric
+from rglm.formula.values import Factor, Matrix, Time, entries, missing, numeric
 
 
 class Frame(NamedTuple):
@@ -69,7 +69,7 @@ def _column(value: Any, node: Node, size: int) -> Any:
     """Check that a value has one entry per row."""
     if isinstance(value, Time):
         value = numeric(value)
-    array = getattr(value, "codes", getattr(value, "values", value))
+    array = entries(value)
     if not isinstance(array, np.ndarray) or array.shape[-1:] != (size,):
         if isinstance(value, int | float) and node.text.startswith("offset("):
             return np.full(size, float(value))
@@ -93,7 +93,7 @@ def _surely_complete(value: Any) -> bool:
 
 def _chosen(value: Any, node: Node, size: int) -> Array:
     """The positions that a subset selects. As in R, a missing value does not select."""
-    name = node.text.strip("`()")
+    name = "it" if node.text == "`(subset)`" else node.text
     if isinstance(value, Factor) and value.kind == "logical":
         if value.codes.shape not in ((size,), ()):
             raise DataError(f"{name} has {value.codes.size} values, but the data has {size} rows.")

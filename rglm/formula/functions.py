@@ -1,6 +1,7 @@
 """Arithmetic, logical and summary functions for formulas."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -67,9 +68,18 @@ def log(x: Any, base: Any = None) -> Array:
     return np.log(numeric(x)) if base is None else np.log(numeric(x)) / np.log(numeric(base))
 
 
-@function("round", "np.round")
+@function("np.round")
+def numpy_round(x: Any, decimals: float = 0) -> Array:
+    return np.round(numeric(x), int(decimals))
+
+
+@function("round")
 def round_(x: Any, digits: float = 0) -> Array:
-    return np.round(numeric(x), int(digits))
+    """The nearer of the two floats that stand for the candidates, and on a tie the even one."""
+    x, scale = numeric(x), 10.0 ** int(digits)
+    floor = np.floor(x * scale)
+    down, up = floor / scale, np.ceil(x * scale) / scale
+    return np.where((x - down < up - x) | ((x - down == up - x) & (floor % 2 == 0)), down, up)
 
 
 @function("pmin")
@@ -101,6 +111,10 @@ def is_na(x: Any) -> Factor:
 @function("ifelse", "np.where")
 def ifelse(test: Any, yes: Any, no: Any) -> Any:
     codes = truth(test)
+    if isinstance(yes, Time) and isinstance(no, Time):
+        return replace(
+            yes, seconds=ifelse(test, yes.seconds, no.seconds), unit=min(yes.unit, no.unit)
+        )
     kinds = {_kind(x) for x in (yes, no) if np.ndim(getattr(x, "codes", x)) or x == x}
     if kinds <= {"numeric", "logical"}:
         chosen = np.where(codes < 0, np.nan, np.where(codes > 0, numeric(yes), numeric(no)))
@@ -140,7 +154,7 @@ def as_integer(x: Any) -> Array:
 @function("as.Date")
 def as_date(x: Any) -> Time:
     if isinstance(x, Time):
-        return Time(np.floor(x.seconds / DAY) * DAY, DAY)
+        return Time(np.floor(x.on_clock() / DAY) * DAY, DAY)
     text = as_factor(x)
     dates = pd.to_datetime(list(text.levels), format="ISO8601").normalize()
     return Time(text.spread([date.timestamp() for date in dates], np.nan), DAY)
@@ -155,18 +169,22 @@ def combine(*args: Any) -> Any:
 
 
 @function("seq")
-def seq(start: float, to: float, by: float | None = None, length_out: float = 0) -> Array:
+def seq(
+    start: float = 1, to: float = 1, by: float | None = None, length_out: float = 0, **r: float
+) -> Array:
+    start = r.pop("from", start)
+    if r:
+        raise TypeError(f"it has no argument {next(iter(r))}")
     if length_out > 1:
         by = (to - start) / (length_out - 1)
     return sequence(float(start), float(to), by)
 
 
 @function("cbind")
-def cbind(call: Context, *args: Any, **named: Any) -> Matrix:
-    nodes = sorted(zip(call.node.keywords, call.node.args), key=lambda pair: pair[0] is not None)
-    names = [key or (node.name if isinstance(node, Name) else "") for key, node in nodes]
-    columns = np.array(np.broadcast_arrays(*map(numeric, [*args, *named.values()])))
-    return Matrix(columns, tuple(names))
+def cbind(call: Context, *_: Any, **__: Any) -> Matrix:
+    written = zip(call.node.keywords, call.node.args)
+    names = [key or (node.name if isinstance(node, Name) else "") for key, node in written]
+    return Matrix(np.array(np.broadcast_arrays(*map(numeric, call.args))), tuple(names))
 
 
 # Summaries of a whole column. The training value is kept for new rows.
@@ -210,9 +228,9 @@ def _complete(call: Context, na_rm: bool) -> None:
 
 
 @function("mean", "np.mean")
-def mean(call: Context, x: Any, *, na_rm: bool = False) -> float:
+def mean(call: Context, x: Any, *, na_rm: bool = False) -> Any:
     _complete(call, na_rm)
-    return learn_mean(call)[0]
+    return _like(x, learn_mean(call)[0])
 
 
 @function("sum", "np.sum")
@@ -250,8 +268,8 @@ def max_(call: Context, x: Any, *, na_rm: bool = False) -> Any:
     return _like(x, learn_range(call)[1])
 
 
-def _like(x: Any, value: float) -> Any:
-    return Time(np.asarray(value * x.unit), x.unit) if isinstance(x, Time) else value
+def _like(x: Any, value: Any) -> Any:
+    return replace(x, seconds=np.asarray(value * x.unit)) if isinstance(x, Time) else value
 
 
 @function("quantile", "np.quantile")
@@ -259,7 +277,7 @@ def quantile(
     call: Context, x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = False
 ) -> Any:
     _complete(call, na_rm)
-    return np.array(call.learn(lambda x: np.quantile(present(x), probs).tolist(), None))
+    return _like(x, np.array(call.learn(lambda x: np.quantile(present(x), probs).tolist(), None)))
 
 
 @function("median", "np.median")

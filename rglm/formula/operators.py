@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rglm.formula.columns import moment
 from rglm.formula.factors import as_factor
-from rglm.formula.values import Factor, Time, collate, label, logical, missing, numeric, truth
+from rglm.formula.values import Factor, Time, collate, logical, missing, numeric, truth
 
 MAX_SEQUENCE = 100_000
 
@@ -29,7 +30,7 @@ def apply_operator(symbol: str, left: Any, right: Any) -> Any:
     if symbol in ARITHMETIC:
         if isinstance(left, Time) and isinstance(right, Time):  # measure both in one unit
             unit = max(left.unit, right.unit)
-            left, right = left.seconds / unit, right.seconds / unit
+            left, right = (x / unit for x in _seconds(left, right))
         return ARITHMETIC[symbol](numeric(left), numeric(right))
     if symbol in COMPARISONS:
         x, y = _comparable(left, right, ordering=symbol not in ("==", "!="))
@@ -60,8 +61,11 @@ def _comparable(left: Any, right: Any, ordering: bool) -> tuple[Any, Any]:
     if isinstance(left, Time) or isinstance(right, Time):
         other = right if isinstance(left, Time) else left
         if isinstance(other, Time | str):
-            return _seconds(left), _seconds(right)
+            return _seconds(left, right)
     if not (_is_label(left) or _is_label(right)):
+        single = [x for x in (left, right) if getattr(x, "dtype", None) == np.float32]
+        if len(single) == 1:  # a 32-bit 0.2 is meant to equal 0.2
+            return numeric(left).astype(np.float32), numeric(right).astype(np.float32)
         return numeric(left), numeric(right)
     x, y = as_factor(left), as_factor(right)
     order = collate(x.levels + y.levels)
@@ -80,5 +84,7 @@ def _is_label(value: Any) -> bool:
     return isinstance(value, str) or (isinstance(value, Factor) and value.kind != "logical")
 
 
-def _seconds(value: Any) -> Any:
-    return value.seconds if isinstance(value, Time) else pd.Timestamp(label(value)).timestamp()
+def _seconds(left: Any, right: Any) -> tuple[Any, Any]:
+    """Two times, or a time and its text, on one clock."""
+    a, b = (x if isinstance(x, Time) else moment(pd.Timestamp(x)) for x in (left, right))
+    return a.in_zone(b.zone).seconds, b.in_zone(a.zone).seconds

@@ -8,10 +8,13 @@ from itertools import count
 from typing import Any, NoReturn
 
 import narwhals.stable.v2 as nw
+import numpy as np
 import pandas as pd
 
 from rglm.errors import DataError, require
+from rglm.formula.columns import read_pandas
 from rglm.formula.data import Data
+from rglm.formula.types import ColumnType
 from rglm.progress import progress
 
 FAN_IN = 8  # partial sums added in one task
@@ -61,6 +64,42 @@ class Partitions(Data):
         if trace:
             print(f"Passes over the data: {next(passes) - 1}")
 
+    def types(self, names: Iterable[str]) -> dict[str, ColumnType]:
+        """The levels and units of the columns that are not plain numbers, in one pass."""
+        keys = {name: self.keys[name] for name in names if name in self.keys}
+        keys = {name: key for name, key in keys.items() if self.frame[key].dtype.kind not in "fiub"}
+
+        def of_part(part: Data) -> list[tuple[ColumnType, Any]]:
+            categories = (
+                getattr(part.frame[key].dtype, "categories", None) for key in keys.values()
+            )
+            return [(ColumnType.of(part.column(x)), own) for x, own in zip(keys, categories)]
+
+        def merge(a: Any, b: Any) -> list[tuple[ColumnType, Any]]:
+            return [(x[0].merge(y[0]), _joined(x[1], y[1])) for x, y in zip(a, b)]
+
+        types = {}
+        for name, (found, categories) in zip(
+            keys, self.reduce(of_part, merge, keys) if keys else ()
+        ):
+            if categories is not None:
+                found = ColumnType.of(
+                    read_pandas(
+                        pd.Series(
+                            [], dtype=pd.CategoricalDtype(categories, found.kind == "ordered")
+                        ),
+                        name,
+                    )
+                )
+            # Dask stores a column of booleans with gaps as text.
+            as_text = (
+                found.kind == "text"
+                and len(found.levels) > 0
+                and {*found.levels} <= {"True", "False"}
+            )
+            types[name] = ColumnType("logical", ("FALSE", "TRUE")) if as_text else found
+        return types
+
     def map(self, function: Callable[[Data], Any], names: Iterable[str]) -> Any:
         """A lazy Dask series or frame, made by applying `function` to each partition."""
         meta = function(Data(self.frame, part=True))
@@ -78,11 +117,20 @@ class Partitions(Data):
         return self.lazy[keys or list(self.keys.values())[:1]]
 
     def adopt(self, vector: Any, name: str) -> Any:
-        if isinstance(vector, pd.Series) or hasattr(vector, "dask") or name.startswith("("):
+        if hasattr(vector, "dask") or name.startswith("(") or np.size(vector) > 1000:
             raise DataError(
                 f"With a Dask frame, give {name.strip('()')} as a column's name or an expression."
             )
         return super().adopt(vector, name)
+
+
+def _joined(a: Any, b: Any) -> Any:
+    """Two partitions' categories: sorted if each was, as when pandas infers them."""
+    if a is None or b is None:
+        return b if a is None else a
+    longer, shorter = sorted((a, b), key=len, reverse=True)
+    both = longer.append(shorter).unique() if len(shorter) else longer
+    return both.sort_values() if a.is_monotonic_increasing and b.is_monotonic_increasing else both
 
 
 def _empty(dtypes: pd.Series) -> pd.DataFrame:

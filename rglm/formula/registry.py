@@ -14,6 +14,7 @@ class Context(Protocol):
     """Given to a function whose first parameter is named `call`."""
 
     node: Call
+    args: list[Any]  # as written
 
     def learn(
         self, summarise: Callable[[Any], Any], merge: Callable[..., Any] | None = add, of: int = 0
@@ -29,6 +30,7 @@ class Context(Protocol):
 class Function(NamedTuple):
     apply: Callable[..., Any]
     takes_context: bool
+    parameters: tuple[str, ...]  # those that an unnamed argument can fill
 
 
 FUNCTIONS: dict[str, Function] = {}
@@ -38,8 +40,10 @@ def function(*names: str) -> Callable[[F], F]:
     """Make a function callable from formulas. R's `na.rm` reaches it as `na_rm`."""
 
     def register(apply: F) -> F:
-        takes_context = next(iter(inspect.signature(apply).parameters), None) == "call"
-        FUNCTIONS.update(dict.fromkeys(names, Function(apply, takes_context)))
+        signature = inspect.signature(apply).parameters.values()
+        parameters = tuple(p.name for p in signature if p.kind is p.POSITIONAL_OR_KEYWORD)
+        context = parameters[:1] == ("call",)
+        FUNCTIONS.update(dict.fromkeys(names, Function(apply, context, parameters[context:])))
         return apply
 
     return register

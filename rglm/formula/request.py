@@ -1,7 +1,8 @@
 """The expressions that a model evaluates, and what they need from the caller."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -63,5 +64,5 @@ def copy_of(value: Any) -> Any:
 
 
 def _is_value(value: Any) -> bool:
-    plain = isinstance(value, str | int | float | list | tuple | range)
+    plain = isinstance(value, str | int | float | list | tuple | range | Set | date | timedelta)
     return plain or (hasattr(value, "__array__") and not callable(value))

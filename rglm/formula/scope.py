@@ -1,22 +1,23 @@
 """Evaluates expressions in a table. Only the function table and the caller's functions run."""
 
 import math
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rglm.arrays import Array, add
 from rglm.errors import FormulaError, GLMError, suggestion
-from rglm.formula.columns import ColumnType
 from rglm.formula.data import Data
 from rglm.formula.operators import apply_operator
 from rglm.formula.partitions import Partitions
 from rglm.formula.registry import FUNCTIONS, look_up
 from rglm.formula.syntax import Call, Chain, Literal, Name, Node
-from rglm.formula.values import Factor, missing, numeric
+from rglm.formula.types import ColumnType
+from rglm.formula.values import Factor, Time, missing, numeric
 
 CONSTANTS = {"pi": math.pi, "np.pi": math.pi, "T": True, "F": False}
 CONSTANTS |= {"np.inf": math.inf, "np.e": math.e, "np.nan": math.nan, "NaN": math.nan}
@@ -39,19 +40,6 @@ class Scope:
     def __init__(self, data: Data, memory: Memory) -> None:
         self.data, self.memory = data, memory
         self.undefined: dict[str, Array] = {}  # rows at which a call gave NaN from numbers
-
-    def learn_types(self, names: Iterable[str]) -> None:
-        """Find the levels and units of a Dask frame's columns, in one pass."""
-        data, types = self.data, self.memory.types
-        wanted = [x for x in dict.fromkeys(names) if x in data and x not in types]
-        varied = [x for x in wanted if data.frame[data.keys[x]].dtype.kind not in "fiub"]
-        if varied:
-            found = data.reduce(
-                lambda part: [ColumnType.of(part.column(name)) for name in varied],
-                lambda a, b: list(map(ColumnType.merge, a, b)),
-                varied,
-            )
-            types.update(zip(varied, found))
 
     def evaluate(self, node: Node) -> Any:
         """The value of an expression."""
@@ -84,6 +72,8 @@ class Scope:
         if name in memory.types:
             return memory.types[name].conform(value, name)
         memory.types[name] = ColumnType.of(value)
+        if isinstance(value, Time):
+            return memory.types[name].conform(value, name)
         return replace(value, source=name) if isinstance(value, Factor) else value
 
     def _apply(self, node: Node, args: list[Any]) -> Any:
@@ -93,10 +83,15 @@ class Scope:
                 value = apply_operator(symbol, value, operand)
             return value
         assert isinstance(node, Call)
-        positional = [arg for key, arg in zip(node.keywords, args) if key is None]
-        named = {key.replace(".", "_"): arg for key, arg in zip(node.keywords, args) if key}
-        if known := look_up(node.function):
-            context = [_Context(self, node, args)] if known.takes_context else []
+        known, keys = look_up(node.function), [k and k.replace(".", "_") for k in node.keywords]
+        if known:  # as in R, names are matched first, and the other arguments fill the gaps
+            gaps = (name for name in known.parameters if name not in keys)
+            keys = [key or next(gaps, None) for key in keys]
+        positional = [arg for key, arg in zip(keys, args) if key is None]
+        named = {key: arg for key, arg in zip(keys, args) if key}
+        if known:
+            order = [i for i, key in enumerate(keys) if key in (None, *known.parameters[:1])]
+            context = [_Context(self, node, args, order)] if known.takes_context else []
             return known.apply(*context, *positional, **named)
         if node.function in self.memory.functions:
             return self._call_users(node, positional, named)
@@ -108,24 +103,30 @@ class Scope:
     def _call_users(self, node: Call, positional: list[Any], named: dict[str, Any]) -> Any:
         function, size = self.memory.functions[node.function], len(self.data.index)
 
-        def on(rows: int) -> Any:
+        def on(rows: slice) -> Any:
             plain = {key: _plain(arg, size, rows) for key, arg in named.items()}
             return function(*(_plain(arg, size, rows) for arg in positional), **plain)
 
-        result = on(size)
-        if np.ndim(result) == 0:
-            value = result.item() if isinstance(result, np.generic) else result
-        else:
-            value = self.data.adopt(getattr(result, "values", result), node.text)
-        if self.data.part and size > 1:
-            half = np.asarray(on(size // 2))
-            whole = np.asarray(result)[: size // 2] if np.ndim(result) else result
-            if not pd.DataFrame(np.atleast_1d(half)).equals(pd.DataFrame(np.atleast_1d(whole))):
-                raise FormulaError(
-                    f"{node.text} depends on other rows, so it would differ between partitions. "
-                    "Compute it as a column first."
-                )
-        return value
+        if not size:  # a Dask frame's header, or an empty partition: many functions need rows
+            with warnings.catch_warnings(action="ignore"), suppress(*FAILURES):
+                return self.data.adopt(on(slice(None)), node.text)
+            return np.zeros(0)
+        result, middle = on(slice(None)), slice(size // 3, size - size // 3)
+        if self.data.part and not _alike(
+            on(middle), np.asarray(result)[middle] if np.ndim(result) else result
+        ):
+            raise FormulaError(
+                f"{node.text} depends on other rows, so it would differ between partitions. "
+                "Compute it as a column first."
+            )
+        return self.data.adopt(getattr(result, "values", result), node.text)
+
+
+def _alike(a: Any, b: Any) -> bool:
+    a, b = np.asarray(a), np.asarray(b)
+    if a.dtype.kind == b.dtype.kind == "f" and a.shape == b.shape:
+        return np.allclose(a, b, rtol=1e-12, atol=0, equal_nan=True)
+    return np.array_equal(a.astype(str), b.astype(str))
 
 
 @dataclass
@@ -135,6 +136,7 @@ class _Context:
     scope: Scope
     node: Call
     args: list[Any]
+    order: list[int]  # of the arguments that hold data: the first, or all of `...`
     asked: int = 0
 
     def learn(
@@ -143,9 +145,9 @@ class _Context:
         data, memory = self.scope.data, self.scope.memory
         learned = memory.learned.setdefault(self.node.text, [])
         if self.asked == len(learned):
-            argument = self.node.args[of]
-            if not isinstance(data, Partitions):
-                learned.append(summarise(_without_blank_rows(self.args[of], data)))
+            argument, value = self.node.args[self.order[of]], self.args[self.order[of]]
+            if not (isinstance(data, Partitions) and any(x in data for x in argument.names())):
+                learned.append(summarise(_without_blank_rows(value, data)))
             elif merge is None:
                 raise FormulaError(
                     f"{self.node.text} needs quantiles, which rglm does not compute over a Dask "
@@ -167,7 +169,7 @@ def _without_blank_rows(value: Any, data: Data) -> Any:
     return value
 
 
-def _plain(value: Any, size: int, rows: int) -> Any:
+def _plain(value: Any, size: int, rows: slice) -> Any:
     """A value as a caller's function expects it: its own copy of an array, or a scalar."""
     if isinstance(value, Factor) and value.kind != "logical":
         array = value.spread(np.array(value.levels, object), None)
@@ -175,4 +177,4 @@ def _plain(value: Any, size: int, rows: int) -> Any:
         return int(value) if isinstance(value, float) and value.is_integer() else value
     else:
         array = np.array(numeric(value)).T
-    return array[:rows] if array.shape[:1] == (size,) else array
+    return array[rows] if array.shape[:1] == (size,) else array

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rglm.arrays import Array
 from rglm.errors import DataError, listing
@@ -79,6 +80,34 @@ class Time:
 
     seconds: Array
     unit: float
+    zone: Any = None  # with one, the seconds are those of UTC
+
+    def on_clock(self, zone: Any = None) -> Array:
+        """The seconds that a clock shows in this zone, or in another."""
+        if self.zone is None:
+            return self.seconds
+        return _rezoned(self.seconds, lambda t: t.tz_localize("UTC").tz_convert(zone or self.zone))
+
+    def in_zone(self, zone: Any) -> "Time":
+        """As moments. Times with no zone of their own are read on that zone's clock."""
+        if zone is None or self.zone is not None:
+            return self
+        options = {"ambiguous": np.ones(self.seconds.size, bool), "nonexistent": "shift_forward"}
+        seconds = _rezoned(self.seconds, lambda t: t.tz_localize(zone, **options).tz_convert("UTC"))
+        return Time(seconds, self.unit, zone)
+
+
+def _rezoned(seconds: Array, change: Any) -> Array:
+    whole = pd.DatetimeIndex(np.nan_to_num(np.ravel(seconds)).astype(np.int64).astype("M8[s]"))
+    shift = (change(whole).tz_localize(None) - whole).total_seconds()
+    return seconds + shift.to_numpy().reshape(np.shape(seconds))
+
+
+def entries(value: Any) -> Any:
+    """The array inside a value, with rows along its last axis."""
+    return getattr(
+        value, {Factor: "codes", Matrix: "values", Time: "seconds"}.get(type(value), ""), value
+    )
 
 
 def logical(truth: Any, missing: Any = False) -> Factor:

@@ -13,7 +13,7 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.errors import GLMError, choice
 from rglm.families import Gamma, Gaussian, Link, QuasiBinomial, QuasiPoisson
-from rglm.families.links import LINKS
+from rglm.formula.values import NUMBER
 from rglm.inference.grid import ReferenceGrid
 from rglm.inference.predictors import (
     describe,
@@ -21,6 +21,7 @@ from rglm.inference.predictors import (
     names_in,
     term_names,
 )
+from rglm.inference.scales import scale_of_means
 from rglm.models.model import Model
 from rglm.models.wald import Wald, delta
 from rglm.printing.grids import means_grid
@@ -63,24 +64,25 @@ def emmeans(
     names = names_in(fit, fit._recipe.formula.offsets)
     names = list(dict.fromkeys(term_names(fit) + names))
     if isinstance(specs, str) and specs not in names:
-        specs, _, given = specs.lstrip("~ ").partition("|")
+        specs, _, given = specs.rpartition("~")[2].partition("|")
         specs, by = _split(specs), by or _split(given)
-    by = [known(name, names) for name in _listed(by)]
-    specs = [known(name, names) for name in _listed(specs) if name not in by]
+    allowed = names + [fit._response] * bool(fit._classes)
+    by = [known(name, allowed) for name in _listed(by)]
+    specs = [known(name, allowed) for name in _listed(specs) if name not in by]
     grid = ReferenceGrid(
         fit, describe(fit, names), {known(k, names): v for k, v in (at or {}).items()}
     )
-    cells, estimates, gradients = grid.means(specs + by)
-    if fit._classes:
-        response = fit._response
-        cells = cells.loc[cells.index.repeat(len(fit._classes))].reset_index(drop=True)
-        cells[response] = np.resize(fit._classes, len(cells))
-        order = np.argsort(np.arange(len(cells)) % len(fit._classes), kind="stable")
-        cells, estimates, gradients = cells.iloc[order], estimates[order], gradients[order]
-        by = [*by, response]
+    cells, rows = grid.means([name for name in specs + by if name in names])
+    if classes := fit._classes:
+        by += [] if fit._response in specs + by else [fit._response]
+        cells = cells.loc[cells.index.repeat(len(classes))].reset_index(drop=True)
+        cells[fit._response] = pd.Categorical(np.resize(classes, len(cells)), classes)
+        order = np.lexsort([pd.factorize(cells[name])[0] for name in specs + by])
+        cells, rows = cells.iloc[order][specs + by].reset_index(drop=True), rows[order]
+    if not specs:
+        cells.insert(0, "1", "overall")
     averaged = [x for x in names if x not in specs + by and len(grid.values[x]) > 1]
-    means = _Means(fit, cells, estimates, gradients, by, averaged, type == "response", vcov)
-    return means.table(level)
+    return _Means(fit, cells, rows, by, averaged, type == "response", vcov).table(level)
 
 
 def _split(text: str) -> list[str]:
@@ -95,8 +97,7 @@ def _listed(names: Any) -> list[str]:
 class _Means:
     fit: Model
     cells: pd.DataFrame
-    estimates: Array
-    gradients: Array
+    rows: Array  # see `ReferenceGrid.means`
     by: list[str]
     averaged: list[str]
     transform_back: bool
@@ -104,16 +105,16 @@ class _Means:
 
     @property
     def link(self) -> Link:
-        """The scale of the means: the link, or a transformation of the response."""
-        found = re.match(r"(?:np\.)?(log|sqrt)\([^,]*\) ~", self.fit.formula)
-        link = LINKS["identity"] if self.fit._classes else self.fit.family.link
-        return LINKS[found[1]] if found and link.name == "identity" else link
+        return scale_of_means(self.fit)
 
-    def wald(self, estimates: Array, gradients: Array) -> Wald:
+    def wald(self, rows: Array) -> Wald:
+        """NaN where the data does not determine the estimate."""
         fit = self.fit
         df = fit.df_residual if isinstance(fit.family, Gaussian | Gamma) else math.inf
-        wald = delta(fit, estimates, gradients, self.vcov, fit.rank if fit._classes else df)
-        return wald._replace(error=np.where(np.isnan(estimates), np.nan, wald.error))
+        gradients, aliased = rows[:, 1 : fit.rank + 1], rows[:, fit.rank + 1 :]
+        wald = delta(fit, rows[:, 0], gradients, self.vcov, fit.rank if fit._classes else df)
+        gaps = np.where((np.abs(aliased) > 1e-7).any(axis=1), np.nan, 0)
+        return Wald(wald.estimate + gaps, wald.error + gaps, wald.df)
 
     def notes(self, scale: str, note: str, units: str) -> str:
         averaged = f"Results are averaged over the levels of: {', '.join(self.averaged)} "
@@ -125,7 +126,7 @@ class _Means:
         return "\n" + "\n".join(filter(None, [*lines, note, scale]))
 
     def table(self, level: float) -> "MarginalMeans":
-        wald, link, family = self.wald(self.estimates, self.gradients), self.link, self.fit.family
+        wald, link, family = self.wald(self.rows), self.link, self.fit.family
         estimate, error, ends = wald.estimate, wald.error, np.array(wald.interval(level))
         name = "prob" if self.fit._classes else "emmean"
         scale = ""
@@ -134,11 +135,16 @@ class _Means:
             name = "rate" if isinstance(family, QuasiPoisson) and link.name == "log" else name
             with np.errstate(all="ignore"):
                 estimate, error = link.inverse(estimate), error * np.abs(link.derivative(estimate))
-                ends = np.sort(link.inverse(np.clip(ends, *family.eta_range)), axis=0)
+                ends = np.sort(
+                    link.inverse(
+                        np.clip(ends, max(family.eta_range[0], link.floor), family.eta_range[1])
+                    ),
+                    axis=0,
+                )
             scale = f"Intervals are back-transformed from the {link.name} scale "
         limits = ("asymp.LCL", "asymp.UCL") if wald.df == math.inf else ("lower.CL", "upper.CL")
         columns = self.cells.assign(
-            **{name: estimate, "SE": error, "df": wald.df}, **dict(zip(limits, ends))
+            **{name: estimate, "SE": error, "df": wald.df + 0 * error}, **dict(zip(limits, ends))
         )
         footer = self.notes(scale, f"Confidence level used: {level:g} ", link.name)
         table = MarginalMeans.of(columns.reset_index(drop=True), footer=footer, rounding=means_grid)
@@ -148,9 +154,7 @@ class _Means:
     def pairs(self, adjust: str) -> Table:
         cells = self.cells.reset_index(drop=True)
         specs = [name for name in cells if name not in self.by]
-        texts = [
-            [x if isinstance(x, str) else f"{name}{x:.7g}" for x in cells[name]] for name in specs
-        ]
+        texts = [_labels(name, cells[name]) for name in specs]
         names = [" ".join(parts) for parts in zip(*texts)]
         size = len(set(names))
         if size < 2:
@@ -162,14 +166,11 @@ class _Means:
                 for i, j in combinations(range(size), 2)
             ]
         ).T
-        wald = self.wald(
-            self.estimates[first] - self.estimates[second],
-            self.gradients[first] - self.gradients[second],
-        )
+        wald = self.wald(self.rows[first] - self.rows[second])
         statistic, p = wald.test()
         count = size * (size - 1) // 2
         p, note = _adjusted(
-            statistic, p.reshape(-1, count), adjust if count > 1 else "none", size, wald.df
+            statistic, p.reshape(-1, count), adjust if count > 1 else "none", wald.df
         )
         ratios = self.transform_back and self.link.name in ("log", "logit")
         bracketed = [f"({name})" if re.search(r"[-+*/]", name) else name for name in names]
@@ -182,9 +183,14 @@ class _Means:
         if ratios:
             ratio = np.exp(wald.estimate)
             name = "ratio" if self.link.name == "log" else "odds.ratio"
-            columns |= {name: ratio, "SE": ratio * wald.error, "df": wald.df, "null": 1.0}
+            columns |= {
+                name: ratio,
+                "SE": ratio * wald.error,
+                "df": wald.df + 0 * ratio,
+                "null": 1.0,
+            }
         else:
-            columns |= {"estimate": wald.estimate, "SE": wald.error, "df": wald.df}
+            columns |= {"estimate": wald.estimate, "SE": wald.error, "df": wald.df + 0 * wald.error}
         columns |= {f"{wald.letter}.ratio": statistic, "p.value": p.ravel()}
         units = self.link.name.replace("logit", "log odds ratio")
         footer = self.notes(f"Tests are performed on the {units} scale " * ratios, note, units)
@@ -193,25 +199,31 @@ class _Means:
         return table
 
 
-def _adjusted(statistic: Array, p: Array, adjust: str, means: int, df: float) -> tuple[Array, str]:
-    """P-values adjusted within each row of `p`, and emmeans's note of it."""
-    count = p.shape[1]
+def _labels(name: str, values: pd.Series) -> list[str]:
+    """Numbers are named after their variable, as in cyl4."""
+    texts = [x if isinstance(x, str) else f"{x:.7g}" for x in values]
+    return [name + x for x in texts] if all(map(NUMBER.fullmatch, texts)) else texts
+
+
+def _adjusted(statistic: Array, p: Array, adjust: str, df: float) -> tuple[Array, str]:
+    """P-values adjusted among the estimable ones of each row of `p`, and emmeans's note of it."""
+    counts = np.maximum((~np.isnan(p)).sum(axis=1, keepdims=True), 1)
     if adjust == "tukey":
         from scipy.stats import studentized_range
 
-        p = studentized_range.sf(math.sqrt(2) * np.abs(statistic), means, df)
-        return p, f"P value adjustment: tukey method for comparing a family of {means} estimates "
+        means = (1 + np.sqrt(1 + 8 * counts)) / 2  # that would give so many pairs
+        sizes = math.sqrt(2) * np.abs(statistic.reshape(p.shape))
+        p = np.where(counts > 1, studentized_range.sf(sizes, means, df), p)
+        note = f"tukey method for comparing a family of {means.max():.3g} estimates "
+        return p, "P value adjustment: " + note
     if adjust == "holm":
         order = np.argsort(p, axis=1)
-        stepped = np.maximum.accumulate(
-            np.take_along_axis(p, order, 1) * np.arange(count, 0, -1), axis=1
-        )
-        p = np.take_along_axis(stepped, np.argsort(order, axis=1), 1)
+        stepped = np.take_along_axis(p, order, 1) * (counts - np.arange(p.shape[1]))
+        p = np.take_along_axis(np.maximum.accumulate(stepped, axis=1), np.argsort(order, axis=1), 1)
     elif adjust == "bonferroni":
-        p = p * count
-    return np.minimum(p, 1), f"P value adjustment: {adjust} method for {count} tests " * (
-        adjust != "none"
-    )
+        p = p * counts
+    note = f"P value adjustment: {adjust} method for {counts.max()} tests "
+    return np.minimum(p, 1), note * (adjust != "none")
 
 
 class MarginalMeans(GroupedTable):

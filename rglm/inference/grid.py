@@ -36,8 +36,13 @@ class ReferenceGrid:
         self.values = {name: p.values or [p.mean] for name, p in predictors.items()}
         self.values |= {name: np.ravel(values).tolist() for name, values in at.items()}
 
-    def means(self, names: list[str]) -> tuple[pd.DataFrame, Array, Array]:
-        """These predictors' cells (the first varies fastest), each one's mean, and its gradient."""
+    def means(self, names: list[str]) -> tuple[pd.DataFrame, Array]:
+        """These predictors' cells, the first varying fastest, and a row of numbers for each.
+
+        A row has the mean, its gradient, and its weight on each combination that is aliased. All
+        are linear, so the row of a contrast is the difference of two. A multinomial model has a
+        row per class in each cell.
+        """
         cells, fit = self._cells(names), self.fit
         frame = pd.DataFrame(cells, columns=names)
         for name in names:
@@ -51,7 +56,7 @@ class ReferenceGrid:
             rows = np.vstack(
                 [mean_prediction(fit, fit._design.on(fit._recipe.new_rows(x))) for x in tables]
             )
-            return frame, rows[:, 0], rows[:, 1:]
+            return frame, rows
         expansion, formula = fit._recipe.expansion, fit._recipe.formula
         columns = []
         for i, term in enumerate(expansion.terms):
@@ -64,11 +69,11 @@ class ReferenceGrid:
         x = np.vstack([np.empty((0, len(cells))), *columns]).T
         gradients = engine_gradient(fit, x)
         estimates = gradients @ fit._estimate.beta + self._offset(names)
-        if (null := fit._design.basis.null) is not None:
-            estimates[
-                (np.abs(x @ null.T) > 1e-7 * (np.abs(x) @ np.abs(null.T) + 1)).any(axis=1)
-            ] = np.nan
-        return frame, estimates, gradients
+        null = (
+            np.zeros((0, x.shape[1])) if fit._design.basis.null is None else fit._design.basis.null
+        )
+        aliased = x @ null.T / (np.abs(x).max(axis=0) @ np.abs(null.T) + 1)
+        return frame, np.column_stack([estimates, gradients, aliased])
 
     def _cells(self, names: list[str]) -> list[tuple[Any, ...]]:
         if math.prod(len(self.values[name]) for name in names) > MAX_GRID:

@@ -1,16 +1,18 @@
 """Confidence intervals for coefficients."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rglm.engine.boundary import barrier, has_boundary
+from rglm.engine.boundary import STRENGTHS, follow_barrier
 from rglm.engine.firth import Penalised
 from rglm.engine.irls import irls
 from rglm.engine.likelihood import Likelihood, Point
+from rglm.engine.starts import mean_start
 from rglm.engine.stopping import Control, Rule
 from rglm.errors import ConvergenceWarning, GLMError, choice, listing, suggestion, warn
 from rglm.models.model import Model
@@ -79,6 +81,7 @@ class _Profile:
     rise in deviance reaches the critical value. That root is nearly linear, so Newton's method
     on it needs few steps."""
 
+    @np.errstate(all="ignore")
     def __init__(self, fit: Model, critical: float) -> None:
         found = fit._estimate
         if not (found.converged or fit._infinite):
@@ -89,9 +92,16 @@ class _Profile:
         self.likelihood = (Penalised if fit._call.method == "firth" else Likelihood)(
             found.design, found.family
         )
-        if has_boundary(found.family):
-            self.likelihood = barrier(self.likelihood, 1e-7)
-        self.best = self._optimum(self.likelihood, self.likelihood.at(found.beta))
+        point = self.likelihood.at(found.beta)
+        if found.family.has_boundary:  # walk well inside the valid means: see `_measured`
+            self.likelihood = replace(
+                self.likelihood, observed=True, barrier=STRENGTHS[0] * self.scale
+            )
+            with suppress(GLMError):
+                point = mean_start(self.likelihood)
+        self.best = self._optimum(self.likelihood, point)
+        top = self._measured(self.likelihood, self.best)
+        self.floor = top.deviance - top.gain
         self.gradients = fit._to_coefficients(np.eye(fit.rank))
 
     def _optimum(self, likelihood: Likelihood, point: Point) -> Point:
@@ -107,10 +117,16 @@ class _Profile:
                 ).point
         return point
 
+    def _measured(self, likelihood: Likelihood, point: Point) -> Point:
+        """The optimum without the barrier, if there is one."""
+        if not likelihood.barrier:
+            return point
+        return follow_barrier(likelihood, point._replace(dispersion=self.scale), CONTROL)[0].point
+
     @np.errstate(all="ignore")
     def end(self, j: int, side: int) -> float:
         gradient, point = self.gradients[:, j], self.best
-        estimate, floor = float(gradient @ point.beta), point.deviance - point.gain
+        estimate = float(gradient @ self.fit._estimate.beta)
         likelihood = replace(self.likelihood, fixed=gradient[None])
         unit = math.sqrt(self.scale * gradient @ point.information.solve(gradient))
         separation, infinite = (
@@ -124,21 +140,25 @@ class _Profile:
                 return side * math.inf
             unit = float(np.linalg.norm(gradient / separation.scale))  # its error means nothing
 
-        inside, outside, at, move = 0.0, math.inf, 0.0, self.critical * unit
+        inside, outside, at = 0.0, math.inf, side * (gradient @ point.beta - estimate)
+        move = max(at, 0) + self.critical * unit - at
         for _ in range(MAX_STEPS):
             tangent = point.information.solve(gradient)
             tangent *= side / (gradient @ tangent)
-            reuse = None if separation or likelihood.inset else point.information
+            reuse = None if separation or likelihood.barrier else point.information
             trial = likelihood.at(point.beta + move * tangent, reuse)
             if not trial.deviance < point.deviance + 30 * self.critical**2 * self.scale:
                 if abs(move := move / 2) < 1e-9 * unit:  # the means can go no further
                     return estimate + side * at
                 continue
             point, at = self._optimum(likelihood, trial), at + move
-            root = math.sqrt(max(point.deviance - point.gain - floor, 0) / self.scale)
-            inside, outside = (at, outside) if root < self.critical else (inside, at)
-            tangent = point.information.solve(gradient)
-            slope = -side * (point.score @ tangent) / (gradient @ tangent) / self.scale
+            found = self._measured(likelihood, point)
+            root = math.sqrt(max(found.deviance - found.gain - self.floor, 0) / self.scale) * (
+                at > 0
+            )
+            inside, outside = (max(at, 0), outside) if root < self.critical else (inside, at)
+            tangent = found.information.solve(gradient)
+            slope = -side * (found.score @ tangent) / (gradient @ tangent) / self.scale
             newton = (
                 (self.critical - root) * root / slope if slope > 0 and root > 1e-3 else math.inf
             )
@@ -147,7 +167,7 @@ class _Profile:
             if at > 1e4 * (abs(estimate) + unit):
                 return side * math.inf
             move = min(newton, 2 * abs(move) if outside == math.inf else math.inf)
-            if not inside < at + move < outside:
+            if outside < math.inf and not inside < at + move < outside:
                 move = (inside + outside) / 2 - at
         warn(f"The profile of {self.fit._names[j]} did not converge.", ConvergenceWarning)
         return math.nan

@@ -11,10 +11,10 @@ from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.design.rows import Rows
 from rglm.errors import DataError, FormulaError, listing, suggestion
-from rglm.formula.columns import ColumnType
 from rglm.formula.functions import present
 from rglm.formula.syntax import Call, Name, Node
-from rglm.formula.values import Factor, Time, label, numeric
+from rglm.formula.types import ColumnType
+from rglm.formula.values import Factor, label, numeric
 from rglm.models.model import Model
 
 FACTOR_FUNCTIONS = {"factor", "as.factor", "ordered", "as.ordered", "C", "relevel", "interaction"}
@@ -35,11 +35,7 @@ class Predictor(NamedTuple):
         """Values of this predictor as a column of its type."""
         if not self.type.levels:
             numbers = np.asarray(values, float)
-            return (
-                Time(numbers * self.type.unit, self.type.unit)
-                if self.type.kind == "time"
-                else numbers
-            )
+            return self.type.time(numbers) if self.type.kind == "time" else numbers
         labels, levels = [label(value) for value in np.ravel(values).tolist()], self.type.levels
         if unknown := [x for x in labels if x not in self.values]:
             raise DataError(

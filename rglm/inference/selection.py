@@ -128,7 +128,7 @@ def step(
         _same_rows(before, fit._design.count, change[2:])
         show("\nStep")
         if _aic(fit, k) >= _aic(before, k) + 1e-7:
-            return before
+            break
     return fit
 
 

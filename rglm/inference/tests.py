@@ -14,7 +14,7 @@ TESTS = ("Chisq", "LRT", "F", "Rao", "none")
 
 def chosen_test(test: Any, default: str, allowed: tuple[str, ...] = TESTS) -> str:
     """R's name for a test, with LRT read as Chisq and False as none."""
-    test = choice("test", {None: default, False: "none"}.get(test, test), allowed)
+    test = choice("test", default if test is None else test or "none", allowed)
     return "Chisq" if test == "LRT" else test
 
 

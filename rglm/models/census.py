@@ -28,7 +28,7 @@ class Census(NamedTuple):
             self.complete + other.complete,
             self.weighted + other.weighted,
             Counter(self.gaps) + Counter(other.gaps),
-            {text: seen | other.levels.get(text, set()) for text, seen in self.levels.items()},
+            self.levels | {x: seen | self.levels.get(x, set()) for x, seen in other.levels.items()},
             self.fractional or other.fractional,
         )
 

@@ -32,20 +32,20 @@ def vcov_hc(fit: Model, type: str = "HC3") -> pd.DataFrame:
         >>> round(float(vcov_hc(lm("mpg ~ wt", mtcars), "HC1").loc["wt", "wt"]), 4)
         0.4283
     """
-    return _labelled(fit, heteroskedastic(fit, type))
+    return _labelled(fit, heteroskedastic(fit, type)).iloc[fit._kept, fit._kept]
 
 
 def vcov_cl(fit: Model, cluster: Any, type: str | None = None) -> pd.DataFrame:
     """A cluster-robust covariance. R: `sandwich::vcovCL`.
 
-    `cluster` is a column name, a Series or an array, or several of these. `type` is "HC0" or
+    `cluster` is a column name, an expression, a Series or an array, or several of these. `type` is "HC0" or
     "HC1"; as in R the default is HC1 for `lm` and HC0 otherwise.
 
     Examples:
         >>> round(float(vcov_cl(lm("mpg ~ wt", mtcars), "cyl").loc["wt", "wt"]), 4)
         0.9223
     """
-    return _labelled(fit, clustered(fit, cluster, type))
+    return _labelled(fit, clustered(fit, cluster, type)).iloc[fit._kept, fit._kept]
 
 
 def covariance(fit: Model, given: Any = None) -> Array:

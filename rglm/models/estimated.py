@@ -182,7 +182,9 @@ class Estimated:
             return [(text, SeparationWarning)]
         notes = []
         if not self.converged:
-            notes.append(f"The fit did not converge in {self.iter} iterations. Try a larger maxit.")
+            notes.append(
+                f"The fit did not converge in {self.iter} iterations. Try a larger maxit, or another link."
+            )
         if self.boundary:
             notes.append(
                 "The maximum lies on the boundary: some fitted means are at the limit of their "

@@ -88,8 +88,9 @@ class Model(Estimated):
     @property
     def _parameters(self) -> int:
         """The coefficients, and any estimated dispersion or theta."""
-        scale = self.family.estimates_dispersion and self.family.has_likelihood
-        return self.rank + (scale or self._estimate.theta_error is not None)
+        return self.rank + (
+            self.family.estimates_dispersion or self._estimate.theta_error is not None
+        )
 
     @property
     def aic(self) -> float:

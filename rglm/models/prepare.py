@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +12,14 @@ from rglm.errors import DataError, FormulaError, listing, suggestion, warn
 from rglm.families import Family, Multinomial
 from rglm.formula.contrasts import Contrast, as_contrast
 from rglm.formula.data import Data
-from rglm.formula.expansion import Variable
+from rglm.formula.expansion import Variable, too_wide
 from rglm.formula.frame import Frame, evaluate_frame
 from rglm.formula.partitions import Partitions
 from rglm.formula.request import Request
 from rglm.formula.scope import Memory, Scope
-from rglm.formula.syntax import Node, parse
+from rglm.formula.syntax import Call, Name, Node, parse
 from rglm.formula.terms import MAX_COEFFICIENTS, Formula, read_formula
-from rglm.formula.values import Factor, Matrix, collate, refuse_numbers_as_text
+from rglm.formula.values import Factor, Matrix, collate, entries, refuse_numbers_as_text
 from rglm.models.call import PER_ROW, ModelCall, caller_namespaces
 from rglm.models.census import Census, is_categorical, take_census
 from rglm.models.recipe import Recipe
@@ -43,7 +43,7 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
     request = _request(formula, *map(call.node, PER_ROW), isinstance(family, Multinomial))
     call, data, memory = _bind(call, request)
     if isinstance(data, Partitions):
-        Scope(data, memory).learn_types(request.names)
+        memory.types.update(data.types(request.names))
         frame = evaluate_frame(request, data, memory)  # no rows, but transforms learn over all
         census = data.reduce(
             lambda part: take_census(evaluate_frame(request, part, memory), request, family),
@@ -51,6 +51,7 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
             request.names,
         )
     else:
+        _refuse_identifiers(formula, request, data)
         frame = evaluate_frame(request, data, memory)
         census = take_census(frame, request, family)
     _check_rows(call, census, frame)
@@ -64,10 +65,7 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
     pad = call.na_action == "exclude"
     rows: Source
     if isinstance(data, Partitions):
-
-        def encode(part: Data) -> Rows:
-            return recipe.training_rows(evaluate_frame(request, part, memory), family, pad)
-
+        encode = partial(recipe.partition_rows, family=family, pad=pad)
         rows = PartitionedRows(data, census.complete, encode, tuple(request.names))
     else:
         rows = recipe.training_rows(frame, family, pad)
@@ -101,16 +99,32 @@ def _bind(call: ModelCall, request: Request) -> tuple[ModelCall, Data, Memory]:
     for name, value in (captured | arrays).items():
         if callable(value):
             memory.functions[name] = value
-        elif np.isscalar(value) and name not in arrays:
-            memory.constants[name] = value.item() if isinstance(value, np.generic) else value
-        else:
-            vector = data.adopt(value, name)
-            per_row = np.shape(getattr(vector, "codes", getattr(vector, "values", vector)))[-1:]
-            is_column = per_row == data.index.shape or name in arrays
-            (columns if is_column else memory.constants)[name] = vector
+            continue
+        value = data.adopt(value, name)
+        is_column = np.shape(entries(value))[-1:] == data.index.shape or name in arrays
+        (columns if is_column else memory.constants)[name] = value
     if captured:
         call = replace(call, captured=call.captured | captured)
     return call, data.with_columns(columns) if columns else data, memory
+
+
+def _refuse_identifiers(formula: Formula, request: Request, data: Data) -> None:
+    """Spot a factor with too many levels in the first rows, before sorting a million of them."""
+    if len(data.index) <= 5 * MAX_COEFFICIENTS or request.subset:
+        return
+    for i in sorted({i for term in formula.terms for i in term}):
+        node = inner = formula.variables[i]
+        if isinstance(node, Call) and node.function in ("factor", "as.factor", "C"):
+            inner = node.args[0] if len(node.args) == 1 else node
+        if isinstance(inner, Name) and data.looks_distinct(
+            inner.name, inner is not node, MAX_COEFFICIENTS
+        ):
+            value = Scope(
+                data.complete_head(request.names, 2 * MAX_COEFFICIENTS), Memory()
+            ).evaluate(node)
+            if isinstance(value, Factor) and len(value.occurring()) > MAX_COEFFICIENTS:
+                refuse_numbers_as_text(value)
+                raise too_wide(node.text, f"over {MAX_COEFFICIENTS:,}")
 
 
 def _check_rows(call: ModelCall, census: Census, frame: Frame) -> None:
@@ -140,6 +154,8 @@ def _variables(
     variables, factors = [], set[str]()
     for i, node in enumerate(formula.variables):
         value, label = frame.values[node.text], node.text
+        if label in census.levels and not isinstance(value, Factor):  # seen only in partitions
+            value = Factor(value, (), "text")
         if i in used and isinstance(value, Factor):
             keys = [label, getattr(node, "name", label), value.source]
             factors.update(keys)

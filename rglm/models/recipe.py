@@ -18,7 +18,7 @@ from rglm.formula.partitions import Partitions, as_data
 from rglm.formula.request import Request
 from rglm.formula.scope import Memory
 from rglm.formula.terms import Formula
-from rglm.formula.values import Factor, Matrix, numeric
+from rglm.formula.values import Factor, entries, numeric
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +39,21 @@ class Recipe:
         shown = frame.chosen if pad else frame.rows
         return self._rows(frame, self.expansion, y=y, weights=weights, trials=trials, shown=shown)
 
+    def partition_rows(self, part: Data, family: Family, pad: bool) -> Rows:
+        """The rows of the fit in one partition."""
+        return self.training_rows(evaluate_frame(self.request, part, self.memory), family, pad)
+
     def new_rows(
         self, data: Data, terms: Expansion | None = None, within: Array | None = None
     ) -> Rows:
         """Rows to predict at. Given `terms`, only their variables are needed, and no offset."""
-        request = self._predictors(terms) if terms else self._for_prediction
+        request = self._predictors(terms) if terms else self.for_prediction
         frame = evaluate_frame(request, data, self.memory, within)
         return self._rows(frame, terms or self.expansion)
 
     def new_source(self, newdata: Any) -> Source:
         """Rows to predict at, from a table of any kind."""
-        data, names = as_data(newdata), self._for_prediction.names
+        data, names = as_data(newdata), self.for_prediction.names
         if "(offset)" in names:
             raise DataError(
                 "The offset was given as an array, so it is unknown for new rows. Fit with it as "
@@ -60,7 +64,8 @@ class Recipe:
         return self.new_rows(data)
 
     @cached_property
-    def _for_prediction(self) -> Request:
+    def for_prediction(self) -> Request:
+        """What new rows must supply."""
         return Request(self._predictors(self.expansion).variables, self.request.offsets)
 
     def _predictors(self, expansion: Expansion) -> Request:
@@ -87,7 +92,7 @@ class Recipe:
 
 def _encode(value: Any, variable: Variable, rows: Array | None) -> Array:
     if not isinstance(value, Factor):
-        return value.values if isinstance(value, Matrix) else value
+        return value.astype(np.int8) if variable.levels else entries(value)  # with no rows, no type
     if value.levels != variable.levels:
         value = value.recode(variable.levels, keep_others=True)
         refuse_unseen(value, variable.label, rows)

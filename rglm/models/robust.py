@@ -13,6 +13,9 @@ from rglm.arrays import Array
 from rglm.design.rows import Rows
 from rglm.errors import DataError, GLMError, choice
 from rglm.formula.data import Data
+from rglm.formula.scope import Memory, Scope
+from rglm.formula.syntax import Node, parse, quote
+from rglm.formula.terms import read_formula
 from rglm.formula.values import Factor, missing, numeric
 from rglm.models.model import Model
 from rglm.models.working import Working
@@ -66,15 +69,20 @@ def clustered(fit: Model, cluster: Any, type: str | None) -> Array:
 
 
 def _cluster_columns(fit: Model, cluster: Any) -> dict[str, Any]:
-    """Each clustering by name: None for a column of the data, or else its values."""
+    """Each clustering by name: an expression in the data, or its values."""
     if isinstance(cluster, pd.DataFrame):
         cluster = [column for _, column in cluster.items()]
     data = fit._call.data
+    if isinstance(cluster, str) and cluster.lstrip().startswith("~"):
+        cluster = [node.text for node in read_formula(cluster).variables]
     several = isinstance(cluster, list | tuple) and len(cluster) < min(10, fit._design.count)
     columns: dict[str, Any] = {}
     for i, given in enumerate(cluster if several else [cluster]):
         if isinstance(given, str):
-            columns[given] = None
+            columns[given] = parse(quote(given) if given in data else given)
+            Scope(data, Memory()).evaluate(
+                columns[given]
+            )  # so that an unknown name is refused here
             continue
         name = f"(cluster {i + 1})" if several else "(cluster)"
         rows = fit._rows
@@ -86,7 +94,8 @@ def _cluster_columns(fit: Model, cluster: Any) -> dict[str, Any]:
             # Values for the complete rows alone: put them back among all rows.
             used = Data(pd.DataFrame(index=data.index[rows.used]))
             columns[name] = np.full(len(data.index), np.nan)
-            columns[name][rows.used] = _keys(used.adopt(given, name))
+            codes = pd.factorize(_keys(used.adopt(given, name)))[0]
+            columns[name][rows.used] = np.where(codes < 0, np.nan, codes)
         else:
             columns[name] = _keys(data.adopt(given, name))
             if len(columns[name]) != len(data.index):
@@ -115,9 +124,9 @@ def _cluster_meat(fit: Model, columns: dict[str, Any]) -> tuple[Array, int]:
         assert rows.data
         keys = []
         for name, given in columns.items():
-            keys.append(
-                rows.take(_keys(rows.data.column(name), not in_memory) if given is None else given)
-            )
+            if isinstance(given, Node):
+                given = _keys(Scope(rows.data, Memory()).evaluate(given), not in_memory)
+            keys.append(rows.take(given))
             if (gaps := pd.isna(keys[-1])).any():
                 position = rows.take(np.arange(len(rows.data.index)))[gaps.argmax()]
                 raise DataError(f"The cluster {name} is missing in {rows.data.row(position)}.")
@@ -143,7 +152,8 @@ def _cluster_meat(fit: Model, columns: dict[str, Any]) -> tuple[Array, int]:
             a[2] | {key: x + a[2].get(key, 0) for key, x in b[2].items()},
         )
 
-    source = fit._design.source.derive(by_cluster, names=[x for x in columns if columns[x] is None])
+    read = [name for given in columns.values() if isinstance(given, Node) for name in given.names()]
+    source = fit._design.source.derive(by_cluster, names=read)
     meat, count, rest = fit._design.on(source).total(fit._on_block(sums), merge)
     totals = np.array(list(rest.values()))
     return meat + totals.T @ totals, count + len(totals)

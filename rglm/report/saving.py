@@ -5,6 +5,7 @@ import json
 import math
 import os
 import uuid
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,15 +20,15 @@ from rglm.engine.information import BorderedInformation, factored
 from rglm.errors import GLMError, listing
 from rglm.families import BUILT_IN, Family, Multinomial, Tweedie
 from rglm.families.links import LINKS
-from rglm.formula.columns import ColumnType
 from rglm.formula.contrasts import Contrast
 from rglm.formula.data import Data
 from rglm.formula.expansion import Variable
 from rglm.formula.request import Request
 from rglm.formula.scope import Memory
-from rglm.formula.syntax import parse
+from rglm.formula.syntax import Name, parse
 from rglm.formula.terms import read_formula
-from rglm.formula.values import Factor, Matrix
+from rglm.formula.types import ColumnType
+from rglm.formula.values import Factor, Matrix, Time
 from rglm.models.call import ModelCall
 from rglm.models.model import Model
 from rglm.models.recipe import Recipe
@@ -96,7 +97,7 @@ def read(path: str | os.PathLike[str], cls: type[M]) -> M:
 def _describe(fit: Model) -> dict[str, Any]:
     call, recipe, found = fit._call, fit._recipe, fit._estimate
     memory, basis, information = recipe.memory, found.design.basis, found.information
-    needed = Request(recipe.request.variables, recipe.request.offsets)
+    needed = recipe.for_prediction
     if needed.functions:
         raise GLMError(
             f"The model uses your own function {listing(needed.functions)}, which a file cannot "
@@ -114,7 +115,7 @@ def _describe(fit: Model) -> dict[str, Any]:
             for v in recipe.variables
         ],
         "constants": {k: v for k, v in memory.constants.items() if k in needed.names},
-        "columns": {k: v._asdict() for k, v in memory.types.items() if k in needed.names},
+        "columns": {k: _column(recipe, k) for k in needed.names if k in memory.types},
         "learned": {k: v for k, v in memory.learned.items() if k in calls},
         "basis": {
             "aliased": sorted(basis.aliased),
@@ -140,6 +141,19 @@ def _describe(fit: Model) -> dict[str, Any]:
         "rows": {"used": found.design.count, "dropped": fit._dropped},
         "measures": {key: getattr(fit, name) for key, name in MEASURES.items()},
     }
+
+
+def _column(recipe: Recipe, name: str) -> dict[str, Any]:
+    """A column's type, without labels that prediction does not need: they may identify people."""
+    found = recipe.memory.types[name]
+    users = [node for node in recipe.for_prediction.nodes if name in node.names()]
+    if found.kind == "text":
+        found = found._replace(levels=())
+    elif len(users) == 1 and isinstance(users[0], Name) and found.levels:
+        found = found._replace(
+            levels=next(v.levels for v in recipe.variables if v.label == users[0].text)
+        )
+    return found._asdict()
 
 
 def _family(family: Family) -> dict[str, Any]:
@@ -200,6 +214,10 @@ def _encode(value: Any) -> Any:
         }
     if isinstance(value, Factor):
         return {"`factor": _encode([value.codes, value.levels, value.kind])}
+    if isinstance(value, Time):
+        return {"`time": _encode([value.seconds, value.unit, value.zone])}
+    if isinstance(value, tzinfo):
+        return str(value)
     if isinstance(value, Matrix):
         return {"`matrix": _encode([value.values, value.names])}
     if isinstance(value, dict):
@@ -219,6 +237,8 @@ def _decode(value: Any) -> Any:
             return np.array(_decode(entries), int if whole else float).reshape(shape)
         case {"`factor": fields}:
             return Factor(*_decode(fields))
+        case {"`time": fields}:
+            return Time(*_decode(fields))
         case {"`matrix": fields}:
             return Matrix(*_decode(fields))
         case {"`float": text}:

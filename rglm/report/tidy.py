@@ -38,6 +38,10 @@ def tidy(
         0  (Intercept)    12.040      4.510      2.670    0.008
         1           wt    -4.024      1.436     -2.801    0.005
     """
+    if isinstance(fit, pd.DataFrame):  # a table, as from anova
+        return pd.DataFrame(fit).reset_index(
+            names="term", drop=isinstance(fit.index, pd.RangeIndex)
+        )
     wald, terms = coefficient_tests(fit, vcov), fit._recipe.expansion.names
     scale = _exp if exponentiate else np.asarray
     numbers = np.array([scale(wald.estimate), wald.error, *wald.test()])
@@ -110,7 +114,9 @@ def augment(fit: Model, newdata: Any = None, type: str | None = None) -> pd.Data
 
         def measures(x: Influence) -> Any:
             residuals = x.row.response_residuals if plain else x.row.deviance_residuals
-            return np.array([residuals, x.hat, x.sigma, x.cooks, x.standardised])
+            return np.array(
+                [residuals, x.hat, x.sigma, x.cooks, x.standardised(x.row.deviance_residuals)]
+            )
 
         names = [".resid", ".hat", ".sigma", ".cooksd", ".std_resid"]
         added.append(fit._per_row(on_influence(fit, "augment", measures), names))

@@ -142,6 +142,23 @@ margins(avg_slopes(fit), "avg_slopes(fit)", 1e-3)
 fitted_as(glm(mpg ~ wt + hp, inverse.gaussian("log"), mtcars), "glm('mpg ~ wt + hp', mtcars, InverseGaussian('log'))")
 same(top(qnorm(statmod::pinvgauss(fit$y, fitted(fit), dispersion = summary(fit)$dispersion))), "residuals(fit, 'quantile')[:8]", 1e-5)
 
+for (response in c("log(breaks + 1)", "sqrt(breaks + 0.5)", "log10(breaks)", "log1p(breaks)"))
+  means(emmeans(eval(str2lang(sprintf("lm(%s ~ wool + tension, warpbreaks)", response))), "tension", type = "response"),
+        sprintf("emmeans(lm('%s ~ wool + tension', warpbreaks), 'tension', type='response')", response))
+same(coef(glm(cbind(yes = carb, gear) ~ round(drat, 1) + cut(breaks = 2, wt), binomial, mtcars)),
+     "coef(glm('cbind(yes = carb, gear) ~ round(drat, 1) + cut(breaks = 2, wt)', mtcars, Binomial()))")
+same(anova(glm(am ~ 0 + wt, binomial, mtcars), test = "Rao"), "anova(glm('am ~ 0 + wt', mtcars, Binomial()), test='Rao')")
+same(coef(step(glm(mpg ~ ., Gamma("log"), mtcars), trace = 0)), "coef(step(glm('mpg ~ .', mtcars, Gamma('log')), trace=0))")
+fitted_as(lm(mpg ~ factor(cyl) + factor(gear) * factor(am), mtcars), "lm('mpg ~ factor(cyl) + factor(gear) * factor(am)', mtcars)")
+prints(pairs(emmeans(fit, "cyl")), "emmeans(fit, 'cyl').pairs()")
+same(vcovHC(fit, "HC1"), "vcov_hc(fit, 'HC1')")
+same(vcovCL(fit, paste(mtcars$vs, mtcars$carb)), "vcov_cl(fit, '~ interaction(vs, carb)')")
+fitted_as(lm(mpg ~ factor(cyl) * factor(gear), mtcars), "lm('mpg ~ factor(cyl) * factor(gear)', mtcars)")
+means(pairs(emmeans(fit, "gear")), "emmeans(fit, 'gear').pairs()")
+fitted_as(multinom(partic ~ hincome + children, Womenlf, trace = FALSE, reltol = 1e-16, maxit = 5000),
+          "multinom('partic ~ hincome + children', Womenlf)")
+means(pairs(emmeans(fit, "partic", by = "children"), adjust = "holm"), "emmeans(fit, 'partic', by='children').pairs('holm')", 1e-4)
+
 tight <- logistf.control(maxit = 1000, lconv = 1e-12, gconv = 1e-10, xconv = 1e-10)
 fitted_as(logistf(I(executions > 0) ~ convictions + income + southern, MurderRates, control = tight,
                   plcontrol = logistpl.control(maxit = 1000, lconv = 1e-10, xconv = 1e-10)),

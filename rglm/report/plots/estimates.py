@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from rglm.errors import GLMError
+from rglm.formula.syntax import parse
 from rglm.formula.values import label
 from rglm.inference.emmeans import emmeans
 from rglm.inference.predictors import Predictor, describe, known, names_in, term_names
+from rglm.inference.scales import scale_of_means
 from rglm.models.model import Model
 from rglm.report.plots.canvas import FAINT, INK, canvas
 from rglm.report.ratios import NAMES, ratios
@@ -42,9 +44,15 @@ def effects(fit: Model, variables: Any = None, level: float = 0.95, vcov: Any = 
         _draw_effect(ax, table, along, list(table.columns[1:-5]))
         ax.set(
             xlabel=along.name,
-            ylabel="Probability" if fit.family.bounds == (0, 1) else f"Mean {fit._response}",
+            ylabel="Probability" if fit.family.bounds == (0, 1) else f"Mean {_shown(fit)}",
         )
     return figure
+
+
+def _shown(fit: Model) -> str:
+    """The response, without any transform that the means undo."""
+    undone = scale_of_means(fit) is not fit.family.link
+    return parse(fit._response).children[0].names()[0] if undone else fit._response
 
 
 def _values(predictor: Predictor, count: int) -> Any:

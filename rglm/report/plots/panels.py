@@ -28,9 +28,9 @@ def diagnostics(fit: Model, which: Sequence[int] = (1, 2, 3, 5)) -> Any:
 
     def measures(x: Influence) -> Array:
         pearson = x.row.pearson_residuals
-        standard = pearson / np.sqrt(x.dispersion * x.rest)
+        standard, deviance = x.standardised(pearson), x.standardised(x.row.deviance_residuals)
         first = x.row.response_residuals if plain else pearson
-        return np.array([x.row.eta, first, standard, x.standardised, x.hat, x.cooks])
+        return np.array([x.row.eta, first, standard, deviance, x.hat, x.cooks])
 
     table = fit._design.on(fit._design.source.derive(lambda rows: rows.unpadded())).per_row(
         fit._on_block(on_influence(fit, "This plot", measures)), list("abcdef")
@@ -47,7 +47,7 @@ def diagnostics(fit: Model, which: Sequence[int] = (1, 2, 3, 5)) -> Any:
         for i in np.argsort(-size)[:3]:
             side = 1 if x[i] < middle else -1
             ax.annotate(
-                str(table.index[i]), (x[i], y[i]), (4 * side, 0), textcoords="offset points",
+                ", ".join(map(str, np.atleast_1d(np.array(table.index[i], object))))[:30], (x[i], y[i]), (4 * side, 0), textcoords="offset points",
                 ha="left" if side > 0 else "right", va="center", fontsize=8,
             )  # fmt: skip
 
