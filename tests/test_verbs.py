@@ -11,6 +11,7 @@ from scipy import stats
 
 import rglm
 from rglm import GLMError, glm, lm
+from rglm.inference.multiplicity import range_tail
 
 DATA = simulated(400)
 DATA.loc[[3, 50], "x"] = np.nan
@@ -222,3 +223,9 @@ def test_every_verb_is_a_method_with_a_documented_r_equivalent():
     for name in set(rglm.__all__) - {"datasets"}:
         text = getattr(rglm, name).__doc__
         assert ">>>" in text and ("R:" in text or "R has no" in text), name
+
+
+@pytest.mark.parametrize("df", [1, 4, 50, 5000, np.inf])
+@pytest.mark.parametrize(("q", "means"), [(0.3, 3), (3.5, 3), (5, 40), (7, 6)])
+def test_the_studentized_range_matches_scipy(q, means, df):
+    assert_allclose(range_tail(q, means, df), stats.studentized_range.sf(q, means, df), rtol=1e-5)

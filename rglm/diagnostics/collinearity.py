@@ -54,7 +54,9 @@ def inflation(fit: Model, groups: dict[str, Array]) -> tuple[pd.Series, pd.Serie
     inverse = np.linalg.inv(centred)
 
     def log_volume(vectors: Array) -> float:
-        return 2 * np.log(np.abs(upper_triangle(vectors).diagonal())).sum()
+        single = vectors.shape[1] == 1
+        sides = np.linalg.norm(vectors) if single else upper_triangle(vectors).diagonal()
+        return 2 * np.log(np.abs(sides)).sum()
 
     own = [columns[included] for columns in groups.values()]
     factors = [np.exp(log_volume(centred[:, x]) + log_volume(inverse[x].T)) for x in own]

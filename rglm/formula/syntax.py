@@ -114,7 +114,7 @@ def wrap(text: str, cutoff: int = 60) -> list[str]:
     )
     lines = [""]
     for piece in pieces:
-        if len(lines[-1].lstrip()) > cutoff:
+        if len(lines[-1]) > cutoff:
             lines.append("    ")
         lines[-1] += piece
     return lines

@@ -15,6 +15,7 @@ from rglm.errors import GLMError, choice
 from rglm.families import Gamma, Gaussian, Link, QuasiBinomial, QuasiPoisson
 from rglm.formula.values import NUMBER
 from rglm.inference.grid import ReferenceGrid
+from rglm.inference.multiplicity import ADJUSTMENTS, adjusted
 from rglm.inference.predictors import (
     describe,
     known,
@@ -26,8 +27,6 @@ from rglm.models.model import Model
 from rglm.models.wald import Wald, delta
 from rglm.printing.grids import means_grid
 from rglm.printing.table import GroupedTable, Table
-
-ADJUSTMENTS = ("tukey", "bonferroni", "holm", "none")
 
 
 def emmeans(
@@ -169,7 +168,7 @@ class _Means:
         wald = self.wald(self.rows[first] - self.rows[second])
         statistic, p = wald.test()
         count = size * (size - 1) // 2
-        p, note = _adjusted(
+        p, note = adjusted(
             statistic, p.reshape(-1, count), adjust if count > 1 else "none", wald.df
         )
         ratios = self.transform_back and self.link.name in ("log", "logit")
@@ -203,27 +202,6 @@ def _labels(name: str, values: pd.Series) -> list[str]:
     """Numbers are named after their variable, as in cyl4."""
     texts = [x if isinstance(x, str) else f"{x:.7g}" for x in values]
     return [name + x for x in texts] if all(map(NUMBER.fullmatch, texts)) else texts
-
-
-def _adjusted(statistic: Array, p: Array, adjust: str, df: float) -> tuple[Array, str]:
-    """P-values adjusted among the estimable ones of each row of `p`, and emmeans's note of it."""
-    counts = np.maximum((~np.isnan(p)).sum(axis=1, keepdims=True), 1)
-    if adjust == "tukey":
-        from scipy.stats import studentized_range
-
-        means = (1 + np.sqrt(1 + 8 * counts)) / 2  # that would give so many pairs
-        sizes = math.sqrt(2) * np.abs(statistic.reshape(p.shape))
-        p = np.where(counts > 1, studentized_range.sf(sizes, means, df), p)
-        note = f"tukey method for comparing a family of {means.max():.3g} estimates "
-        return p, "P value adjustment: " + note
-    if adjust == "holm":
-        order = np.argsort(p, axis=1)
-        stepped = np.take_along_axis(p, order, 1) * (counts - np.arange(p.shape[1]))
-        p = np.take_along_axis(np.maximum.accumulate(stepped, axis=1), np.argsort(order, axis=1), 1)
-    elif adjust == "bonferroni":
-        p = p * counts
-    note = f"P value adjustment: {adjust} method for {counts.max()} tests "
-    return np.minimum(p, 1), note * (adjust != "none")
 
 
 class MarginalMeans(GroupedTable):

@@ -48,5 +48,5 @@ def scale_of_means(fit: Model) -> Link:
             name, shift = transform, 0.0
         case _:
             return link
-    name = name if link.name == "identity" else f"{link.name}[{name}]"
+    name = name if link.name == "identity" else f"{name}[{link.name}]"
     return _Transformed(name, link, transform, float(shift))

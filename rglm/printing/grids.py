@@ -39,7 +39,8 @@ def anova_grid(table: pd.DataFrame, digits: int = 5) -> Grid:
             p = values
             columns.append(format_p_values(values, digits - 1, ""))
         elif name in ("F", "Chisq", "F value"):
-            columns.append(_rounded(values, digits - 1, digits, ""))
+            cells = _rounded(values, digits - 1, digits, "")
+            columns.append([cell.rjust(2) for cell in cells])  # R makes room for "NA"
         else:
             shown = values if name.endswith("Df") else zap_small(values, digits)
             columns.append(format_numbers(shown, digits, ""))

@@ -44,10 +44,11 @@ def diagnostics(fit: Model, which: Sequence[int] = (1, 2, 3, 5)) -> Any:
 
     def name_extremes(ax: Any, x: Array, y: Array, size: Array) -> None:
         middle = np.mean(ax.get_xlim())
-        for i in np.argsort(-size)[:3]:
+        top = np.argsort(-size)[:3]
+        for i, lift in zip(top[np.argsort(y[top])], (-7, 0, 7)):  # apart, should they coincide
             side = 1 if x[i] < middle else -1
             ax.annotate(
-                ", ".join(map(str, np.atleast_1d(np.array(table.index[i], object))))[:30], (x[i], y[i]), (4 * side, 0), textcoords="offset points",
+                ", ".join(map(str, np.atleast_1d(np.array(table.index[i], object))))[:30], (x[i], y[i]), (4 * side, lift), textcoords="offset points",
                 ha="left" if side > 0 else "right", va="center", fontsize=8,
             )  # fmt: skip
 
