@@ -119,7 +119,7 @@ def test_aliasing_separation_and_the_warm_start(capsys):
         fit = glm("y ~ x + I(2 * x) + g", dd.from_pandas(data, 5), "binomial")
     assert fit.infinite == ["gg04"] and np.isnan(fit.coefficients["I(2 * x)"])
     healthy = glm("count ~ x + g", dd.from_pandas(data, 5), "poisson", trace=True)
-    assert int(capsys.readouterr().out.split("Passes over the data: ")[1]) <= 7
+    assert int(capsys.readouterr().out.split("Passes over the data: ")[1]) <= 6
     assert_allclose(
         healthy.coefficients, glm("count ~ x + g", data, "poisson").coefficients, atol=1e-6
     )

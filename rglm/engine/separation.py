@@ -44,7 +44,8 @@ class Separation(NamedTuple):
 def find(likelihood: Likelihood, point: Point, movement: float) -> Separation | None:
     """The separating directions, if any, given where a fit stopped and how far its rows still move.
 
-    Under separation some never stop: by 1 a step under a log or logit link, or else by 1/|η| or less.
+    Under separation some move for ever: by 1 a step under a log or logit link, or less under
+    others.
     """
     design, family = likelihood.design, likelihood.family
     limit = MOVING if family.canonical or family.link.name == "log" else 1e-3

@@ -131,4 +131,5 @@ class Shortcut(Rule):
         rate = self.first_rate if last is here else here.gain / max(last.gain, 1e-300)
         enough = 8e-6 * len(here.beta) * (self.control.epsilon / R_EPSILON) ** 2
         probably_last = here.gain * rate < enough * here.dispersion
-        return rate < FAST and not probably_last and not last.provisional
+        worthwhile = rate < FAST and self.likelihood.design.in_memory
+        return worthwhile and not probably_last and not last.provisional

@@ -42,7 +42,7 @@ def warm_start(likelihood: Likelihood, reuse: bool = True) -> Start | None:
         return None
 
     rate, information = size / sample.count, None
-    if reuse and rate < CLOSE and not likelihood.family.linear:
+    if reuse and design.in_memory and rate < CLOSE and not likelihood.family.linear:
         information = point.information.scaled(_size(design) / _size(sample))
     point = likelihood.at(beta, information)
     return (

@@ -143,7 +143,7 @@ class Data:
         index, own = series.index, self.index
         if index.equals(own):
             return series
-        # Labels 0, 1, 2, ... may be left by reset_index(), and then say nothing of which row is which.
+        # Labels 0, 1, 2, ... may be left by reset_index(), and then identify no row.
         reset = own.equals(pd.RangeIndex(len(own))) or index.equals(pd.RangeIndex(len(own)))
         if not reset and index.is_unique and index.nlevels == own.nlevels:
             positions = index.get_indexer(own)

@@ -30,13 +30,14 @@ def adjusted(statistic: Array, p: Array, adjust: str, df: float) -> tuple[Array,
     return np.minimum(p, 1), note * (adjust != "none")
 
 
+@np.errstate(all="ignore")
 def range_tail(q: float, means: float, df: float) -> float:
     """P(studentized range > q), by the trapezoid rule: SciPy's takes twenty times as long."""
     if math.isnan(q) or not df > 0:
         return math.nan
     scales, weights = np.ones(1), np.ones(1)
     if df < math.inf:  # average over the estimated standard deviation, on the log scale
-        squares = np.geomspace(*special.chdtri(df, [1 - 1e-15, 1e-15]), 150)
+        squares = np.geomspace(special.chdtri(df, 1 - 1e-15), special.chdtri(df, 1e-15), 150)
         log_weights = df / 2 * np.log(squares) - squares / 2
         scales, weights = np.sqrt(squares / df), special.softmax(log_weights)
     width = q * scales[:, None]

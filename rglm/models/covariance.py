@@ -38,8 +38,8 @@ def vcov_hc(fit: Model, type: str = "HC3") -> pd.DataFrame:
 def vcov_cl(fit: Model, cluster: Any, type: str | None = None) -> pd.DataFrame:
     """A cluster-robust covariance. R: `sandwich::vcovCL`.
 
-    `cluster` is a column name, an expression, a Series or an array, or several of these. `type` is "HC0" or
-    "HC1"; as in R the default is HC1 for `lm` and HC0 otherwise.
+    `cluster` is a column name, an expression, a Series or an array, or several of these.
+    `type` is "HC0" or "HC1"; as in R the default is HC1 for `lm` and HC0 otherwise.
 
     Examples:
         >>> round(float(vcov_cl(lm("mpg ~ wt", mtcars), "cyl").loc["wt", "wt"]), 4)

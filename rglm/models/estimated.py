@@ -183,7 +183,8 @@ class Estimated:
         notes = []
         if not self.converged:
             notes.append(
-                f"The fit did not converge in {self.iter} iterations. Try a larger maxit, or another link."
+                f"The fit did not converge in {self.iter} iterations. "
+                "Try a larger maxit, or another link."
             )
         if self.boundary:
             notes.append(

@@ -117,7 +117,7 @@ def _keys(value: Any, portable: bool = False) -> Array:
 
 def _cluster_meat(fit: Model, columns: dict[str, Any]) -> tuple[Array, int]:
     """The sum over clusters of the square of each one's total score, and their number."""
-    in_memory = isinstance(fit._design.source, Rows)
+    in_memory = fit._design.in_memory
 
     def by_cluster(rows: Rows) -> Rows:
         """The rows sorted by cluster, with each one's cluster as one more variable."""

@@ -47,10 +47,9 @@ def diagnostics(fit: Model, which: Sequence[int] = (1, 2, 3, 5)) -> Any:
         top = np.argsort(-size)[:3]
         for i, lift in zip(top[np.argsort(y[top])], (-7, 0, 7)):  # apart, should they coincide
             side = 1 if x[i] < middle else -1
-            ax.annotate(
-                ", ".join(map(str, np.atleast_1d(np.array(table.index[i], object))))[:30], (x[i], y[i]), (4 * side, lift), textcoords="offset points",
-                ha="left" if side > 0 else "right", va="center", fontsize=8,
-            )  # fmt: skip
+            name = ", ".join(map(str, np.atleast_1d(np.array(table.index[i], object))))[:30]
+            place = {"textcoords": "offset points", "ha": "left" if side > 0 else "right"}
+            ax.annotate(name, (x[i], y[i]), (4 * side, lift), va="center", fontsize=8, **place)
 
     def scatter(ax: Any, x: Array, y: Array, size: Array, labels: tuple[str, str]) -> None:
         cloud(ax, x, y)
