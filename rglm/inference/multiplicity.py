@@ -37,7 +37,8 @@ def range_tail(q: float, means: float, df: float) -> float:
         return math.nan
     scales, weights = np.ones(1), np.ones(1)
     if df < math.inf:  # average over the estimated standard deviation, on the log scale
-        squares = np.geomspace(special.chdtri(df, 1 - 1e-15), special.chdtri(df, 1e-15), 150)
+        low, high = special.chdtri(df, [1 - 1e-15, 1e-15])
+        squares = np.geomspace(low, high, 100 + int(500 / df))
         log_weights = df / 2 * np.log(squares) - squares / 2
         scales, weights = np.sqrt(squares / df), special.softmax(log_weights)
     width = q * scales[:, None]
