@@ -288,3 +288,12 @@ def test_theta_is_the_highest_peak_even_if_the_poisson_limit_is_a_peak_too():
     data = pd.DataFrame({"y": [0, 0, 9, 0, 1, 14, 0, 0, 4000], "far": [0] * 8 + [1]})
     fit = rglm.glm_nb("y ~ far", data)
     assert fit.theta < 1 and fit.loglik() > glm("y ~ far", data, Poisson()).loglik() + 10
+
+
+def test_clustered_errors_with_hundreds_of_levels_match_the_dense_formula():
+    data = simulated(4000).assign(id=lambda d: d.index % 310, cluster=lambda d: d.index // 7)
+    fit = lm("real ~ x + factor(id) + z:g", data)
+    sums = fit.model_matrix().mul(fit.residuals(), axis=0).groupby(data.cluster).sum()
+    bread = fit.vcov() / fit.dispersion
+    expected = bread @ sums.T @ sums @ bread * len(sums) / (len(sums) - 1)
+    assert_allclose(fit.vcov_cl("cluster", "HC0"), expected, atol=1e-10)

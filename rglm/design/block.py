@@ -105,6 +105,19 @@ class Block:
             result[..., part.columns] = (part.transposed @ self._by_cell(u, part).T).T
         return result
 
+    def grouped(self, u: Array, first: Array) -> Array:
+        """X′u within each run of rows, given where each starts: one row per run."""
+        starts, columns = np.append(first, self.size), self.layout.dense_columns
+        result = np.empty((len(first), self.layout.width))
+        result[:, columns] = np.add.reduceat(self.dense * u, first, axis=1).T
+        for part, cells in self.cells.items():
+            by_cell = sparse.csr_array(
+                (self._scaled(u, part), cells, starts), (len(first), part.cells)
+            )
+            sums = by_cell @ part.coding
+            result[:, part.columns] = sums.toarray() if sparse.issparse(sums) else sums
+        return result
+
     def cross(self, w: Array | None) -> list[Any]:
         """The sums that `Layout.assemble` turns into X′WX. None stands for weights of one.
 

@@ -129,7 +129,7 @@ def collate(labels: Iterable[str]) -> list[str]:
     table = {ord(c): i + 1 for i, c in enumerate(PUNCTUATION)}
     table |= str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe"})  # type: ignore[arg-type]
 
-    def key(text: str) -> tuple[str, str, str]:
+    def key(text: str) -> str:
         letters = folded = text.casefold()
         if not text.isascii():
             folded = unicodedata.normalize("NFD", folded).translate({0x300: 0x301, 0x301: 0x300})
@@ -138,9 +138,9 @@ def collate(labels: Iterable[str]) -> list[str]:
                 for c in folded
                 if not unicodedata.combining(c)
             )
-        return letters.translate(table), folded, text.swapcase()
+        return f"{letters.translate(table)}\0{folded}\0{text.swapcase()}"
 
-    return sorted(set(labels), key=key)
+    return sorted(dict.fromkeys(labels), key=key)
 
 
 def label(value: Any) -> str:

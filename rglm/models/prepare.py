@@ -16,7 +16,7 @@ from rglm.formula.expansion import Variable, too_wide
 from rglm.formula.frame import Frame, evaluate_frame
 from rglm.formula.partitions import Partitions
 from rglm.formula.request import Request
-from rglm.formula.scope import Memory, Scope
+from rglm.formula.scope import Memory
 from rglm.formula.syntax import Call, Name, Node, parse
 from rglm.formula.terms import MAX_COEFFICIENTS, Formula, read_formula
 from rglm.formula.values import Factor, Matrix, collate, entries, refuse_numbers_as_text
@@ -110,7 +110,7 @@ def _bind(call: ModelCall, request: Request) -> tuple[ModelCall, Data, Memory]:
 
 def _refuse_identifiers(formula: Formula, request: Request, data: Data) -> None:
     """Spot a factor with too many levels in the first rows, before sorting a million of them."""
-    if len(data.index) <= 5 * MAX_COEFFICIENTS or request.subset:
+    if len(data.index) <= 5 * MAX_COEFFICIENTS:
         return
     for i in sorted({i for term in formula.terms for i in term}):
         node = inner = formula.variables[i]
@@ -119,10 +119,21 @@ def _refuse_identifiers(formula: Formula, request: Request, data: Data) -> None:
         if isinstance(inner, Name) and data.looks_distinct(
             inner.name, inner is not node, MAX_COEFFICIENTS
         ):
-            value = Scope(
-                data.complete_head(request.names, 2 * MAX_COEFFICIENTS), Memory()
-            ).evaluate(node)
-            if isinstance(value, Factor) and len(value.occurring()) > MAX_COEFFICIENTS:
+            head, only = (
+                data.complete_head(request.names, 5 * MAX_COEFFICIENTS),
+                Request((node,), subset=request.subset),
+            )
+            memory = Memory()
+            if not all(name in head for name in only.names) or only.functions:
+                continue
+            frame = evaluate_frame(only, head, memory)
+            value = frame.values[node.text]
+            by_row = set(memory.learned) <= {node.text}  # or else the subset depends on all rows
+            if (
+                by_row
+                and isinstance(value, Factor)
+                and len(value.occurring(frame.rows)) > MAX_COEFFICIENTS
+            ):
                 refuse_numbers_as_text(value)
                 raise too_wide(node.text, f"over {MAX_COEFFICIENTS:,}")
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from rglm.arrays import Array
 from rglm.design.rows import Rows
@@ -138,7 +137,7 @@ def _cluster_meat(fit: Model, columns: dict[str, Any]) -> tuple[Array, int]:
         block = row.block
         codes, labels = block.rows.values[-1]
         distinct, first = np.unique(codes[block.start : block.stop], return_index=True)
-        totals = np.hstack([_group_sums(block, u, first) for u in np.atleast_2d(row.scores)])
+        totals = np.hstack([block.grouped(u, first) for u in np.atleast_2d(row.scores)])
         # In memory, only a block's first and last clusters can go on in another block.
         closed = np.zeros(len(distinct), bool)
         closed[1:-1] = in_memory
@@ -154,7 +153,9 @@ def _cluster_meat(fit: Model, columns: dict[str, Any]) -> tuple[Array, int]:
 
     read = [name for given in columns.values() if isinstance(given, Node) for name in given.names()]
     source = fit._design.source.derive(by_cluster, names=read)
-    meat, count, rest = fit._design.on(source).total(fit._on_block(sums), merge)
+    design = fit._design.on(source)
+    design.block_rows = min(design.block_rows, 2**22 // max(fit.rank, 1))  # a row can be a cluster
+    meat, count, rest = design.total(fit._on_block(sums), merge)
     totals = np.array(list(rest.values()))
     return meat + totals.T @ totals, count + len(totals)
 
@@ -167,11 +168,3 @@ def _joint(keys: Sequence[Array], in_memory: bool) -> tuple[Array, Any]:
         own, labels = pd.factorize(key)
         codes, labels = pd.factorize(codes * len(labels) + own)
     return codes, labels
-
-
-def _group_sums(block: Any, u: Array, first: Array) -> Array:
-    """X′u within each run of rows, as one row per run."""
-    runs = sparse.csr_array((u, np.arange(len(u)), np.append(first, len(u))), (len(first), len(u)))
-    step = max(1, 2**21 // max(block.layout.width, 1))  # rows of X that are made dense at once
-    pieces = (slice(i, i + step) for i in range(0, max(len(u), 1), step))
-    return sum(runs[:, rows] @ block.matrix(rows).T for rows in pieces)  # type: ignore[return-value]
