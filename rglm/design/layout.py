@@ -113,16 +113,18 @@ def lay_out(expansion: Expansion, dropped: frozenset[int], all_dense: bool) -> L
     position = np.where(kept, np.cumsum(kept) - 1, -1)
     places = np.split(position, np.cumsum([term.width for term in expansion.terms]))
     # A few indicator columns cost less than summing every dense column by level.
-    categorical = sum(term.width for term in expansion.terms if _factors(term))
-    all_dense |= categorical <= min(16, 3 + (len(position) - categorical) // 2)
+    cells = {term: math.prod(_factors(term).values()) for term in expansion.terms}
+    small = sum(term.width for term in expansion.terms if 1 < cells[term] <= MERGED_CELLS)
+    plain = sum(term.width for term in expansion.terms if cells[term] == 1)
+    dense_cells = MERGED_CELLS if small <= min(16, 3 + plain // 2) else 1
 
     dense: list[tuple[int, tuple[Piece, ...]]] = []
     wide: list[tuple[Term, Array]] = []
     for term, columns in zip(expansion.terms, places):
-        cells = math.prod(_factors(term).values())
         width = math.prod(len(part.suffixes) for part in term.parts if part.coding)
         numeric = any(not part.coding for part in term.parts)
-        if all_dense or not 1 < cells <= 4 * width + MERGED_CELLS or (numeric and width < 4):
+        worth_coding = dense_cells < cells[term] <= 4 * width + MERGED_CELLS
+        if all_dense or not worth_coding or (numeric and width < 4):
             dense += [
                 (j, tuple(Piece(p.variable, i, p.coding) for p, i in zip(term.parts, choice)))
                 for j, choice in zip(columns, term.choices())

@@ -1,3 +1,4 @@
 """From R's formula text and a data frame to variables, factor codes and named columns."""
 
-from rglm.formula import bases, factors, functions  # noqa: F401  (they fill the function table)
+# Importing these fills the table of functions.
+from rglm.formula import bases, factors, functions, summaries  # noqa: F401

@@ -9,8 +9,8 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.formula.factors import cut_at
-from rglm.formula.functions import count_missing, learn_mean, learn_range, learn_spread, present
 from rglm.formula.registry import Context, function
+from rglm.formula.summaries import count_missing, learn_mean, learn_range, learn_spread, present
 from rglm.formula.terms import MAX_COEFFICIENTS
 from rglm.formula.values import Matrix, numeric
 

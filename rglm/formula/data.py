@@ -81,29 +81,6 @@ class Data:
         """The table as a pandas frame."""
         return self.frame if isinstance(self.frame, pd.DataFrame) else self.frame.to_pandas()
 
-    def looks_distinct(self, name: str, even_numbers: bool, limit: int) -> bool:
-        """Whether a column's first rows already have over `limit` different labels."""
-        if name not in self.keys or name in self.repeated:
-            return False
-        column = self.frame[self.keys[name]]
-        if not isinstance(column, pd.Series):
-            return (even_numbers or column.dtype == nw.String) and column[
-                : 2 * limit
-            ].n_unique() > limit
-        if not even_numbers and column.dtype.kind not in "OU":
-            return False
-        return (
-            column.iloc[: 2 * limit]
-            .astype(str if column.dtype == object else column.dtype)
-            .nunique()
-            > limit
-        )
-
-    def complete_head(self, names: Iterable[str], rows: int) -> "Data":
-        """The first rows of some columns, without the incomplete ones."""
-        head = self.frame.head(rows)[[self.keys[name] for name in names if name in self.keys]]
-        return Data(head.dropna() if isinstance(head, pd.DataFrame) else head.drop_nulls())
-
     def blank_rows(self) -> Array:
         """Which rows have no value in any column, as at the end of a spreadsheet."""
         if isinstance(self.frame, pd.DataFrame):

@@ -11,7 +11,7 @@ from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.design.rows import Rows
 from rglm.errors import DataError, FormulaError, listing, suggestion
-from rglm.formula.functions import present
+from rglm.formula.summaries import present
 from rglm.formula.syntax import Call, Name, Node
 from rglm.formula.types import ColumnType
 from rglm.formula.values import Factor, label, numeric

@@ -1,0 +1,109 @@
+"""Formula functions that summarise a whole column. The training value is kept for new rows."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.formula.registry import Context, function
+from rglm.formula.values import (
+    Time,
+    missing,
+    numeric,
+)
+
+
+def present(x: Any) -> Array:
+    """The numbers that are not missing."""
+    values = np.ravel(numeric(x))
+    gaps = np.isnan(values)
+    return values[~gaps] if gaps.any() else values
+
+
+def count_missing(call: Context, of: int = 0) -> int:
+    """How many values of an argument are missing in the training column."""
+    return call.learn(lambda x: int(np.sum(missing(x))), of=of)
+
+
+def learn_mean(call: Context, of: int = 0) -> tuple[float, int]:
+    """The mean and the number of the values that are not missing."""
+    total, count = call.learn(lambda x: [float((v := present(x)).sum()), v.size], of=of)
+    return (total / count if count else np.nan), count
+
+
+def learn_spread(call: Context, centre: float, degrees: int) -> float:
+    """The root of the sum of squares about `centre` over the degrees of freedom."""
+    squares = call.learn(lambda x: float(np.sum((present(x) - centre) ** 2)))
+    return np.sqrt(squares / degrees) if degrees > 0 else np.nan
+
+
+def learn_range(call: Context) -> list[float]:
+    """The least and the greatest value."""
+    return call.learn(
+        lambda x: [float((v := present(x)).min(initial=np.inf)), float(v.max(initial=-np.inf))],
+        lambda a, b: [min(a[0], b[0]), max(a[1], b[1])],
+    )
+
+
+def _complete(call: Context, na_rm: bool) -> None:
+    if not na_rm and count_missing(call):
+        raise ValueError("its argument has missing values, so add na.rm = TRUE")
+
+
+@function("mean", "np.mean")
+def mean(call: Context, x: Any, *, na_rm: bool = False) -> Any:
+    _complete(call, na_rm)
+    return _like(x, learn_mean(call)[0])
+
+
+@function("sum", "np.sum")
+def sum_(call: Context, x: Any, *, na_rm: bool = False) -> float:
+    _complete(call, na_rm)
+    return call.learn(lambda x: float(present(x).sum()))
+
+
+@function("sd")
+def sd(call: Context, x: Any, na_rm: bool = False) -> float:
+    return std(call, x, ddof=1, na_rm=na_rm)
+
+
+@function("np.std")
+def std(call: Context, x: Any, *, ddof: int = 0, na_rm: bool = False) -> float:
+    _complete(call, na_rm)
+    centre, count = learn_mean(call)
+    return learn_spread(call, centre, count - ddof)
+
+
+@function("var")
+def var(call: Context, x: Any, *, na_rm: bool = False) -> float:
+    return sd(call, x, na_rm) ** 2
+
+
+@function("min", "np.min")
+def min_(call: Context, x: Any, *, na_rm: bool = False) -> Any:
+    _complete(call, na_rm)
+    return _like(x, learn_range(call)[0])
+
+
+@function("max", "np.max")
+def max_(call: Context, x: Any, *, na_rm: bool = False) -> Any:
+    _complete(call, na_rm)
+    return _like(x, learn_range(call)[1])
+
+
+def _like(x: Any, value: Any) -> Any:
+    return replace(x, seconds=np.asarray(value * x.unit)) if isinstance(x, Time) else value
+
+
+@function("quantile", "np.quantile")
+def quantile(
+    call: Context, x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = False
+) -> Any:
+    _complete(call, na_rm)
+    return _like(x, np.array(call.learn(lambda x: np.quantile(present(x), probs).tolist(), None)))
+
+
+@function("median", "np.median")
+def median(call: Context, x: Any, na_rm: bool = False) -> Any:
+    return quantile(call, x, 0.5, na_rm)

@@ -1,0 +1,95 @@
+"""Fixes each factor's levels and contrast, and a categorical response's classes."""
+
+from collections import defaultdict
+from typing import Any
+
+from rglm.errors import DataError, FormulaError, listing, suggestion, warn
+from rglm.families import Family, Multinomial
+from rglm.formula.contrasts import Contrast, as_contrast
+from rglm.formula.expansion import Variable
+from rglm.formula.frame import Frame
+from rglm.formula.request import Request
+from rglm.formula.terms import MAX_COEFFICIENTS, Formula
+from rglm.formula.values import Factor, Matrix, collate, refuse_numbers_as_text
+from rglm.models.census import Census, is_categorical
+
+MAX_CLASSES = 100
+
+
+def describe_variables(
+    formula: Formula, frame: Frame, census: Census, contrasts: Any
+) -> tuple[Variable, ...]:
+    used = {i for term in formula.terms for i in term}
+    variables, factors = [], set[str]()
+    for i, node in enumerate(formula.variables):
+        value, label = frame.values[node.text], node.text
+        if label in census.levels and not isinstance(value, Factor):  # seen only in partitions
+            value = Factor(value, (), "text")
+        if i in used and isinstance(value, Factor):
+            keys = [label, getattr(node, "name", label), value.source]
+            factors.update(keys)
+            given = next((contrasts[key] for key in keys if key in contrasts), None)
+            default = value.contrast or Contrast("poly" if value.kind == "ordered" else "treatment")
+            contrast = default if given is None else as_contrast(given)
+            variables.append(Variable(label, _levels(label, value, census), contrast))
+        elif isinstance(value, Matrix):
+            suffixes = tuple(
+                value.names if any(value.names) else map(str, range(1, len(value.names) + 1))
+            )
+            variables.append(Variable(label, suffixes=suffixes))
+        else:
+            variables.append(Variable(label))
+    for key in contrasts:
+        if key not in factors and key not in frame.data:
+            raise FormulaError(
+                f"contrasts names {key!r}, which is no factor.{suggestion(key, factors)}"
+            )
+        if key not in factors and key in frame.values and not isinstance(frame.values[key], Factor):
+            raise FormulaError(f"contrasts names {key!r}, which is numeric. Write factor({key}).")
+    return tuple(variables)
+
+
+def _levels(label: str, value: Factor, census: Census) -> tuple[str, ...]:
+    """The levels in use, in the factor's order. As in R, a logical keeps both of its own."""
+    if value.kind == "logical":
+        return value.levels
+    refuse_numbers_as_text(value)
+    seen = census.levels[label]
+    levels = [level for level in value.levels if level in seen]
+    if len(levels) < len(seen):  # made in the partitions, from their own values
+        levels = collate(seen)
+    if len(levels) < 2:
+        raise DataError(
+            f"{label} has only the level {listing(levels)} in the rows used, "
+            "but a factor needs two. Leave it out of the model."
+        )
+    if len({level.strip().casefold() for level in levels}) < len(levels):
+        alike = defaultdict(list)
+        for level in levels:
+            alike[level.strip().casefold()].append(level)
+        groups = "; ".join([listing(group) for group in alike.values() if len(group) > 1][:5])
+        warn(f"{label} has levels that differ only by case or outer spaces, kept apart: {groups}.")
+    return tuple(levels)
+
+
+def response_classes(
+    request: Request, frame: Frame, census: Census, family: Family
+) -> tuple[str, ...]:
+    assert request.response
+    response = frame.values[request.response.text]
+    if is_categorical(response, family):
+        return _levels(request.response.text, response, census)
+    if isinstance(family, Multinomial):
+        names = response.names if isinstance(response, Matrix) else ("",)
+        return tuple(name or str(i + 1) for i, name in enumerate(names))
+    return ()
+
+
+def multinomial_for(classes: tuple[str, ...], columns: int, formula: Formula) -> Multinomial:
+    count = len(classes)
+    if not 2 <= count <= MAX_CLASSES or (count - 1) * columns > MAX_COEFFICIENTS:
+        raise DataError(
+            f"The response of {formula.text} has {count:,} classes. A multinomial model takes from "
+            f"2 to {MAX_CLASSES}, and at most {MAX_COEFFICIENTS:,} coefficients in all."
+        )
+    return Multinomial(list(classes))
