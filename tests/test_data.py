@@ -132,6 +132,12 @@ def test_levels_that_differ_by_case_or_spaces_draw_a_warning(clean):
         lm("real ~ sex", clean.assign(sex=np.resize(["male", "Male", "male ", "female"], 150)))
 
 
+@pytest.mark.parametrize("twin", ["caf\u0065\u0301", "café.", "\uff43afé"])
+def test_levels_that_look_the_same_draw_a_warning(clean, twin):
+    with pytest.warns(rglm.GLMWarning, match="café"):
+        lm("real ~ shop", clean.assign(shop=np.resize(["café", twin, "bar"], 150)))
+
+
 @pytest.mark.parametrize(
     ("text", "hint"),
     [

@@ -1,5 +1,6 @@
 """Fixes each factor's levels and contrast, and a categorical response's classes."""
 
+import unicodedata
 from collections import defaultdict
 from typing import Any
 
@@ -63,13 +64,18 @@ def _levels(label: str, value: Factor, census: Census) -> tuple[str, ...]:
             f"{label} has only the level {listing(levels)} in the rows used, "
             "but a factor needs two. Leave it out of the model."
         )
-    if len({level.strip().casefold() for level in levels}) < len(levels):
+    if len(set(map(_plainly, levels))) < len(levels):
         alike = defaultdict(list)
         for level in levels:
-            alike[level.strip().casefold()].append(level)
+            alike[_plainly(level)].append(level)
         groups = "; ".join([listing(group) for group in alike.values() if len(group) > 1][:5])
-        warn(f"{label} has levels that differ only by case or outer spaces, kept apart: {groups}.")
+        warn(f"{label} has levels that differ only by case, spaces or the like: {groups}.")
     return tuple(levels)
+
+
+def _plainly(level: str) -> str:
+    """A level without case, outer spaces, a final full stop, or a choice among Unicode's forms."""
+    return unicodedata.normalize("NFKC", level).strip().removesuffix(".").casefold()
 
 
 def response_classes(
