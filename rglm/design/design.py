@@ -44,8 +44,8 @@ class Design:
         self.shape = (self.width,) if outputs == 1 else (outputs, self.width)
         held = len(self.layout.dense) + len(self.layout.coded) + outputs**2
         self.block_rows = min(BLOCK_ROWS, max(2048, BLOCK_ENTRIES // held))
-        keeps = isinstance(source, Rows) and self.count * held <= KEPT_ENTRIES
         self.in_memory = isinstance(source, Rows)  # if not, reading dominates each pass
+        keeps = self.in_memory and self.count * held <= KEPT_ENTRIES
         self._blocks: dict[int, Block] | None = {} if keeps else None
 
     def __reduce__(self) -> tuple[Any, ...]:

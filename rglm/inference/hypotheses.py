@@ -16,9 +16,8 @@ from rglm.formula.values import numeric
 from rglm.inference.tests import chi_square, chosen_test, f_test
 from rglm.models.covariance import covariance
 from rglm.models.model import Model
-from rglm.models.wald import coefficient_tests, delta, engine_gradient
+from rglm.models.wald import coefficient_tests, delta, engine_gradient, interval_labels
 from rglm.printing.grids import estimate_grid
-from rglm.printing.numbers import format_number
 from rglm.printing.table import Table
 
 
@@ -86,7 +85,7 @@ def delta_method(fit: Model, expression: str, vcov: Any = None, level: float = 0
     gradient = np.zeros((1, len(fit._names)))
     gradient[0, used] = np.subtract(*values[1:].reshape(2, -1)) / (2 * steps)
     wald = delta(fit, values[:1], engine_gradient(fit, gradient), vcov)
-    ends = [f"{format_number(100 * share)} %" for share in ((1 - level) / 2, (1 + level) / 2)]
+    ends = interval_labels(level)
     columns = dict(
         zip(["Estimate", "SE", *ends], [wald.estimate, wald.error, *wald.interval(level)])
     )

@@ -9,7 +9,7 @@ import pandas as pd
 from rglm.errors import GLMError, choice, listing, suggestion
 from rglm.inference.profile import Profile
 from rglm.models.model import Model
-from rglm.models.wald import coefficient_tests, critical_value
+from rglm.models.wald import coefficient_tests, critical_value, interval_labels
 from rglm.progress import progress
 
 
@@ -47,8 +47,7 @@ def confint(
         for row, j in enumerate(progress("confint", wanted, "coefficient")):
             if np.isfinite(wald.error[j]):
                 ends[row] = profile.end(j, -1), profile.end(j, 1)
-    labels = [f"{float(f'{100 * share:.10g}'):g} %" for share in ((1 - level) / 2, (1 + level) / 2)]
-    return pd.DataFrame(ends, fit._names[wanted], labels)
+    return pd.DataFrame(ends, fit._names[wanted], interval_labels(level))
 
 
 def _positions(fit: Model, parm: Any) -> list[int]:

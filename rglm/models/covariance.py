@@ -78,15 +78,16 @@ def standard_errors(fit: Model, given: Any = None, dispersion: float | None = No
         variances = fit._padded(fit._estimate.information.variances)
     else:
         working = fit._estimate.information.inverse if given is None else covariance(fit, given)
-        variances = _mapped(fit, working).diagonal()
+        variances = of_coefficients(fit, working).diagonal()
     scale = 1 if given is not None else fit.dispersion if dispersion is None else dispersion
     with np.errstate(invalid="ignore"):
         return np.sqrt(scale * variances)
 
 
-def _mapped(fit: Model, working: Array) -> Array:
+def of_coefficients(fit: Model, working: Array) -> Array:
+    """A covariance in the engine's coordinates as that of all coefficients."""
     return fit._to_coefficients(fit._to_coefficients(working).T)
 
 
 def _labelled(fit: Model, working: Array) -> pd.DataFrame:
-    return pd.DataFrame(_mapped(fit, working), fit._names.copy(), fit._names.copy())
+    return pd.DataFrame(of_coefficients(fit, working), fit._names.copy(), fit._names.copy())

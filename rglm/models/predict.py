@@ -11,9 +11,8 @@ from rglm.arrays import Array
 from rglm.design.basis import Basis
 from rglm.design.block import Block
 from rglm.design.design import Design
-from rglm.design.rows import Rows
 from rglm.errors import GLMError, choice, warn
-from rglm.models.covariance import covariance
+from rglm.models.covariance import covariance, of_coefficients
 from rglm.models.model import Model
 from rglm.models.residuals import as_labels
 from rglm.models.wald import critical_value, reference_df
@@ -104,7 +103,7 @@ def _terms(fit: Model, design: Design, spread: tuple[Array, float] | None) -> An
     labels = [expansion.terms[i].label for i in terms]
     if spread is None:
         return design.per_row(lambda block: block.times(betas) - (betas @ centre)[:, None], labels)
-    full = fit._to_coefficients(fit._to_coefficients(spread[0]).T)[np.ix_(kept, kept)]
+    full = of_coefficients(fit, spread[0])[np.ix_(kept, kept)]
     critical = spread[1]
 
     def of_block(block: Block) -> Array:
@@ -150,7 +149,7 @@ def _classes(fit: Model, design: Design, type: str, spread: tuple[Array, float] 
 def _warn_if_not_estimable(fit: Model, design: Design) -> None:
     """A new row that breaks a dependency of the training rows has no unique prediction."""
     null = design.basis.null
-    if null is None or not isinstance(design.source, Rows):
+    if null is None or not design.in_memory:
         return
     blend = np.random.default_rng(0).uniform(1, 2, len(null)) @ null
     size = np.abs(blend) @ np.abs(fit._column_means)

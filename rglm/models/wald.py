@@ -10,6 +10,7 @@ from rglm.arrays import Array
 from rglm.errors import GLMError
 from rglm.models.covariance import covariance, standard_errors
 from rglm.models.model import Model
+from rglm.printing.numbers import format_number
 
 
 class Wald(NamedTuple):
@@ -41,6 +42,11 @@ def critical_value(level: float, df: float = math.inf) -> float:
         raise GLMError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
     share = (1 + level) / 2
     return float(special.ndtri(share) if df == math.inf else special.stdtrit(df, share))
+
+
+def interval_labels(level: float) -> list[str]:
+    """R's names for the ends of an interval, such as 2.5 % and 97.5 %."""
+    return [f"{format_number(100 * share)} %" for share in ((1 - level) / 2, (1 + level) / 2)]
 
 
 def reference_df(fit: Model, vcov: Any = None) -> float:
