@@ -153,3 +153,31 @@ def test_firth_adds_half_to_each_cell_of_a_saturated_model(copies):
         np.log(rates),
         rtol=1e-4,
     )
+
+
+@pytest.mark.parametrize("n", [9, 150_000])
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+@pytest.mark.parametrize("responses", [[0, 0, 0], [-1, 0, -0.5], [-1, 1, 0], [-2, 1, 0.5]])
+@pytest.mark.parametrize(("level", "infinite"), [("c", ["gc"]), ("a", ["(Intercept)", "gb", "gc"])])
+def test_a_gaussian_mean_that_falls_to_zero_is_infinite(n, unit, responses, level, infinite):
+    data = pd.DataFrame({"g": np.repeat(list("abc"), n // 3), "y": np.resize([1.0, 2, 6], n)})
+    data.loc[data.g == level, "y"] = np.tile(responses, n // 9 + 1)[: n // 3]
+    data.loc[data.g == level, "y"] -= max(data.y[data.g == level].mean(), 0)
+    with pytest.warns(SeparationWarning):
+        fit = glm("I(y * unit) ~ g", data, rglm.Gaussian("log"))
+    means = data.groupby("g").y.transform("mean").clip(lower=0)
+    assert fit.infinite == infinite
+    assert_allclose(fit.deviance, unit**2 * ((data.y - means) ** 2).sum(), rtol=1e-6)
+
+
+def test_a_small_gaussian_mean_is_not_taken_for_zero():
+    data = {"g": list("aaabbb"), "y": [1, 2, 3, 1e-5, 2e-5, 3e-5]}
+    assert_allclose(glm("y ~ g", data, rglm.Gaussian("log")).coef(), np.log([2, 1e-5]), rtol=1e-3)
+
+
+def test_other_links_that_limit_a_gaussian_mean():
+    data = {"g": list("aaabbb"), "y": [0.1, 0.2, 0.3, 1, 0.9, 2]}
+    with pytest.warns(SeparationWarning):
+        assert glm("y ~ g", data, rglm.Quasi("logit")).infinite == ["gb"]
+    with pytest.warns(rglm.ConvergenceWarning):
+        assert not glm("I(y * (g == 'a')) ~ g", data, rglm.Gaussian("inverse")).converged

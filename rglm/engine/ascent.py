@@ -37,18 +37,27 @@ def ascend(likelihood: Likelihood, start: Start, control: Control) -> Summit:
     if start.separation and start.point.deviance < 1e-6:  # every row is separated, and fits
         point = start.point
         return Summit(point.beta, point.deviance, point, point, 1, False, False, start.separation)
-    summit, family = _climb(likelihood, start, control), likelihood.family
+    summit, design, family = (
+        _climb(likelihood, start, control),
+        likelihood.design,
+        likelihood.family,
+    )
     separable = separation.can_separate(family)
-    sinks = family.link.name == "log" and family.bounds[0] < 0  # a Gaussian mean can fall to zero
-    if start.decided or likelihood.penalised or not (separable or sinks):
+    restricted = separation.link_restricts(family)
+    if (start.decided and not restricted) or likelihood.penalised or not (separable or restricted):
         return summit._replace(separation=start.separation)
     movement = likelihood.movement(summit.point)
     if found := separation.find(likelihood, summit.point, movement):
         return summit._replace(separation=found)
-    if movement > MOVING and summit.converged and not summit.on_boundary:
+    unsettled = movement > MOVING or (
+        restricted and separation.nears_limit(design, family, summit.beta)
+    )
+    if unsettled and summit.converged and not summit.on_boundary:
         summit = _by_newton(likelihood, summit.beta, Still, control, summit.iterations)
-        if sinks and likelihood.movement(summit.point) > MOVING:
-            return summit._replace(converged=False)
+    if unsettled and restricted:
+        found = separation.find_at_limits(design, family, summit.beta)
+        settled = likelihood.movement(summit.point) < MOVING
+        return summit._replace(separation=found, converged=summit.converged and settled)
     return summit
 
 

@@ -9,6 +9,7 @@ directions, and non-negative least squares on a few rows at a time settles those
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,9 @@ from rglm.families.multinomial import with_reference
 
 ZERO = 1e-9  # in standardised coordinates
 MAX_ROUNDS = 200
+NEGLIGIBLE = 1e-6  # a mean this close to a limit, as a share of the response's distance, is on it
+
+Seen = Callable[[Block], Array]  # for each class and row, whether the class was observed
 
 
 class Separation(NamedTuple):
@@ -51,12 +55,64 @@ def find(likelihood: Likelihood, point: Point, movement: float) -> Separation | 
     limit = MOVING if family.canonical or family.link.name == "log" else 1e-3
     if not can_separate(family) or (movement < limit and point.information.well_conditioned):
         return None
-    scale = np.tile(
-        np.sqrt(design.gram(lambda block: None).diagonal() / design.count), design.outputs
-    )
-    null = unmoved(design, family, point)
-    span = np.eye(len(scale)) if null is None else np.linalg.qr((null * scale).T).Q
-    return separate(design, family, Separation(span, scale, np.zeros(len(scale))))
+    return separate(design, observed(family), _candidates(design, unmoved(design, family, point)))
+
+
+def find_at_limits(design: Design, family: Family, beta: Array) -> Separation | None:
+    """The directions that carry means to a limit of the link, in a family that allows any response.
+
+    A Gaussian mean under the log link falls to zero where the responses average zero or less.
+    Single responses cannot tell that, so a row also counts if its fitted mean has got there.
+    """
+    low, high = link_limits(family)
+    if low == high:  # under the inverse link a mean passes through zero, to the other branch
+        return None
+
+    def seen(block: Block) -> Array:
+        mu = family.link.inverse(block.predictor(beta))
+        at_low = (block.y <= low) | (mu - low < NEGLIGIBLE * (block.y - low))
+        at_high = (block.y >= high) | (high - mu < NEGLIGIBLE * (high - block.y))
+        return ~np.array([at_high, at_low])
+
+    return separate(design, seen, _candidates(design, None))
+
+
+def link_limits(family: Family) -> tuple[float, float]:
+    """The means at η = −∞ and η = ∞."""
+    with np.errstate(all="ignore"):
+        low, high = family.link.inverse(np.array([-math.inf, math.inf]))
+    return float(low), float(high)
+
+
+def link_restricts(family: Family) -> bool:
+    """Whether the family allows any mean, but its link reaches some only at an infinite η."""
+    if family.bounds[0] > -math.inf or family.linear:
+        return False
+    return math.isfinite(link_limits(family)[0])
+
+
+def nears_limit(design: Design, family: Family, beta: Array) -> bool:
+    """Whether some row's mean has all but stopped answering to η, as it does near a limit."""
+
+    def slopes(block: Block) -> Array:
+        slope = np.abs(family.link.derivative(block.predictor(beta)))
+        return np.array([-slope.min(initial=np.inf), slope.max(initial=0)])
+
+    least, most = np.abs(design.total(slopes, np.maximum))
+    return not least > math.sqrt(NEGLIGIBLE) * most
+
+
+def observed(family: Family) -> Seen:
+    """The classes that each row's response shows."""
+    return lambda block: seen_classes(family, block.y)
+
+
+def _candidates(design: Design, directions: Array | None) -> Separation:
+    """The span of some directions, or of all, with each column scaled to a mean square of 1."""
+    squares = design.gram(lambda block: None).diagonal() / design.count
+    scale = np.tile(np.sqrt(squares), design.outputs)
+    span = np.eye(len(scale)) if directions is None else np.linalg.qr((directions * scale).T).Q
+    return Separation(span, scale, np.zeros(len(scale)))
 
 
 def can_separate(family: Family) -> bool:
@@ -65,7 +121,7 @@ def can_separate(family: Family) -> bool:
     return family.attains_bounds and any(math.isfinite(b) and math.isinf(e) for b, e in pairs)
 
 
-def separate(design: Design, family: Family, known: Separation) -> Separation | None:
+def separate(design: Design, seen: Seen, known: Separation) -> Separation | None:
     """Narrow candidates down to the directions that separate all rows; None if there are none."""
     span, scale = known.span, known.scale
     direction, constraints = span @ (span.T @ (known.direction * scale)), np.empty((0, len(scale)))
@@ -73,9 +129,7 @@ def separate(design: Design, family: Family, known: Separation) -> Separation | 
         if not span.size:
             return None
         probe = span @ np.random.default_rng(0).normal(size=span.shape[1])
-        more = _unsatisfied(
-            design, family, direction / scale, probe / scale, 200 + 4 * span.shape[1]
-        )
+        more = _unsatisfied(design, seen, direction / scale, probe / scale, 200 + 4 * span.shape[1])
         if not len(more):
             break
         constraints = np.vstack([constraints, more / scale])
@@ -109,9 +163,7 @@ def _margins(seen: Array, change: Array) -> Array:
     return (change + ~seen * 1e300).min(axis=0) - change
 
 
-def _unsatisfied(
-    design: Design, family: Family, direction: Array, probe: Array, most: int
-) -> Array:
+def _unsatisfied(design: Design, seen_in: Seen, direction: Array, probe: Array, most: int) -> Array:
     """The worst distinct constraints that some candidate affects and `direction` does not clear."""
     along, across = direction.reshape(design.shape), probe.reshape(design.shape)
     outputs, size = design.outputs, len(direction)
@@ -128,9 +180,10 @@ def _unsatisfied(
         return distinct[np.lexsort((np.sin(1e6 * keys[distinct]), margins[distinct]))[:most]]
 
     def of_block(block: Block) -> tuple[Array, Array, Array]:
-        margins = _margins(seen_classes(family, block.y), block.times(along))
+        seen = seen_in(block)
+        margins = _margins(seen, block.times(along))
         rows = np.flatnonzero((margins < 1e-13).sum(axis=0) > 1)  # the weakest class always is
-        margins, seen = margins[:, rows], seen_classes(family, block.y[..., rows])
+        margins, seen = margins[:, rows], seen[:, rows]
         leader = (seen & (margins == 0)).argmax(axis=0)
         probed = with_reference(block.times(across)[..., rows])
         keys = probed[leader, np.arange(len(rows))] - probed

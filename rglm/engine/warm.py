@@ -34,9 +34,9 @@ def warm_start(likelihood: Likelihood, reuse: bool = True) -> Start | None:
         else:
             summit = ascend(smaller, start, ROUGH)
             beta, point = summit.beta, summit.solved
-            if summit.separation:
+            if summit.separation and separation.can_separate(likelihood.family):
                 return _separated(likelihood, beta, summit.separation)
-            if not summit.converged or summit.on_boundary:
+            if not summit.converged or summit.on_boundary or summit.separation:
                 return None
     except (IllConditioned, GLMError):
         return None
@@ -53,7 +53,7 @@ def warm_start(likelihood: Likelihood, reuse: bool = True) -> Start | None:
 def _separated(likelihood: Likelihood, beta: Array, in_sample: Separation) -> Start | None:
     """If all rows are separated too, start far enough along the direction to be nearly done."""
     design, family = likelihood.design, likelihood.family
-    found = separation.separate(design, family, in_sample)
+    found = separation.separate(design, separation.observed(family), in_sample)
     if not found:
         return None
     if not found.span.shape[1] == in_sample.span.shape[1] < len(beta):
