@@ -166,3 +166,15 @@ def test_a_users_family_and_link_fit_like_the_built_in_ones():
     assert_allclose(own.summary().coefficients, known.summary().coefficients, rtol=1e-5)
     assert_allclose(own.confint(), known.confint(), rtol=1e-6)
     assert np.isnan(own.aic)
+
+
+@pytest.mark.parametrize("copies", [1, 1000])
+def test_zeros_under_a_square_variance_give_tests_that_do_not_depend_on_units(copies):
+    data = rglm.datasets.load("quine").sample(146 * copies, replace=True, random_state=1)
+    small, large = (
+        rglm.glm(f"I(Days * {unit}) ~ Eth + Age", data, rglm.Quasi("log", "mu^2"))
+        for unit in (1e-6, 1e6)
+    )
+    assert (data.Days == 0).any()
+    assert_allclose(small.anova()["F"], large.anova()["F"], rtol=1e-4)
+    assert_allclose(small.confint("EthN"), large.confint("EthN"), rtol=1e-4)

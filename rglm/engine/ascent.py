@@ -113,7 +113,9 @@ def _by_newton(
 def _summit(path: Path, rule: Rule) -> Summit:
     point = path.point
     if path.converged and isinstance(rule, Shortcut):  # its last step is still to be taken
-        deviance = max(point.deviance - point.gain, 0.0)
+        deviance = point.deviance - point.gain
+        if rule.likelihood.family.loss_is_deviance:  # then only rounding can make it negative
+            deviance = max(deviance, 0.0)
         return Summit(point.beta + point.step, deviance, point, point, path.iterations, True)
     solved = path.last if path.last.fresh else rule.likelihood.at(point.beta)
     return Summit(point.beta, point.deviance, point, solved, path.iterations, path.converged)

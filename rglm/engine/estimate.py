@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from rglm.arrays import Array
+from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine import rank
 from rglm.engine.ascent import ascend
@@ -33,7 +34,7 @@ class Estimate:
     converged: bool
     on_boundary: bool = False
     separation: Separation | None = None
-    penalty: float = 0.0  # Firth's, added to the deviance
+    penalty: float = 0.0  # what the fit minimised, less the deviance: Firth's penalty, for one
     theta_error: float | None = None
 
 
@@ -73,6 +74,9 @@ def _maximise(
     if control.firth:
         solved = Likelihood(design, family).at(summit.beta)
         deviance, penalty = solved.deviance, -solved.information.log_determinant
+    elif not family.loss_is_deviance:
+        deviance = _deviance(design, family, summit.beta)
+        penalty = summit.deviance - deviance
     return Estimate(
         design,
         family,
@@ -86,6 +90,15 @@ def _maximise(
         separation=summit.separation,
         penalty=penalty,
     )
+
+
+def _deviance(design: Design, family: Family, beta: Array) -> float:
+    def of_block(block: Block) -> float:
+        return block.total(
+            family.unit_deviance(block.y, family.link.inverse(block.predictor(beta)))
+        )
+
+    return float(design.total(of_block))
 
 
 def _moved(beta: Array | None, old: Design, new: Design) -> Array | None:

@@ -37,6 +37,7 @@ class Family:
     estimates_dispersion = True
     discrete = False
     outputs = 1  # linear predictors per row
+    loss_is_deviance = True  # whether the fit minimises the deviance that it reports
 
     def __init__(self, link: str | Link | None = None) -> None:
         if not isinstance(link, Link):
@@ -52,6 +53,10 @@ class Family:
     def unit_deviance(self, y: Array, mu: Array) -> Array:
         """Twice the log-likelihood that a row loses when its mean is μ rather than y."""
         raise NotImplementedError
+
+    def loss(self, y: Array, mu: Array) -> Array:
+        """What the fit minimises: the unit deviance, up to a term in y alone."""
+        return self.unit_deviance(y, mu)
 
     def natural(self, mu: Array) -> Array:
         """The natural parameter θ(μ)."""
@@ -149,7 +154,7 @@ class Family:
         """Per unit of prior weight: the deviance, the score ∂ℓ/∂η and the weight μ′²/V(μ)."""
         mu, slope = self.link.mean_and_slope(eta)
         ratio = slope / (self.variance(mu) + TINY)
-        return self.unit_deviance(y, mu), (y - mu) * ratio, slope * ratio
+        return self.loss(y, mu), (y - mu) * ratio, slope * ratio
 
     @cached_property
     def edges(self) -> tuple[float, float]:

@@ -14,10 +14,28 @@ from rglm.families.counts import Poisson, QuasiPoisson
 from rglm.families.family import TINY, Family
 from rglm.families.links import Link, power_link
 
+
+class _SquareVariance(Gamma):
+    """V(μ) = μ² with zeros allowed, as in the gamma pseudo-likelihood for trade flows.
+
+    A zero has no finite deviance, only the loss 2 log μ. R subtracts 2 and shows none below zero.
+    Fits and tests use the loss itself, whose differences do not depend on the response's units.
+    """
+
+    attains_bounds = True
+    loss_is_deviance = False
+
+    def unit_deviance(self, y: Array, mu: Array) -> Array:
+        return np.maximum(self.loss(y, mu), 0)
+
+    def loss(self, y: Array, mu: Array) -> Array:
+        return 2 * (y / mu - 1 - np.log((y + (y == 0)) / mu))
+
+
 VARIANCES: dict[str, type[Family]] = {
     "constant": Gaussian,
     "mu": QuasiPoisson,
-    "mu^2": Gamma,
+    "mu^2": _SquareVariance,
     "mu^3": InverseGaussian,
     "mu(1-mu)": QuasiBinomial,
 }
@@ -40,6 +58,7 @@ class Quasi(Family):
         self.like = VARIANCES[variance](self.link)
         self.bounds, self.canonical_link = self.like.bounds, self.like.canonical_link
         self.attains_bounds = self.like.attains_bounds
+        self.loss_is_deviance = self.like.loss_is_deviance
 
     def variance(self, mu: Array) -> Array:
         return self.like.variance(mu)

@@ -206,9 +206,9 @@ def _single_terms(
         columns["AIC"] = aic
     scaled = fit.dispersion != 1
     if test == "F":  # the error is that of the larger model
-        error, df_error = (
-            (deviance[0], fit.df_residual) if sign > 0 else (deviance, fit.df_residual - df)
-        )
+        error, df_error = fit.deviance, fit.df_residual
+        if sign < 0:
+            error, df_error = error - change, df_error - df
         with np.errstate(all="ignore"):
             columns["F value"], columns["Pr(>F)"] = f_test(change, df, error / df_error, df_error)
     elif test != "none":

@@ -159,6 +159,11 @@ fitted_as(multinom(partic ~ hincome + children, Womenlf, trace = FALSE, reltol =
           "multinom('partic ~ hincome + children', Womenlf)")
 means(pairs(emmeans(fit, "partic", by = "children"), adjust = "holm"), "emmeans(fit, 'partic', by='children').pairs('holm')", 1e-4)
 
+fitted_as(glm(Days ~ Eth + Age, quasi("log", "mu^2"), quine), "glm('Days ~ Eth + Age', quine, Quasi('log', 'mu^2'))")
+prints(summary(fit), "summary(fit)")
+prints(drop1(fit, test = "F"), "drop1(fit, test='F')")
+same(unname(residuals(fit)), "np.asarray(residuals(fit))", 1e-5)
+
 tight <- logistf.control(maxit = 1000, lconv = 1e-12, gconv = 1e-10, xconv = 1e-10)
 fitted_as(logistf(I(executions > 0) ~ convictions + income + southern, MurderRates, control = tight,
                   plcontrol = logistpl.control(maxit = 1000, lconv = 1e-10, xconv = 1e-10)),
