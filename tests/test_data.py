@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from helpers import simulated
 from numpy.testing import assert_allclose
@@ -41,6 +42,10 @@ def through(write, read):
     return convert
 
 
+def with_arrow(data, g):
+    return pa.table(data.drop(columns="g")).append_column("g", g)
+
+
 STORAGE = {
     "nullable": lambda d: d.convert_dtypes(),
     "arrow columns": lambda d: d.convert_dtypes(dtype_backend="pyarrow"),
@@ -64,7 +69,16 @@ STORAGE = {
         {"g": pl.Categorical, "day": pl.Date, "x": pl.Decimal(9, 3)}
     ),
     "polars with gaps": lambda d: pl.from_pandas(d.convert_dtypes().reindex([*d.index, -1])),
+    "polars lazy": lambda d: pl.from_pandas(d).lazy(),
+    "polars 128 bits": lambda d: pl.from_pandas(d).cast({"w": pl.Int128}),
+    "dict of polars": lambda d: pl.from_pandas(d).to_dict(),
+    "dict of arrow": lambda d: {name: pa.array(column) for name, column in d.items()},
     "arrow": pa.table,
+    "arrow views": lambda d: with_arrow(d, pa.array(list(d.g), pa.string_view())),
+    "arrow views in pandas": lambda d: d.assign(
+        g=pd.arrays.ArrowExtensionArray(pa.array(list(d.g), pa.string_view()))
+    ),
+    "arrow runs": lambda d: with_arrow(d, pc.run_end_encode(pa.array(list(d.g)))),
     "arrow with gaps": lambda d: pa.table(d.convert_dtypes().reindex([*d.index, -1])),
     "csv": through(pd.DataFrame.to_csv, lambda file: pd.read_csv(file, parse_dates=["day"])),
     "excel": through(pd.DataFrame.to_excel, pd.read_excel),
@@ -81,6 +95,38 @@ def test_any_storage_gives_the_plain_result(clean, convert):
     same(fit, known)
     assert_allclose(known.predict(convert(clean)).dropna(), known.predict())
     assert_allclose(fit.predict(clean), known.predict())
+
+
+LABELS = ["c", "b", None, "a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    "table", [dict, pa.table, lambda x: pa.table(x).to_pandas(types_mapper=pd.ArrowDtype)]
+)
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pa.array(LABELS).dictionary_encode("encode"),
+        pa.chunked_array([pa.array(x).dictionary_encode() for x in (LABELS[:3], LABELS[3:])]),
+        pa.DictionaryArray.from_arrays([0, 1, 2, 3, 4, 0], ["c", "b", "", "a", "b"]),
+    ],
+)
+def test_an_arrow_dictionary_keeps_its_order_whatever_it_holds(table, labels):
+    fit = lm("y ~ 0 + g", table({"y": [1.0, 2, 3, 4, 6, 9], "g": labels}))
+    assert fit.coef().round(9).to_dict() == {"gc": 5, "gb": 4, "ga": 4}
+
+
+def test_a_polars_enum_keeps_its_order_in_a_dict():
+    data = {"y": [1.0, 2, 3, 4, 6, 9], "g": pl.Series(LABELS, dtype=pl.Enum(["c", "b", "a"]))}
+    fit = lm("y ~ 0 + g", data)
+    assert list(fit.coef().index) == ["gc", "gb", "ga"]
+    assert fit.augment().g.tolist() == list("cbabc")
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_an_identifier_is_refused_from_the_first_rows(table):
+    with pytest.raises(GLMError, match="id alone has over 10,000"):
+        lm("y ~ id", table({"y": np.zeros(60_000), "id": [f"p{i}" for i in range(60_000)]}))
 
 
 def test_empty_rows_do_not_upset_whole_column_transforms(clean):

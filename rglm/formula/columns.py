@@ -17,8 +17,9 @@ def read_pandas(column: pd.Series, name: str, cleaned: bool = False) -> Any:
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
         return logical(column.to_numpy()) if dtype.kind == "b" else column.to_numpy()
-    if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
-        return read_pandas(column.array.__arrow_array__().to_pandas(), name)
+    if isinstance(dtype, pd.ArrowDtype):
+        column = _plain_arrow(column.array.__arrow_array__())
+        dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         categories = dtype.categories
         values = categories.to_numpy() if categories.dtype == np.float32 else categories.tolist()
@@ -47,10 +48,12 @@ def read_narwhals(column: nw.Series[Any], name: str) -> Any:
     dtype = column.dtype
     if dtype.is_nested():
         raise _nested(name)
+    if dtype in (nw.Int128, nw.UInt128):  # NumPy has no such type
+        return read_pandas(pd.Series(column.to_list(), dtype=object), name)
     if dtype.is_float() or (dtype.is_integer() and not column.null_count()):
         return column.to_numpy()
     if not column.implementation.is_polars():
-        return read_pandas(pd.Series(pd.arrays.ArrowExtensionArray(column.to_native())), name)
+        return read_pandas(_plain_arrow(column.to_native()), name)
     if dtype.is_integer():
         values = pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
         return _integers(pd.Series(values), name)
@@ -58,13 +61,46 @@ def read_narwhals(column: nw.Series[Any], name: str) -> Any:
         labels = dtype.categories if isinstance(dtype, nw.Enum) else column.drop_nulls().unique()
         codes = column.cast(nw.Enum(list(labels))).to_native().to_physical().cast(int).fill_null(-1)
         if dtype == nw.Enum:
-            return Factor(codes.to_numpy(), tuple(labels))
+            return Factor(codes.to_numpy(), tuple(labels)).recode([x for x in labels if x.strip()])
         text = _text(codes.to_numpy(), list(labels))
         return text if dtype == nw.String else replace(text, kind="factor")
     plain = pd.Series((column.cast(nw.Float64) if dtype.is_numeric() else column).to_numpy())
     if zone := getattr(dtype, "time_zone", None):
         plain = plain.dt.tz_localize("UTC").dt.tz_convert(zone)
     return read_pandas(plain, name)
+
+
+def as_series(column: Any) -> "nw.Series[Any] | None":
+    """A polars or Arrow column behind narwhals' interface; None for anything else."""
+    if type(column).__module__.startswith("pyarrow") and not hasattr(column, "chunks"):
+        column = nw.dependencies.get_pyarrow().chunked_array([column])
+    if isinstance(column, pd.Series | pd.Index) or not nw.dependencies.is_into_series(column):
+        return None
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    return series if isinstance(series, nw.Series) else None
+
+
+def _plain_arrow(array: Any) -> pd.Series:
+    """An Arrow column without the encodings that pandas cannot read."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if pa.types.is_run_end_encoded(array.type):
+        array = pc.run_end_decode(array)
+    if pa.types.is_string_view(array.type):
+        array = array.cast(pa.large_string())
+    if not pa.types.is_dictionary(array.type):
+        return pd.Series(pd.arrays.ArrowExtensionArray(array))
+    # Each chunk has a dictionary of its own, which may hold nulls and repeats.
+    entries = pa.chunked_array([chunk.dictionary for chunk in array.chunks], array.type.value_type)
+    numbers, categories = pd.factorize(entries.to_pandas())
+    codes, first = [np.zeros(0, int)], 0
+    for chunk in array.chunks:
+        own = np.append(numbers[first : first + len(chunk.dictionary)], -1)
+        codes.append(own[chunk.indices.cast(pa.int64()).fill_null(-1).to_numpy()])
+        first += len(chunk.dictionary)
+    ordered = array.type.ordered
+    return pd.Series(pd.Categorical.from_codes(np.concatenate(codes), categories, ordered))
 
 
 def moment(value: Any) -> Time:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.errors import DataError, listing, suggestion
-from rglm.formula.columns import moment, read_narwhals, read_pandas
+from rglm.formula.columns import as_series, moment, read_narwhals, read_pandas
 from rglm.formula.values import NUMBER, Matrix
 
 PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3  # whose copy-on-write protects a shallow copy
@@ -24,12 +24,16 @@ class Data:
 
     def __init__(self, frame: Any, part: bool = False) -> None:
         """`part` marks one partition of a larger table, which nobody else holds."""
+        self.series: dict[Any, nw.Series[Any]] = {}  # a dict's polars and Arrow columns
         if isinstance(frame, Mapping):
-            try:
-                frame = pd.DataFrame({key: _listed(column) for key, column in frame.items()})
-            except ValueError as error:
-                lengths = {key: np.size(column) for key, column in frame.items()}
-                raise DataError(f"The columns do not make a table: {lengths}. {error}") from error
+            found = {key: as_series(column) for key, column in frame.items()}
+            self.series = {key: x[:] for key, x in found.items() if x is not None}
+            blanks = {
+                k: np.where(x.is_null().to_numpy(), np.nan, 0) for k, x in self.series.items()
+            }
+            frame = _table({**frame, **blanks})
+        elif nw.dependencies.is_polars_lazyframe(frame):
+            frame = frame.collect()  # all at once: a second run may order the rows otherwise
         if isinstance(frame, pd.DataFrame):
             self.frame = frame if part else frame.copy(deep=not PANDAS_3)
             self.index, keys = self.frame.index, frame.columns.tolist()
@@ -57,9 +61,17 @@ class Data:
                 self.refuse(name)
             if name in self.repeated:
                 raise DataError(f"The data has more than one column named {name!r}. Rename one.")
-            read = read_pandas if isinstance(self.frame, pd.DataFrame) else read_narwhals
-            self.values[name] = read(self.frame[self.keys[name]], name)
+            key = self.keys[name]
+            stored = self.series[key] if key in self.series else self.frame[key]
+            read = read_pandas if isinstance(stored, pd.Series) else read_narwhals
+            self.values[name] = read(stored, name)
         return self.values[name]
+
+    def head(self, rows: int) -> "Data":
+        """The first rows, with none of the values that were added."""
+        head = Data(nw.to_native(self.frame.head(rows), pass_through=True), part=True)
+        head.series = {key: column.head(rows) for key, column in self.series.items()}
+        return head
 
     def with_columns(self, values: Mapping[str, Any]) -> Self:
         """The same table with values added, or put in place of columns."""
@@ -79,7 +91,12 @@ class Data:
 
     def to_pandas(self) -> pd.DataFrame:
         """The table as a pandas frame."""
-        return self.frame if isinstance(self.frame, pd.DataFrame) else self.frame.to_pandas()
+        if not isinstance(self.frame, pd.DataFrame):
+            return self.frame.to_pandas()
+        table = self.frame.copy(deep=False)
+        for key, column in self.series.items():
+            table[key] = column.to_pandas().array
+        return table
 
     def blank_rows(self) -> Array:
         """Which rows have no value in any column, as at the end of a spreadsheet."""
@@ -106,8 +123,8 @@ class Data:
             vector = self.index.isin(vector)
         elif isinstance(vector, Set):
             vector = sorted(vector)
-        elif nw.dependencies.is_into_series(vector) and not isinstance(vector, pd.Index):
-            return read_narwhals(nw.from_native(vector, series_only=True), name)
+        elif (series := as_series(vector)) is not None:
+            return copy.deepcopy(read_narwhals(series, name))  # it may share the caller's array
         if np.ndim(vector) == 2:
             values = np.array(vector, float).T
             names = getattr(vector, "columns", range(1, len(values) + 1))
@@ -162,8 +179,12 @@ class Data:
         return re.split(r"[^\w. ]+", repr([tuple(row) for row in rows]))
 
 
-def _listed(column: Any) -> Any:
-    return [column] if np.isscalar(column) else column
+def _table(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    try:
+        return pd.DataFrame({key: [x] if np.isscalar(x) else x for key, x in columns.items()})
+    except ValueError as error:
+        lengths = {key: np.size(column) for key, column in columns.items()}
+        raise DataError(f"The columns do not make a table: {lengths}. {error}") from error
 
 
 def _plain(name: str) -> str:

@@ -1,6 +1,6 @@
 """Spots an identifier used as a factor in the first rows, before a million labels are sorted."""
 
-import narwhals.stable.v2 as nw
+import numpy as np
 import pandas as pd
 
 from rglm.formula.data import Data
@@ -10,7 +10,7 @@ from rglm.formula.request import Request
 from rglm.formula.scope import Memory
 from rglm.formula.syntax import Call, Name, Node
 from rglm.formula.terms import MAX_COEFFICIENTS, Formula
-from rglm.formula.values import Factor, refuse_numbers_as_text
+from rglm.formula.values import Factor, entries, missing, refuse_numbers_as_text
 
 HEAD = 5 * MAX_COEFFICIENTS
 
@@ -19,12 +19,11 @@ def refuse_identifiers(formula: Formula, request: Request, data: Data) -> None:
     """Refuse a factor that already has too many levels in the first rows that the fit would use."""
     if len(data.index) <= HEAD:
         return
+    head, shorter = data.head(HEAD), data.head(2 * MAX_COEFFICIENTS)
     for i in sorted({i for term in formula.terms for i in term}):
         node = formula.variables[i]
-        if not _looks_distinct(node, data):
+        if not _looks_distinct(node, shorter):
             continue
-        rows = data.frame.head(HEAD)[[data.keys[x] for x in request.names if x in data.keys]]
-        head = Data(rows.dropna() if isinstance(rows, pd.DataFrame) else rows.drop_nulls())
         only, memory = Request((node,), subset=request.subset), Memory()
         if only.functions or not all(name in head for name in only.names):
             continue
@@ -32,7 +31,11 @@ def refuse_identifiers(formula: Formula, request: Request, data: Data) -> None:
         value = frame.values[node.text]
         if not isinstance(value, Factor) or set(memory.learned) - {node.text}:
             continue  # a subset that summarises a column depends on all rows
-        if len(value.occurring(frame.rows)) > MAX_COEFFICIENTS:
+        used = np.ones(HEAD, bool)
+        for name in filter(head.__contains__, request.names):
+            used &= ~missing(head.column(name))
+        rows = np.flatnonzero(used) if frame.rows is None else frame.rows[used[frame.rows]]
+        if len(value.occurring(rows)) > MAX_COEFFICIENTS:
             refuse_numbers_as_text(value)
             raise too_wide(node.text, f"over {MAX_COEFFICIENTS:,}")
 
@@ -45,11 +48,7 @@ def _looks_distinct(node: Node, data: Data) -> bool:
                 return False
         case _:
             return False
-    column, made = data.frame[data.keys[name]], isinstance(node, Call)
-    if not isinstance(column, pd.Series):
-        is_factor = made or column.dtype == nw.String
-        return is_factor and column.head(2 * MAX_COEFFICIENTS).n_unique() > MAX_COEFFICIENTS
-    if not (made or column.dtype.kind in "OU"):
-        return False
-    head = column.iloc[: 2 * MAX_COEFFICIENTS]
-    return (head.astype(str) if head.dtype == object else head).nunique() > MAX_COEFFICIENTS
+    value = data.column(name)
+    if isinstance(value, Factor):
+        return value.kind == "text" and len(value.levels) > MAX_COEFFICIENTS
+    return isinstance(node, Call) and len(pd.unique(entries(value))) > MAX_COEFFICIENTS
