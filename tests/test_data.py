@@ -322,6 +322,45 @@ def test_long_identifiers_and_short_floats_keep_their_values(clean, convert):
     )
 
 
+FIRST_ID = 202401010000000000
+IDENTIFIERS = {
+    "int64": lambda ids: pd.Series(ids[:-1] + ids[:1]),
+    "uint64": lambda ids: pd.Series(ids[:-1] + ids[:1], dtype="uint64"),
+    "nullable": lambda ids: pd.Series(ids, dtype="Int64"),
+    "objects": lambda ids: pd.Series(ids, dtype=object),
+    "decimals": lambda ids: pd.Series([x and Decimal(x) for x in ids]),
+    "arrow": pa.array,
+    "polars": pl.Series,
+    "polars 128 bits": lambda ids: pl.Series(ids, dtype=pl.Int128),
+    "polars decimals": lambda ids: pl.Series(ids).cast(pl.Decimal(38, 0)),
+}
+
+
+@pytest.mark.parametrize("store", IDENTIFIERS.values(), ids=list(IDENTIFIERS))
+@pytest.mark.parametrize(
+    ("condition", "sites"),
+    [
+        ("id == 202401010000000005", [5]),
+        ("id > 202401010000000009", [10, 11]),
+        ("id %in% c(202401010000000001, 202401010000000003)", [1, 3]),
+        ("id %in% wanted", [2, 7]),
+        ("id == wanted_one", [4]),
+        ("id %% 4 == 3", [3, 7, 11]),
+        ("id %/% 10 == 20240101000000001", [10, 11]),
+        ("-id + 202401010000000000 == -6", [6]),
+        ("as.character(id) == '202401010000000008'", [8]),
+    ],
+)
+def test_long_identifiers_compare_exactly(store, condition, sites):
+    site = np.append(np.arange(60) // 5, 0)
+    ids = store([FIRST_ID + int(x) for x in site[:-1]] + [None])
+    wanted, wanted_one = [FIRST_ID + 2, FIRST_ID + 7], np.int64(FIRST_ID + 4)  # noqa: F841
+    fit = lm("site ~ 1", {"site": site, "id": ids}, subset=condition)
+    assert fit.nobs() == 5 * len(sites)
+    assert_allclose(fit.coef(), np.mean(sites))
+    assert lm("site ~ factor(id)", {"site": site, "id": ids}).rank == 12
+
+
 def test_a_spreadsheets_blank_cells_are_missing_and_its_words_among_dates_are_named(clean):
     cells = clean.astype(object)
     cells.loc[0, ["w", "day"]] = " "

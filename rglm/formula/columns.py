@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.errors import DataError
-from rglm.formula.values import DAY, Factor, Time, collate, label, logical
+from rglm.formula.values import DAY, LONG, Factor, Time, collate, label, logical
 
 
 def read_pandas(column: pd.Series, name: str, cleaned: bool = False) -> Any:
@@ -30,10 +30,11 @@ def read_pandas(column: pd.Series, name: str, cleaned: bool = False) -> Any:
         case "boolean":
             return logical(column.to_numpy(bool, na_value=False), column.isna().to_numpy())
         case "integer" | "integer-na":
-            return _integers(column, name)
+            return _integers(column)
         case "floating" | "decimal" | "mixed-integer-float" | "empty":
             single = getattr(dtype, "numpy_dtype", None) == np.float32
-            return column.to_numpy(np.float32 if single else float, na_value=np.nan)
+            numbers = column.to_numpy(np.float32 if single else float, na_value=np.nan)
+            return _integers(column) if _long_decimals(column, numbers) else numbers
         case "datetime64" | "datetime" | "date":
             return _dates(column)
         case "timedelta64" | "timedelta":
@@ -56,7 +57,7 @@ def read_narwhals(column: nw.Series[Any], name: str) -> Any:
         return read_pandas(_plain_arrow(column.to_native()), name)
     if dtype.is_integer():
         values = pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
-        return _integers(pd.Series(values), name)
+        return _integers(pd.Series(values))
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         labels = dtype.categories if isinstance(dtype, nw.Enum) else column.drop_nulls().unique()
         codes = column.cast(nw.Enum(list(labels))).to_native().to_physical().cast(int).fill_null(-1)
@@ -64,7 +65,11 @@ def read_narwhals(column: nw.Series[Any], name: str) -> Any:
             return Factor(codes.to_numpy(), tuple(labels)).recode([x for x in labels if x.strip()])
         text = _text(codes.to_numpy(), list(labels))
         return text if dtype == nw.String else replace(text, kind="factor")
-    plain = pd.Series((column.cast(nw.Float64) if dtype.is_numeric() else column).to_numpy())
+    if dtype.is_numeric():  # decimals
+        numbers = column.cast(nw.Float64).to_numpy()
+        long = (np.abs(numbers) >= LONG).any()
+        return read_pandas(pd.Series(column.to_list(), dtype=object), name) if long else numbers
+    plain = pd.Series(column.to_numpy())
     if zone := getattr(dtype, "time_zone", None):
         plain = plain.dt.tz_localize("UTC").dt.tz_convert(zone)
     return read_pandas(plain, name)
@@ -109,18 +114,25 @@ def moment(value: Any) -> Time:
     return replace(column, seconds=column.seconds.reshape(()))
 
 
-def _integers(column: pd.Series, name: str) -> Any:
+def _integers(column: pd.Series) -> Any:
     values = column.to_numpy(float, na_value=np.nan)
-    if not (np.abs(values) > 2**53).any():
+    if not (np.abs(values) >= LONG).any():
         return values
     if not column.hasnans and np.abs(values).max() < 2**63:
         return column.to_numpy(np.int64)
-    if column.nunique() > pd.Series(values).nunique():
-        raise DataError(
-            f"Column {name!r} has integers too long to tell apart as floats. If they are "
-            "identifiers, convert it to text."
-        )
-    return values
+    numbers = column.astype(object).to_numpy(object)
+    return np.array(
+        [np.nan if gap else int(x) for x, gap in zip(numbers, np.isnan(values))], object
+    )
+
+
+def _long_decimals(column: pd.Series, numbers: Any) -> bool:
+    """Whether these are long integers stored as decimals, as databases give them."""
+    if column.dtype.kind == "f" or not (np.abs(numbers) >= LONG).any():
+        return False
+    return bool(np.isfinite(numbers[column.notna()]).all()) and all(
+        x == int(x) for x in column.dropna()
+    )
 
 
 def _mixed(column: pd.Series, name: str, cleaned: bool) -> Any:

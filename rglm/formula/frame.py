@@ -67,7 +67,7 @@ def evaluate_frame(
 
 def _column(value: Any, node: Node, size: int) -> Any:
     """Check that a value has one entry per row."""
-    if isinstance(value, Time):
+    if isinstance(value, Time) or getattr(value, "dtype", None) == np.object_:
         value = numeric(value)
     array = entries(value)
     if not isinstance(array, np.ndarray) or array.shape[-1:] != (size,):

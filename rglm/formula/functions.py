@@ -20,7 +20,9 @@ from rglm.formula.values import (
     Matrix,
     Time,
     collate,
+    exact,
     from_labels,
+    is_long,
     label,
     logical,
     missing,
@@ -38,7 +40,7 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
         for f in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2")
     },
     **{"np." + name: f for name, f in vars(np).items() if isinstance(f, np.ufunc) and f.nout == 1},
-    **{"ceiling": np.ceil, "-": np.negative, "+": np.positive, "np.clip": np.clip},
+    **{"ceiling": np.ceil, "np.clip": np.clip},
     **{"plogis": special.expit, "qlogis": special.logit, "pnorm": special.ndtr},
     **{"qnorm": special.ndtri, "gamma": special.gamma, "lgamma": special.gammaln},
 }
@@ -56,6 +58,16 @@ def _elementwise(apply: Callable[..., Any]) -> Callable[..., Any]:
 
 for _name, _apply in ELEMENTWISE.items():
     function(_name)(_elementwise(_apply))
+
+
+@function("-")
+def minus(x: Any) -> Array:
+    return np.asarray(-exact(x), object) if is_long(x) else -numeric(x)
+
+
+@function("+")
+def plus(x: Any) -> Array:
+    return x if is_long(x) else numeric(x)
 
 
 @function("I", "(", "offset")
@@ -117,7 +129,8 @@ def ifelse(test: Any, yes: Any, no: Any) -> Any:
         )
     kinds = {_kind(x) for x in (yes, no) if np.ndim(getattr(x, "codes", x)) or x == x}
     if kinds <= {"numeric", "logical"}:
-        chosen = np.where(codes < 0, np.nan, np.where(codes > 0, numeric(yes), numeric(no)))
+        numbers = exact if is_long(yes) or is_long(no) else numeric
+        chosen = np.where(codes < 0, np.nan, np.where(codes > 0, numbers(yes), numbers(no)))
         return as_logical(chosen) if kinds == {"logical"} else chosen
     first, second = as_factor(yes), as_factor(no)
     levels = collate(first.levels + second.levels)
@@ -134,7 +147,7 @@ def _kind(x: Any) -> str:
 @function("as.numeric", "as.double")
 def as_numeric(x: Any) -> Array:
     if not isinstance(x, Factor) or x.kind == "logical":
-        return numeric(x)
+        return x if is_long(x) else numeric(x)
     if x.kind != "text":
         refuse_unseen(x, x.source or "the factor")
         return x.spread(np.arange(1.0, len(x.levels) + 1), np.nan)
@@ -148,7 +161,7 @@ def as_numeric(x: Any) -> Array:
 
 @function("as.integer")
 def as_integer(x: Any) -> Array:
-    return np.trunc(as_numeric(x))
+    return x if is_long(x) else np.trunc(as_numeric(x))
 
 
 @function("as.Date")
@@ -163,7 +176,8 @@ def as_date(x: Any) -> Time:
 @function("c")
 def combine(*args: Any) -> Any:
     if all(_kind(x) in ("numeric", "logical") for x in args):
-        return np.concatenate([np.ravel(numeric(x)) for x in args] or [np.zeros(0)])
+        numbers = exact if any(map(is_long, args)) else numeric
+        return np.concatenate([np.ravel(numbers(x)) for x in args] or [np.zeros(0)])
     labels = [label(x) for arg in args for x in as_factor(arg).labels()]
     return from_labels(np.arange(len(labels)), labels)
 

@@ -9,7 +9,18 @@ import pandas as pd
 
 from rglm.formula.columns import moment
 from rglm.formula.factors import as_factor
-from rglm.formula.values import Factor, Time, collate, logical, missing, numeric, truth
+from rglm.formula.values import (
+    LONG,
+    Factor,
+    Time,
+    collate,
+    exact,
+    is_long,
+    logical,
+    missing,
+    numeric,
+    truth,
+)
 
 MAX_SEQUENCE = 100_000
 
@@ -22,6 +33,14 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
     "%%": np.mod,
     "%/%": lambda x, y: np.floor(x / y),
 }
+# What people do to long identifiers: take their digits apart, and put them together.
+EXACT: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "%%": lambda x, y: x % y if y else np.nan,
+    "%/%": lambda x, y: x // y if y else x * np.inf,
+}
 COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", ">": "gt", "<=": "le", ">=": "ge"}
 
 
@@ -31,20 +50,28 @@ def apply_operator(symbol: str, left: Any, right: Any) -> Any:
         if isinstance(left, Time) and isinstance(right, Time):  # measure both in one unit
             unit = max(left.unit, right.unit)
             left, right = (x / unit for x in _seconds(left, right))
+        if symbol in EXACT and (is_long(left) or is_long(right)):
+            return _exactly(EXACT[symbol], exact(left), exact(right))
         return ARITHMETIC[symbol](numeric(left), numeric(right))
     if symbol in COMPARISONS:
         x, y = _comparable(left, right, ordering=symbol not in ("==", "!="))
-        return logical(getattr(operator, COMPARISONS[symbol])(x, y), np.isnan(x) | np.isnan(y))
+        return logical(getattr(operator, COMPARISONS[symbol])(x, y), missing(x) | missing(y))
     if symbol in ("&", "&&", "|", "||"):
         x, y, decisive = truth(left), truth(right), "|" in symbol
         decided = (x == decisive) | (y == decisive)
         return logical(decided == decisive, ~decided & ((x < 0) | (y < 0)))
     if symbol == "%in%":
         x, y = _comparable(left, right, ordering=False)
-        return logical(np.isin(x, y) | (missing(left) & np.isnan(y).any()))
+        among = pd.Series(np.ravel(x)).isin(np.ravel(y)).to_numpy().reshape(np.shape(x))
+        return logical(np.where(missing(left), missing(right).any(), among))
     if symbol == ":":
         return sequence(float(left), float(right))
     raise ValueError(f"the operator {symbol} is not supported here")
+
+
+def _exactly(operation: Callable[..., Any], x: Any, y: Any) -> Any:
+    result = np.asarray(np.frompyfunc(operation, 2, 1)(x, y), object)
+    return result if (np.abs(numeric(result)) >= LONG).any() else numeric(result)
 
 
 def sequence(first: float, last: float, step: float | None = None) -> Any:
@@ -63,6 +90,8 @@ def _comparable(left: Any, right: Any, ordering: bool) -> tuple[Any, Any]:
         if isinstance(other, Time | str):
             return _seconds(left, right)
     if not (_is_label(left) or _is_label(right)):
+        if is_long(left) or is_long(right):
+            return exact(left), exact(right)
         single = [x for x in (left, right) if getattr(x, "dtype", None) == np.float32]
         if len(single) == 1:  # a 32-bit 0.2 is meant to equal 0.2
             return numeric(left).astype(np.float32), numeric(right).astype(np.float32)

@@ -17,7 +17,7 @@ from rglm.formula.partitions import Partitions
 from rglm.formula.registry import FUNCTIONS, look_up
 from rglm.formula.syntax import Call, Chain, Literal, Name, Node
 from rglm.formula.types import ColumnType
-from rglm.formula.values import Factor, Time, missing, numeric
+from rglm.formula.values import Factor, Time, is_long, missing, numeric
 
 CONSTANTS = {"pi": math.pi, "np.pi": math.pi, "T": True, "F": False}
 CONSTANTS |= {"np.inf": math.inf, "np.e": math.e, "np.nan": math.nan, "NaN": math.nan}
@@ -173,8 +173,8 @@ def _plain(value: Any, size: int, rows: slice) -> Any:
     """A value as a caller's function expects it: its own copy of an array, or a scalar."""
     if isinstance(value, Factor) and value.kind != "logical":
         array = value.spread(np.array(value.levels, object), None)
-    elif isinstance(value, str | bool | float | None):
+    elif isinstance(value, str | int | float | None):
         return int(value) if isinstance(value, float) and value.is_integer() else value
     else:
-        array = np.array(numeric(value)).T
+        array = np.array(value if is_long(value) else numeric(value)).T
     return array[rows] if array.shape[:1] == (size,) else array

@@ -1,5 +1,6 @@
 """Reads R expressions into trees that carry R's own spelling of them. Nothing here runs code."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from functools import lru_cache
 from typing import Any, NoReturn
 
 from rglm.errors import FormulaError
+from rglm.formula.values import LONG
 from rglm.printing.numbers import format_number
 
 MAX_NESTING = 100
@@ -182,6 +184,8 @@ class _Reader:
         self.at += 1
         if kind == "number":
             value = float(text)
+            if text.isdigit() and LONG <= value < math.inf:  # an identifier keeps every digit
+                return Literal(text.lstrip("0"), int(text.lstrip("0")))
             shown = format_number(value, 15)
             return Literal(shown if float(shown) == value else repr(value), value)
         if kind == "string":

@@ -1,4 +1,8 @@
-"""The values that expressions take. Numbers are plain arrays, with NaN for missing."""
+"""The values that expressions take.
+
+Numbers are plain arrays, with NaN for missing. Integers that neither a float nor a 64-bit array
+can hold are an array of Python's own.
+"""
 
 import re
 import unicodedata
@@ -14,6 +18,7 @@ from rglm.errors import DataError, listing
 from rglm.printing.numbers import format_number
 
 DAY = 86_400.0
+LONG = 2**53  # past this, floats cannot tell neighbouring integers apart
 PUNCTUATION = "\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in the order of an English locale
 NUMBER = re.compile(
     r"\s*[-+−(]?\s*[$€£¥]?\s*[-+−]?"
@@ -150,7 +155,7 @@ def label(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float | np.floating):
-        whole = value.is_integer() and abs(float(value)) < 2**53  # in full, as for R's integers
+        whole = value.is_integer() and abs(float(value)) <= LONG  # in full, as for R's integers
         return str(int(value)) if whole else format_number(float(str(value)), 15)
     return str(value).removesuffix(" 00:00:00")
 
@@ -172,6 +177,26 @@ def numeric(value: Any) -> Array:
     if value is None or isinstance(value, str):
         raise TypeError(f"a number is needed, not {value!r}")
     return np.asarray(value, float)
+
+
+def is_long(value: Any) -> bool:
+    """Whether a value holds integers that floats would blur, such as 64-bit identifiers."""
+    if isinstance(value, int):
+        return abs(value) > LONG
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "iuO":
+        return False
+    return (
+        value.dtype == object or max(int(value.max(initial=0)), -int(value.min(initial=0))) > LONG
+    )
+
+
+def exact(value: Any) -> Array:
+    """Numbers as Python's own, in which whole ones keep every digit."""
+    numbers = np.asarray(value if isinstance(value, np.ndarray | int) else numeric(value))
+    if numbers.dtype.kind != "f":
+        return numbers.astype(object)
+    items = [int(x) if x.is_integer() else x for x in numbers.ravel().tolist()]
+    return np.array(items, object).reshape(numbers.shape)
 
 
 def truth(value: Any) -> Array:

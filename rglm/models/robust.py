@@ -15,7 +15,7 @@ from rglm.formula.data import Data
 from rglm.formula.scope import Memory, Scope
 from rglm.formula.syntax import Node, parse, quote
 from rglm.formula.terms import read_formula
-from rglm.formula.values import Factor, missing, numeric
+from rglm.formula.values import Factor, numeric
 from rglm.models.model import Model
 from rglm.models.working import Working
 
@@ -111,7 +111,7 @@ def _keys(value: Any, portable: bool = False) -> Array:
     if isinstance(value, Factor):
         levels = np.array(value.levels, object) if portable else np.arange(len(value.levels))
         return value.spread(levels, np.nan)
-    return value if isinstance(value, np.ndarray) and not missing(value).any() else numeric(value)
+    return value if isinstance(value, np.ndarray) else numeric(value)
 
 
 def _cluster_meat(fit: Model, columns: dict[str, Any]) -> tuple[Array, int]:

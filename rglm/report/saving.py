@@ -28,7 +28,7 @@ from rglm.formula.scope import Memory
 from rglm.formula.syntax import Name, parse
 from rglm.formula.terms import read_formula
 from rglm.formula.types import ColumnType
-from rglm.formula.values import Factor, Matrix, Time
+from rglm.formula.values import Factor, Matrix, Time, is_long
 from rglm.models.call import ModelCall
 from rglm.models.model import Model
 from rglm.models.recipe import Recipe
@@ -203,6 +203,8 @@ def _encode(value: Any) -> Any:
     """Strict JSON. What it lacks becomes an object with one key, which starts with a backtick."""
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, np.ndarray) and is_long(value):
+        return {"`integers": _encode([value.shape, value.ravel().tolist()])}
     if isinstance(value, np.ndarray):
         entries = value.ravel().tolist()
         return {
@@ -235,6 +237,8 @@ def _decode(value: Any) -> Any:
     match value:
         case {"`array": [shape, whole, entries]}:
             return np.array(_decode(entries), int if whole else float).reshape(shape)
+        case {"`integers": [shape, entries]}:
+            return np.array(_decode(entries), object).reshape(shape)
         case {"`factor": fields}:
             return Factor(*_decode(fields))
         case {"`time": fields}:
