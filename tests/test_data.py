@@ -173,12 +173,25 @@ def test_labels_that_are_digits_stay_factors(clean, values):
     assert lm("real ~ code", clean.assign(code=np.resize(values, 150))).rank == len(values)
 
 
-def test_levels_that_differ_by_case_or_spaces_draw_a_warning(clean):
-    with pytest.warns(rglm.GLMWarning, match="'male', 'male ', 'Male'|'male', 'Male', 'male '"):
-        lm("real ~ sex", clean.assign(sex=np.resize(["male", "Male", "male ", "female"], 150)))
+@pytest.mark.parametrize("store", [str, "category", object])
+@pytest.mark.parametrize("twin", ["café ", " café", "cafe\u0301", "café\u00a0", "\ufeffcafé\t"])
+def test_outer_spaces_and_unicode_form_do_not_make_another_level(clean, twin, store):
+    tidy = clean.assign(shop=np.resize(["café", "café", "bar", "deli"], 150))
+    messy = clean.assign(shop=np.resize(["café", twin, "bar", "deli"], 150)).astype({"shop": store})
+    if store == "category":
+        messy["shop"] = messy.shop.cat.reorder_categories(["bar", twin, "deli", "café"])
+    for terms in ("shop", "relevel(shop, '{}')", "I(shop == '{}')", "I(shop %in% c('{}', 'bar'))"):
+        fit, known = (
+            lm("real ~ " + terms.format(twin), messy),
+            lm("real ~ " + terms.format("café"), tidy),
+        )
+        assert_allclose(fit.coef(), known.coef())
+        assert_allclose(known.predict(messy), known.fitted())
+    assert_allclose(fit.vcov_cl("shop"), known.vcov_cl("shop"))
+    assert_allclose(fit.vcov_cl(messy.shop), known.vcov_cl("shop"))
 
 
-@pytest.mark.parametrize("twin", ["caf\u0065\u0301", "café.", "\uff43afé"])
+@pytest.mark.parametrize("twin", ["Café", "café.", "\uff43afé"])
 def test_levels_that_look_the_same_draw_a_warning(clean, twin):
     with pytest.warns(rglm.GLMWarning, match="café"):
         lm("real ~ shop", clean.assign(shop=np.resize(["café", twin, "bar"], 150)))

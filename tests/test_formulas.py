@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from rglm import GLMError, lm
+from rglm.formula.labels import collate
 from rglm.formula.registry import FUNCTIONS
 from rglm.formula.syntax import parse
-from rglm.formula.values import collate
 
 DATA = simulated(60)
 ATOMS = [

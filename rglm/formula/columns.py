@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from rglm.errors import DataError
-from rglm.formula.values import DAY, LONG, Factor, Time, collate, label, logical
+from rglm.formula.labels import LONG, collate, label
+from rglm.formula.values import DAY, Factor, Time, logical
 
 
 def read_pandas(column: pd.Series, name: str, cleaned: bool = False) -> Any:

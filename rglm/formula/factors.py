@@ -11,8 +11,9 @@ import pandas as pd
 
 from rglm.errors import DataError, listing
 from rglm.formula.contrasts import Contrast, as_contrast, completed
+from rglm.formula.labels import clean, collate, label
 from rglm.formula.registry import Context, function
-from rglm.formula.values import Factor, Time, collate, from_labels, label, logical, numeric
+from rglm.formula.values import Factor, Time, from_labels, logical, numeric
 
 MAX_LEVELS = 1_000_000
 
@@ -30,6 +31,17 @@ def as_factor(x: Any) -> Factor:
     if isinstance(x, Time):
         distinct = pd.to_datetime(distinct, unit="s")
     return from_labels(codes.reshape(values.shape), [label(v) for v in distinct], "factor")
+
+
+def spelled_as(written: Factor, column: Factor) -> Factor:
+    """Labels from a formula or the caller, tidied as those of the data are."""
+    return written if written.source else written.cleaned(keep=column.levels)
+
+
+def _level(written: Any, x: Factor) -> str:
+    """The level of `x` that a formula names."""
+    name = label(written)
+    return name if name in x.levels else clean(name)
 
 
 def refuse_unseen(x: Factor, name: str, rows: Any = None) -> None:
@@ -73,12 +85,13 @@ def factor(
     if levels is None:
         result = _with_training_levels(call, x)
     else:
-        wanted = as_factor(levels).labels()
+        result = as_factor(x)
+        wanted = spelled_as(as_factor(levels), result).labels()
         if isinstance(x, Factor) and x.kind == "logical":
             wanted = [{"0": "FALSE", "1": "TRUE"}.get(level, level) for level in wanted]
         if len(set(wanted)) < len(wanted):
             raise ValueError("a level is given twice")
-        result = as_factor(x).recode(wanted)
+        result = result.recode(wanted)
     if labels is not None:
         result = _relabelled(result, labels)
     is_ordered = result.kind == "ordered" if ordered is None else ordered
@@ -121,9 +134,9 @@ def relevel(call: Context, x: Any, ref: Any) -> Factor:
     levels = list(result.levels[: len(result.levels) - result.unseen])
     if not isinstance(ref, str) and isinstance(x, Factor) and 1 <= ref <= len(levels):
         ref = levels[int(ref) - 1] if x.kind != "logical" else ref  # as in R, a position
-    if label(ref) not in levels:
-        raise ValueError(f"{label(ref)!r} is not among the levels {listing(levels)}")
-    first = dict.fromkeys([label(ref), *levels])
+    if (ref := _level(ref, result)) not in levels:
+        raise ValueError(f"{ref!r} is not among the levels {listing(levels)}")
+    first = dict.fromkeys([ref, *levels])
     return result.recode(list(first), keep_others=True)
 
 
@@ -138,6 +151,7 @@ def with_contrast(
     contrast = as_contrast(default if contr is None else contr)
     if base is not None:
         known = result.levels[: len(result.levels) - result.unseen]
+        base = _level(base, result) if isinstance(base, str) else base
         if not (base in known if isinstance(base, str) else 1 <= base <= len(known)):
             raise ValueError(f"base must be one of the levels {listing(known)}, or its position")
         contrast = Contrast("treatment", base if isinstance(base, str) else known[int(base) - 1])

@@ -11,6 +11,7 @@ from scipy import special
 
 from rglm.arrays import Array
 from rglm.formula.factors import as_factor, refuse_unseen
+from rglm.formula.labels import collate, label
 from rglm.formula.operators import sequence
 from rglm.formula.registry import Context, function
 from rglm.formula.syntax import Name
@@ -19,11 +20,9 @@ from rglm.formula.values import (
     Factor,
     Matrix,
     Time,
-    collate,
     exact,
     from_labels,
     is_long,
-    label,
     logical,
     missing,
     numeric,

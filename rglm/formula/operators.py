@@ -8,19 +8,9 @@ import numpy as np
 import pandas as pd
 
 from rglm.formula.columns import moment
-from rglm.formula.factors import as_factor
-from rglm.formula.values import (
-    LONG,
-    Factor,
-    Time,
-    collate,
-    exact,
-    is_long,
-    logical,
-    missing,
-    numeric,
-    truth,
-)
+from rglm.formula.factors import as_factor, spelled_as
+from rglm.formula.labels import LONG, collate
+from rglm.formula.values import Factor, Time, exact, is_long, logical, missing, numeric, truth
 
 MAX_SEQUENCE = 100_000
 
@@ -97,6 +87,7 @@ def _comparable(left: Any, right: Any, ordering: bool) -> tuple[Any, Any]:
             return numeric(left).astype(np.float32), numeric(right).astype(np.float32)
         return numeric(left), numeric(right)
     x, y = as_factor(left), as_factor(right)
+    x, y = spelled_as(x, y), spelled_as(y, x)
     order = collate(x.levels + y.levels)
     if ordering:
         ranked = [f for f in (x, y) if f.kind == "ordered"]

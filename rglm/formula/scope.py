@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from rglm.formula.partitions import Partitions
 from rglm.formula.registry import FUNCTIONS, look_up
 from rglm.formula.syntax import Call, Chain, Literal, Name, Node
 from rglm.formula.types import ColumnType
-from rglm.formula.values import Factor, Time, is_long, missing, numeric
+from rglm.formula.values import Factor, is_long, missing, numeric
 
 CONSTANTS = {"pi": math.pi, "np.pi": math.pi, "T": True, "F": False}
 CONSTANTS |= {"np.inf": math.inf, "np.e": math.e, "np.nan": math.nan, "NaN": math.nan}
@@ -69,12 +69,11 @@ class Scope:
         if name in CONSTANTS and name not in self.data and name not in memory.types:
             return CONSTANTS[name]
         value = self.data.column(name)
-        if name in memory.types:
-            return memory.types[name].conform(value, name)
-        memory.types[name] = ColumnType.of(value)
-        if isinstance(value, Time):
-            return memory.types[name].conform(value, name)
-        return replace(value, source=name) if isinstance(value, Factor) else value
+        if name not in memory.types:
+            memory.types[name] = ColumnType.of(value)
+        if isinstance(value, np.ndarray) and memory.types[name].kind == "numeric":
+            return value
+        return memory.types[name].conform(value, name)
 
     def _apply(self, node: Node, args: list[Any]) -> Any:
         if isinstance(node, Chain):

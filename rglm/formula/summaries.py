@@ -7,11 +7,7 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.formula.registry import Context, function
-from rglm.formula.values import (
-    Time,
-    missing,
-    numeric,
-)
+from rglm.formula.values import Time, missing, numeric
 
 
 def present(x: Any) -> Array:

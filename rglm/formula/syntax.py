@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, NoReturn
 
 from rglm.errors import FormulaError
-from rglm.formula.values import LONG
+from rglm.formula.labels import LONG
 from rglm.printing.numbers import format_number
 
 MAX_NESTING = 100

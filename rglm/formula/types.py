@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from rglm.errors import DataError
-from rglm.formula.values import DAY, Factor, Time, collate, from_labels, label, logical, missing
+from rglm.formula.labels import collate, label
+from rglm.formula.values import DAY, Factor, Time, from_labels, logical, missing
 
 WORDS = {"numeric": "numbers", "time": "dates", "logical": "True or False"}
 
@@ -22,7 +23,7 @@ class ColumnType(NamedTuple):
     @classmethod
     def of(cls, value: Any) -> "ColumnType":
         if isinstance(value, Factor):
-            return cls(value.kind, value.levels)
+            return cls(value.kind, value.cleaned().levels)
         if isinstance(value, Time):
             return cls("time", (), value.unit, value.zone, not (value.on_clock() % DAY > 0).any())
         return cls("numeric")
@@ -54,6 +55,8 @@ class ColumnType(NamedTuple):
             if isinstance(value, Time)
             else "numeric"
         )
+        if isinstance(value, Factor):  # a model saved in format 1 can have untidy levels
+            value = value.cleaned(keep=self.levels)
         if WORDS.get(found) != WORDS.get(self.kind):
             value = self._convert(value, found, name)
         if isinstance(value, Factor):

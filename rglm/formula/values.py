@@ -5,8 +5,7 @@ can hold are an array of Python's own.
 """
 
 import re
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,11 +14,9 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.errors import DataError, listing
-from rglm.printing.numbers import format_number
+from rglm.formula.labels import LONG, clean, collate
 
 DAY = 86_400.0
-LONG = 2**53  # past this, floats cannot tell neighbouring integers apart
-PUNCTUATION = "\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in the order of an English locale
 NUMBER = re.compile(
     r"\s*[-+−(]?\s*[$€£¥]?\s*[-+−]?"
     r"(?:\d{1,3}(?:[,.'\s]\d{3})+(?:[.,]\d+)?|\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
@@ -44,6 +41,8 @@ class Factor:
 
     def recode(self, levels: Sequence[str], keep_others: bool = False, **changes: Any) -> "Factor":
         """The same labels under other levels. Labels not among them go missing, or to the end."""
+        if self.levels == levels:
+            return replace(self, unseen=0, **changes)
         position = {level: i for i, level in enumerate(levels)}
         others = [x for x in self.levels if x not in position] if keep_others else []
         position |= {level: i for i, level in enumerate(others, len(levels))}
@@ -52,6 +51,18 @@ class Factor:
             table = [*(position.get(level, -1) for level in self.levels), -1]
             codes = np.array(table, np.min_scalar_type(-len(levels) - 1)).take(codes)
         return replace(self, codes=codes, levels=levels, unseen=len(others), **changes)
+
+    def cleaned(self, keep: Collection[str] = ()) -> "Factor":
+        """Labels that differ only unseen as one level. Those in `keep` stay as they are."""
+        tidy = tuple(map(clean, self.levels))
+        if tidy == self.levels:
+            return self
+        kept = set(keep)
+        tidy = tuple(old if old in kept else new for old, new in zip(self.levels, tidy))
+        levels = collate(tidy) if self.kind == "text" else list(dict.fromkeys(tidy))
+        position = {level: i for i, level in enumerate(filter(None, levels))}
+        codes = self.spread(np.array([position.get(x, -1) for x in tidy], np.int32), -1)
+        return replace(self, codes=codes, levels=tuple(position))
 
     def counts(self, rows: Array | None = None) -> Array:
         """How many of the rows each level has."""
@@ -127,37 +138,6 @@ def from_labels(codes: Array, labels: Sequence[str], kind: str = "text") -> Fact
     """A factor from labels that may repeat. Those of text are sorted."""
     levels = collate(labels) if kind == "text" else list(dict.fromkeys(labels))
     return Factor(codes, tuple(labels), kind).recode(levels)
-
-
-def collate(labels: Iterable[str]) -> list[str]:
-    """Distinct labels in an English locale's order: punctuation, digits, then a, A, á, b."""
-    table = {ord(c): i + 1 for i, c in enumerate(PUNCTUATION)}
-    table |= str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe"})  # type: ignore[arg-type]
-
-    def key(text: str) -> str:
-        letters = folded = text.casefold()
-        if not text.isascii():
-            folded = unicodedata.normalize("NFD", folded).translate({0x300: 0x301, 0x301: 0x300})
-            letters = "".join(
-                c if c.isalnum() or c.isascii() else "~"
-                for c in folded
-                if not unicodedata.combining(c)
-            )
-        return f"{letters.translate(table)}\0{folded}\0{text.swapcase()}"
-
-    return sorted(dict.fromkeys(labels), key=key)
-
-
-def label(value: Any) -> str:
-    """A value as R's `as.character` writes it."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, bool | np.bool_):
-        return "TRUE" if value else "FALSE"
-    if isinstance(value, float | np.floating):
-        whole = value.is_integer() and abs(float(value)) <= LONG  # in full, as for R's integers
-        return str(int(value)) if whole else format_number(float(str(value)), 15)
-    return str(value).removesuffix(" 00:00:00")
 
 
 def numeric(value: Any) -> Array:

@@ -14,9 +14,10 @@ from rglm.design.design import Design
 from rglm.design.rows import Rows
 from rglm.errors import GLMError
 from rglm.formula.data import Data
+from rglm.formula.labels import label
 from rglm.formula.scope import Memory, Scope
 from rglm.formula.syntax import Node
-from rglm.formula.values import label, numeric
+from rglm.formula.values import numeric
 from rglm.inference.predictors import (
     Predictor,
     mean_prediction,

@@ -8,7 +8,8 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.errors import GLMError, choice
-from rglm.formula.values import label, numeric
+from rglm.formula.labels import label
+from rglm.formula.values import numeric
 from rglm.inference.predictors import Predictor, counterfactual, describe, known, term_names
 from rglm.models.model import Model
 from rglm.models.wald import delta

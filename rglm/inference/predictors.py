@@ -11,10 +11,11 @@ from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.design.rows import Rows
 from rglm.errors import DataError, FormulaError, listing, suggestion
+from rglm.formula.labels import clean, label
 from rglm.formula.summaries import present
 from rglm.formula.syntax import Call, Name, Node
 from rglm.formula.types import ColumnType
-from rglm.formula.values import Factor, label, numeric
+from rglm.formula.values import Factor, numeric
 from rglm.models.model import Model
 
 FACTOR_FUNCTIONS = {"factor", "as.factor", "ordered", "as.ordered", "C", "relevel", "interaction"}
@@ -36,7 +37,7 @@ class Predictor(NamedTuple):
         if not self.type.levels:
             numbers = np.asarray(values, float)
             return self.type.time(numbers) if self.type.kind == "time" else numbers
-        labels, levels = [label(value) for value in np.ravel(values).tolist()], self.type.levels
+        labels, levels = [clean(label(x)) for x in np.ravel(values).tolist()], self.type.levels
         if unknown := [x for x in labels if x not in self.values]:
             raise DataError(
                 f"{self.name} has no level {unknown[0]!r}; it has {listing(self.values)}."

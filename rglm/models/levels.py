@@ -9,9 +9,10 @@ from rglm.families import Family, Multinomial
 from rglm.formula.contrasts import Contrast, as_contrast
 from rglm.formula.expansion import Variable
 from rglm.formula.frame import Frame
+from rglm.formula.labels import collate
 from rglm.formula.request import Request
 from rglm.formula.terms import MAX_COEFFICIENTS, Formula
-from rglm.formula.values import Factor, Matrix, collate, refuse_numbers_as_text
+from rglm.formula.values import Factor, Matrix, refuse_numbers_as_text
 from rglm.models.census import Census, is_categorical
 
 MAX_CLASSES = 100
@@ -69,13 +70,13 @@ def _levels(label: str, value: Factor, census: Census) -> tuple[str, ...]:
         for level in levels:
             alike[_plainly(level)].append(level)
         groups = "; ".join([listing(group) for group in alike.values() if len(group) > 1][:5])
-        warn(f"{label} has levels that differ only by case, spaces or the like: {groups}.")
+        warn(f"{label} has levels that differ only by case or the like: {groups}.")
     return tuple(levels)
 
 
 def _plainly(level: str) -> str:
-    """A level without case, outer spaces, a final full stop, or a choice among Unicode's forms."""
-    return unicodedata.normalize("NFKC", level).strip().removesuffix(".").casefold()
+    """A level without case, doubled spaces, a final full stop, or the width of its letters."""
+    return " ".join(unicodedata.normalize("NFKC", level).split()).removesuffix(".").casefold()
 
 
 def response_classes(

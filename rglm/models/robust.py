@@ -109,6 +109,7 @@ def _cluster_columns(fit: Model, cluster: Any) -> dict[str, Any]:
 def _keys(value: Any, portable: bool = False) -> Array:
     """A value per row that is equal within a cluster. Across partitions, only labels are."""
     if isinstance(value, Factor):
+        value = value.cleaned()
         levels = np.array(value.levels, object) if portable else np.arange(len(value.levels))
         return value.spread(levels, np.nan)
     return value if isinstance(value, np.ndarray) else numeric(value)

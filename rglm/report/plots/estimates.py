@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from rglm.errors import GLMError
+from rglm.formula.labels import label
 from rglm.formula.syntax import parse
-from rglm.formula.values import label
 from rglm.inference.emmeans import emmeans
 from rglm.inference.predictors import Predictor, describe, known, names_in, term_names
 from rglm.inference.scales import scale_of_means

@@ -1,0 +1,52 @@
+"""The text of a level: how a value is written, tidied and sorted."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from rglm.printing.numbers import format_number
+
+LONG = 2**53  # past this, floats cannot tell neighbouring integers apart
+PUNCTUATION = "\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in the order of an English locale
+UNSEEN_ENDS = re.compile(r"^[\s\u200b\ufeff]+|(?<![\s\u200b\ufeff])[\s\u200b\ufeff]+$")
+
+
+def clean(text: str) -> str:
+    """A label without what no reader can see: outer spaces, and the choice of Unicode form."""
+    if text.isascii():
+        return text.strip()
+    return unicodedata.normalize("NFC", UNSEEN_ENDS.sub("", text))
+
+
+def collate(labels: Iterable[str]) -> list[str]:
+    """Distinct labels in an English locale's order: punctuation, digits, then a, A, á, b."""
+    table = {ord(c): i + 1 for i, c in enumerate(PUNCTUATION)}
+    table |= str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe"})  # type: ignore[arg-type]
+
+    def key(text: str) -> str:
+        letters = folded = text.casefold()
+        if not text.isascii():
+            folded = unicodedata.normalize("NFD", folded).translate({0x300: 0x301, 0x301: 0x300})
+            letters = "".join(
+                c if c.isalnum() or c.isascii() else "~"
+                for c in folded
+                if not unicodedata.combining(c)
+            )
+        return f"{letters.translate(table)}\0{folded}\0{text.swapcase()}"
+
+    return sorted(dict.fromkeys(labels), key=key)
+
+
+def label(value: Any) -> str:
+    """A value as R's `as.character` writes it."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool | np.bool_):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, float | np.floating):
+        whole = value.is_integer() and abs(float(value)) <= LONG  # in full, as for R's integers
+        return str(int(value)) if whole else format_number(float(str(value)), 15)
+    return str(value).removesuffix(" 00:00:00")
