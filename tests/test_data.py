@@ -156,21 +156,141 @@ def test_any_column_name_works(clean, name):
         ([f"{i}%" for i in range(12)], "0%"),
         ([*map(str, range(11)), "n/a"], "n/a"),
         ([*np.arange(11) / 4, "."], "."),
+        ([1, 2, 3, 4, "."], "."),
+        (["0", "1", "-"], "-"),
+        (["1", "2", "3", "Don't know"], "know"),
+        (["1", "2", "3", "#N/A"], "#N/A"),
     ],
 )
 def test_numbers_that_came_as_text_are_refused(clean, values, shown):
     clean["dose"] = pd.Series(values * 50, dtype=object)
     for formula in ("real ~ dose", "real ~ log(dose)", "dose ~ x"):
-        with pytest.raises(GLMError, match=rf"'dose'.*'{shown}'.*factor\(dose\)"):
+        with pytest.raises(GLMError, match=rf"'dose'.*{shown}['\"].*factor\(dose\)"):
             lm(formula, clean)
     assert lm("real ~ factor(dose)", clean).rank == len(values)
 
 
 @pytest.mark.parametrize(
-    "values", [["1", "2", "3"], ["0", "1", "2+"], [f"04{i:02d}" for i in range(15)]]
+    "values",
+    [
+        ["1", "2", "3"],
+        ["0", "1", "2+"],
+        [f"04{i:02d}" for i in range(15)],
+        ["control", "10", "20", "40"],
+        ["2021-01-04", "2021-06-04", "2022-01-04"],
+        [f"2021-{month:02d}" for month in range(1, 13)],
+    ],
 )
 def test_labels_that_are_digits_stay_factors(clean, values):
     assert lm("real ~ code", clean.assign(code=np.resize(values, 150))).rank == len(values)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (["no", "yes", "dont know"], r"3 values \('dont know', 'no', 'yes'\).*I\(y == 'yes'\)"),
+        (["0", "1", "."], "'y' is text but looks like numbers"),
+        (pd.Categorical(["0", "1", "."]), "'y' is text but looks like numbers"),
+    ],
+)
+def test_a_stray_label_in_a_binary_response_is_refused(clean, labels, message):
+    data = clean.assign(y=pd.Series(labels).iloc[clean.index % 3].array)
+    with pytest.raises(GLMError, match=message):
+        glm("y ~ x", data, "binomial")
+
+
+def test_the_stray_label_may_be_left_out_or_made_a_level(clean):
+    data = clean.assign(y=np.resize(["no", "yes", "maybe"], 150))
+    known = glm("I(y == 'yes') ~ x", data, "binomial", subset="y != 'maybe'")
+    same(known.update("y ~ x"), known)
+    same(glm("factor(y) ~ x", data, "binomial"), glm("I(y != 'maybe') ~ x", data, "binomial"))
+    with pytest.raises(GLMError, match="looks like numbers"):
+        rglm.multinom("y ~ x", clean.assign(y=np.resize(["1", "2", "3", "."], 150)))
+
+
+def test_a_stata_number_with_a_value_label_is_refused(clean):
+    file = io.BytesIO()
+    clean[["real", "w"]].to_stata(file, write_index=False, value_labels={"w": {3: "3 or more"}})
+    data = pd.read_stata(io.BytesIO(file.getvalue()))
+    for terms in ("w", "log(w)", "as.numeric(w)"):
+        with pytest.raises(GLMError, match=r"'w'.*'3 or more'.*convert_categoricals=False"):
+            lm(f"real ~ {terms}", data)
+    for terms in ("factor(w)", "C(w)", "as.factor(w)"):
+        assert_allclose(
+            lm(f"real ~ {terms}", data).deviance, lm("real ~ factor(w)", clean).deviance
+        )
+
+
+SPELLINGS = [
+    *("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%b-%Y", "%d%b%Y"),
+    *(
+        "%B %d, %Y",
+        "%A, %d %B %Y",
+        "%Y-%m-%dT%H:%M:%S",
+        "%m/%d/%Y %I:%M %p",
+        "%Y-%m-%d %H:%M+02:00",
+    ),
+]
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_dates_as_text_are_refused_until_as_date_reads_them(clean, spelling):
+    text, known = clean.assign(day=clean.day.dt.strftime(spelling)), lm("real ~ day", clean)
+    with pytest.raises(GLMError, match=r"'day' is text but looks like dates.*as.Date\(day\)"):
+        lm("real ~ day", text)
+    for call in ("as.Date(day)", f"as.Date(day, format = '{spelling.replace('+02:00', '%z')}')"):
+        fit = lm(f"real ~ {call}", text)
+        assert_allclose(fit.coef(), known.coef())
+        early = clean.day.dt.day <= 12  # alone, these could be read either way
+        assert_allclose(fit.predict(text[early]), known.fitted()[early])
+    assert lm("real ~ factor(day)", text).rank == clean.day.nunique()
+
+
+@pytest.mark.parametrize(
+    ("dates", "call", "message"),
+    [
+        (
+            ["01/02/2021", "03/04/2021"],
+            "day",
+            "'01/02/2021' is ambiguous.*'%d/%m/%Y' or '%m/%d/%Y'",
+        ),
+        (["25/02/2021", "02/25/2021"], "day", "month first, but '25/02/2021' cannot"),
+        (["25/02/21", "26/02/21"], "day", "year has two digits"),
+        (["2021-02-03", "2021-02-30"], "day", "'2021-02-30' is no day of the calendar"),
+        (["2021-02-03", "spring"], "day", "'spring' is not a date"),
+        (["25/02/2021", "26/02/2021"], "day, '%m/%d/%Y'", "'25/02/2021' does not fit"),
+        (["25/02/2021", "26/02/2021"], "day, '%d/%m/%y'", "'25/02/2021' does not fit"),
+        ([44200, 44201], "day", "give its origin"),
+    ],
+)
+def test_as_date_names_what_it_cannot_settle(dates, call, message):
+    with pytest.raises(GLMError, match=message):
+        lm(f"y ~ as.Date({call})", {"y": [1, 2], "day": dates})
+
+
+@pytest.mark.parametrize(
+    ("dates", "call"),
+    [
+        ([44200, 44202, None], "day, origin = '1899-12-30'"),
+        ([20210104, 20210106, None], "day"),
+        (["4/1/21", "6/1/21", "n/a"], "day, '%d/%m/%y'"),
+        (["Jan 4th, 2021", "6 January 2021", "."], "day"),
+    ],
+)
+def test_as_date_counts_days_from_1970(dates, call):
+    fit = lm(f"y ~ as.Date({call})", {"y": [1, 2, 3], "day": dates})
+    assert fit.model_matrix().iloc[:, 1].tolist() == [18631, 18633]
+
+
+def test_a_comparison_never_guesses_at_a_date(clean):
+    later = (clean.day >= "2024-03-25").sum()
+    assert lm("real ~ 1", clean, subset="day >= '25/03/2024'").nobs() == later
+    with pytest.raises(GLMError, match="ambiguous"):
+        lm("real ~ 1", clean, subset="day >= '04/03/2024'")
+    iso, british = (clean.assign(day=clean.day.dt.strftime(x)) for x in ("%Y-%m-%d", "%d/%m/%Y"))
+    assert lm("real ~ 1", iso, subset="day >= '2024-03-25'").nobs() == later
+    with pytest.raises(GLMError, match=r"as\.Date"):
+        lm("real ~ 1", british, subset="day >= '25/03/2024'")
 
 
 @pytest.mark.parametrize("store", [str, "category", object])

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date
+from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -22,11 +23,7 @@ def read_pandas(column: pd.Series, name: str, cleaned: bool = False) -> Any:
         column = _plain_arrow(column.array.__arrow_array__())
         dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        categories = dtype.categories
-        values = categories.to_numpy() if categories.dtype == np.float32 else categories.tolist()
-        labels = tuple(map(label, values))
-        factor = Factor(column.array.codes, labels, "ordered" if dtype.ordered else "factor")
-        return factor.recode([x for x in dict.fromkeys(labels) if x.strip()])
+        return _categorical(column.array)
     match pd.api.types.infer_dtype(column):
         case "boolean":
             return logical(column.to_numpy(bool, na_value=False), column.isna().to_numpy())
@@ -113,6 +110,19 @@ def moment(value: Any) -> Time:
     """One date, time or duration."""
     column = read_pandas(pd.Series([value]), "")
     return replace(column, seconds=column.seconds.reshape(()))
+
+
+def _categorical(column: pd.Categorical) -> Factor:
+    categories = column.categories
+    values = categories.to_numpy() if categories.dtype == np.float32 else categories.tolist()
+    labels = tuple(map(label, values))
+    factor = Factor(column.codes, labels, "ordered" if column.ordered else "factor")
+    if categories.dtype == object:
+        words = [x for x in values if isinstance(x, str) and x.strip()]
+        numbers = sum(isinstance(x, Real) and not isinstance(x, bool) for x in values)
+        if words and numbers > 1:
+            factor = replace(factor, value_label=words[0])
+    return factor.recode([x for x in dict.fromkeys(labels) if x.strip()])
 
 
 def _integers(column: pd.Series) -> Any:

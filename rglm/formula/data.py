@@ -14,7 +14,8 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.errors import DataError, listing, suggestion
 from rglm.formula.columns import as_series, moment, read_narwhals, read_pandas
-from rglm.formula.values import NUMBER, Matrix
+from rglm.formula.misread import NUMBER
+from rglm.formula.values import Matrix
 
 PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3  # whose copy-on-write protects a shallow copy
 

@@ -73,9 +73,8 @@ def _with_training_levels(call: Context, x: Any, of: int = 0) -> Factor:
         levels = collate(seen)
     else:
         levels = sorted(seen, key={level: i for i, level in enumerate(x.levels)}.__getitem__)
-    return here.recode(
-        levels, keep_others=True, kind="ordered" if here.kind == "ordered" else "factor"
-    )
+    kind = "ordered" if here.kind == "ordered" else "factor"
+    return here.recode(levels, keep_others=True, kind=kind, value_label="")
 
 
 @function("factor", "droplevels")
@@ -95,7 +94,9 @@ def factor(
     if labels is not None:
         result = _relabelled(result, labels)
     is_ordered = result.kind == "ordered" if ordered is None else ordered
-    return replace(result, kind="ordered" if is_ordered else "factor", contrast=None)
+    return replace(
+        result, kind="ordered" if is_ordered else "factor", contrast=None, value_label=""
+    )
 
 
 def _relabelled(x: Factor, labels: Any) -> Factor:
@@ -111,7 +112,7 @@ def _relabelled(x: Factor, labels: Any) -> Factor:
 @function("as.factor")
 def as_factor_(call: Context, x: Any) -> Factor:
     if isinstance(x, Factor) and x.kind in ("factor", "ordered"):
-        return x
+        return replace(x, value_label="")
     return _with_training_levels(call, x)
 
 
@@ -123,7 +124,7 @@ def ordered(call: Context, x: Any, levels: Any = None, labels: Any = None) -> Fa
 @function("as.character")
 def as_character(x: Any) -> Factor:
     result = as_factor(x)
-    return result.recode(collate(result.levels), kind="text", source="")
+    return result.recode(collate(result.levels), kind="text", source="", value_label="")
 
 
 @function("relevel")

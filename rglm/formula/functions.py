@@ -16,7 +16,6 @@ from rglm.formula.operators import sequence
 from rglm.formula.registry import Context, function
 from rglm.formula.syntax import Name
 from rglm.formula.values import (
-    DAY,
     Factor,
     Matrix,
     Time,
@@ -26,6 +25,7 @@ from rglm.formula.values import (
     logical,
     missing,
     numeric,
+    refuse_misread,
     truth,
 )
 
@@ -148,6 +148,7 @@ def as_numeric(x: Any) -> Array:
     if not isinstance(x, Factor) or x.kind == "logical":
         return x if is_long(x) else numeric(x)
     if x.kind != "text":
+        refuse_misread(x)
         refuse_unseen(x, x.source or "the factor")
         return x.spread(np.arange(1.0, len(x.levels) + 1), np.nan)
     numbers = pd.to_numeric(pd.Series(x.levels, dtype=object), errors="coerce").to_numpy(float)
@@ -161,15 +162,6 @@ def as_numeric(x: Any) -> Array:
 @function("as.integer")
 def as_integer(x: Any) -> Array:
     return x if is_long(x) else np.trunc(as_numeric(x))
-
-
-@function("as.Date")
-def as_date(x: Any) -> Time:
-    if isinstance(x, Time):
-        return Time(np.floor(x.on_clock() / DAY) * DAY, DAY)
-    text = as_factor(x)
-    dates = pd.to_datetime(list(text.levels), format="ISO8601").normalize()
-    return Time(text.spread([date.timestamp() for date in dates], np.nan), DAY)
 
 
 @function("c")

@@ -10,7 +10,7 @@ from rglm.formula.request import Request
 from rglm.formula.scope import Memory
 from rglm.formula.syntax import Call, Name, Node
 from rglm.formula.terms import MAX_COEFFICIENTS, Formula
-from rglm.formula.values import Factor, entries, missing, refuse_numbers_as_text
+from rglm.formula.values import Factor, entries, missing, refuse_misread
 
 HEAD = 5 * MAX_COEFFICIENTS
 
@@ -36,7 +36,7 @@ def refuse_identifiers(formula: Formula, request: Request, data: Data) -> None:
             used &= ~missing(head.column(name))
         rows = np.flatnonzero(used) if frame.rows is None else frame.rows[used[frame.rows]]
         if len(value.occurring(rows)) > MAX_COEFFICIENTS:
-            refuse_numbers_as_text(value)
+            refuse_misread(value)
             raise too_wide(node.text, f"over {MAX_COEFFICIENTS:,}")
 
 

@@ -1,6 +1,7 @@
 """R's operators, with its three-valued logic."""
 
 import operator
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -8,11 +9,23 @@ import numpy as np
 import pandas as pd
 
 from rglm.formula.columns import moment
+from rglm.formula.dates import looks_like_date, read_days
 from rglm.formula.factors import as_factor, spelled_as
 from rglm.formula.labels import LONG, collate
-from rglm.formula.values import Factor, Time, exact, is_long, logical, missing, numeric, truth
+from rglm.formula.values import (
+    Factor,
+    Time,
+    exact,
+    is_long,
+    logical,
+    missing,
+    numeric,
+    refuse_misread,
+    truth,
+)
 
 MAX_SEQUENCE = 100_000
+ISO_DATE = re.compile(r"\d{4}-\d\d")
 
 ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": np.add,
@@ -95,6 +108,9 @@ def _comparable(left: Any, right: Any, ordering: bool) -> tuple[Any, Any]:
             order = list(ranked[0].levels)
         elif not all(f.kind == "text" for f in (x, y)):
             numeric(x if _is_label(left) else y)  # refuses, naming the column
+        elif not all(ISO_DATE.match(level) for level in order):  # only these sort by time
+            refuse_misread(x)
+            refuse_misread(y)
     rank = {level: float(i) for i, level in enumerate(order)}
     x_ranks, y_ranks = ([rank.get(level, np.nan) for level in f.levels] for f in (x, y))
     return x.spread(x_ranks, np.nan), y.spread(y_ranks, np.nan)
@@ -106,5 +122,13 @@ def _is_label(value: Any) -> bool:
 
 def _seconds(left: Any, right: Any) -> tuple[Any, Any]:
     """Two times, or a time and its text, on one clock."""
-    a, b = (x if isinstance(x, Time) else moment(pd.Timestamp(x)) for x in (left, right))
+    a, b = (x if isinstance(x, Time) else _moment(x) for x in (left, right))
     return a.in_zone(b.zone).seconds, b.in_zone(a.zone).seconds
+
+
+def _moment(text: str) -> Time:
+    """A date or a time that a formula compares with."""
+    if not looks_like_date(text):
+        return moment(pd.Timestamp(text))
+    day = pd.Timestamp(read_days([text])[0], unit="D")  # which refuses 01/02/2021
+    return moment(pd.Timestamp(text).replace(day.year, day.month, day.day))

@@ -4,7 +4,6 @@ Numbers are plain arrays, with NaN for missing. Integers that neither a float no
 can hold are an array of Python's own.
 """
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,14 +13,10 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.errors import DataError, listing
+from rglm.formula import misread
 from rglm.formula.labels import LONG, clean, collate
 
 DAY = 86_400.0
-NUMBER = re.compile(
-    r"\s*[-+−(]?\s*[$€£¥]?\s*[-+−]?"
-    r"(?:\d{1,3}(?:[,.'\s]\d{3})+(?:[.,]\d+)?|\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
-    r"\s*[%$€£¥]?\)?\s*"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +29,7 @@ class Factor:
     contrast: Any = None
     unseen: int = 0  # how many of the last levels the fit never saw
     source: str = ""  # the column that it came from
+    value_label: str = ""  # one of its labels, if the other categories are bare numbers
 
     def spread(self, per_level: Any, missing: Any) -> Array:
         """Give each row the value of its level."""
@@ -149,7 +145,7 @@ def numeric(value: Any) -> Array:
     if isinstance(value, Factor):
         if value.kind == "logical":
             return np.where(value.codes < 0, np.nan, value.codes)
-        refuse_numbers_as_text(value)
+        refuse_misread(value)
         what = f"Column {value.source!r}" if value.source else "This"
         raise DataError(
             f"{what} holds labels ({listing(value.levels, 3)}) where numbers are needed."
@@ -195,21 +191,10 @@ def missing(value: Any) -> Array:
     return gaps.any(axis=0) if gaps.ndim == 2 else gaps
 
 
-def refuse_numbers_as_text(factor: Factor) -> None:
-    """Refuse a text column that is almost surely numbers which failed to parse."""
-    if factor.kind != "text" or not factor.source:
-        return
-    numbers = [x for x in factor.levels if NUMBER.fullmatch(x)]
-    if len(numbers) <= 0.8 * len(factor.levels):
-        return
-    culprits = [x for x in numbers if "," in x]
-    if not culprits and len(factor.levels) > 10:
-        odd = [x for x in factor.levels if not x.isdigit()]
-        culprits = sorted(odd, key=lambda x: bool(re.fullmatch(r"-?\d*\.?\d+", x)))
-    if culprits:
-        name = factor.source
-        raise DataError(
-            f"Column {name!r} is text but looks like numbers, such as {culprits[0]!r}. Convert it: "
-            "read the file with decimal=, thousands= or na_values=, or strip any symbols and use "
-            f"pd.to_numeric(). If its values are categories, write factor({name})."
-        )
+def refuse_misread(factor: Factor) -> None:
+    """Refuse a column of labels that was almost surely meant to hold numbers or dates."""
+    if factor.source and factor.value_label:
+        misread.refuse_partly_labelled(factor.source, factor.value_label)
+    if factor.source and factor.kind == "text":
+        misread.refuse_numbers_as_text(factor.source, factor.levels)
+        misread.refuse_dates_as_text(factor.source, factor.levels)

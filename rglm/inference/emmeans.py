@@ -13,7 +13,7 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.errors import GLMError, choice
 from rglm.families import Gamma, Gaussian, Link, QuasiBinomial, QuasiPoisson
-from rglm.formula.values import NUMBER
+from rglm.formula.misread import NUMBER
 from rglm.inference.grid import ReferenceGrid
 from rglm.inference.multiplicity import ADJUSTMENTS, adjusted
 from rglm.inference.predictors import (

@@ -10,7 +10,7 @@ from rglm.errors import DataError
 from rglm.families import Binomial, Family, Multinomial, Poisson
 from rglm.formula.frame import Frame
 from rglm.formula.request import Request
-from rglm.formula.values import Factor, Matrix, numeric, refuse_numbers_as_text
+from rglm.formula.values import Factor, Matrix, numeric
 from rglm.models.recipe import response_arrays
 
 
@@ -83,7 +83,6 @@ def is_categorical(response: Any, family: Family) -> bool:
         return False
     if isinstance(family, Multinomial):
         return True
-    refuse_numbers_as_text(response)
     return response.kind != "logical" and family.bounds == (0, 1)
 
 

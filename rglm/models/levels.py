@@ -10,9 +10,11 @@ from rglm.formula.contrasts import Contrast, as_contrast
 from rglm.formula.expansion import Variable
 from rglm.formula.frame import Frame
 from rglm.formula.labels import collate
+from rglm.formula.misread import marks_no_value, refuse_numbers_as_text
 from rglm.formula.request import Request
+from rglm.formula.syntax import Name
 from rglm.formula.terms import MAX_COEFFICIENTS, Formula
-from rglm.formula.values import Factor, Matrix, refuse_numbers_as_text
+from rglm.formula.values import Factor, Matrix, refuse_misread
 from rglm.models.census import Census, is_categorical
 
 MAX_CLASSES = 100
@@ -28,6 +30,7 @@ def describe_variables(
         if label in census.levels and not isinstance(value, Factor):  # seen only in partitions
             value = Factor(value, (), "text")
         if i in used and isinstance(value, Factor):
+            refuse_misread(value)
             keys = [label, getattr(node, "name", label), value.source]
             factors.update(keys)
             given = next((contrasts[key] for key in keys if key in contrasts), None)
@@ -55,7 +58,6 @@ def _levels(label: str, value: Factor, census: Census) -> tuple[str, ...]:
     """The levels in use, in the factor's order. As in R, a logical keeps both of its own."""
     if value.kind == "logical":
         return value.levels
-    refuse_numbers_as_text(value)
     seen = census.levels[label]
     levels = [level for level in value.levels if level in seen]
     if len(levels) < len(seen):  # made in the partitions, from their own values
@@ -80,12 +82,24 @@ def _plainly(level: str) -> str:
 
 
 def response_classes(
-    request: Request, frame: Frame, census: Census, family: Family
+    formula: Formula, request: Request, frame: Frame, census: Census, family: Family
 ) -> tuple[str, ...]:
     assert request.response
     response = frame.values[request.response.text]
     if is_categorical(response, family):
-        return _levels(request.response.text, response, census)
+        name = request.response.text
+        classes = _levels(name, response, census)
+        if isinstance(formula.response, Name) and (
+            response.kind == "text" or any(map(marks_no_value, classes))
+        ):  # a stray mark would be the reference class, or the only failure
+            refuse_numbers_as_text(formula.response.name, classes)
+        if len(classes) > 2 and response.kind == "text":
+            raise DataError(
+                f"The response {name} is text with {len(classes)} values ({listing(classes)}), but "
+                "a binary response has two. Make any stray value missing, or say what success is, "
+                f"as in I({name} == {classes[-1]!r}). For several outcomes, see multinom()."
+            )
+        return classes
     if isinstance(family, Multinomial):
         names = response.names if isinstance(response, Matrix) else ("",)
         return tuple(name or str(i + 1) for i, name in enumerate(names))

@@ -54,7 +54,7 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
     _check_rows(call, census, frame)
 
     variables = describe_variables(formula, frame, census, call.contrasts or {})
-    classes = response_classes(request, frame, census, family)
+    classes = response_classes(formula, request, frame, census, family)
     recipe = Recipe(formula, request, memory, variables, classes)
     columns = len(recipe.expansion.assign)
     if isinstance(family, Multinomial):
