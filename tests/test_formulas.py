@@ -173,3 +173,8 @@ def test_a_callers_vector_is_never_recycled_for_new_rows():
 def test_levels_sort_as_in_an_english_locale():
     order = ["_z", "-1", "10", "9", "a", "A", "á", "a b", "ab", "b", "B", "e", "é", "è", "Eb", "z"]
     assert collate(sorted(order)) == order
+
+
+def test_b_splines_sum_to_one_with_knots_on_the_boundary():
+    fit = lm("real ~ 0 + bs(z, knots = c(min(z), 2, max(z)), intercept = TRUE)", DATA)
+    assert_allclose(fit.model_matrix().sum(axis=1), 1)

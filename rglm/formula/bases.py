@@ -168,7 +168,12 @@ def _knots(call: Context, given: Any, count: int, boundary: Any, order: int) -> 
 def _spline(knots: Array, coefficients: Array, order: int) -> Any:
     from scipy.interpolate import BSpline
 
-    return BSpline(knots, coefficients, order - 1)
+    # A knot on a boundary adds a B-spline that is zero everywhere. SciPy would take its empty
+    # interval for the last one, and give zeros at that end.
+    first = np.count_nonzero(knots == knots[0]) - order
+    last = np.count_nonzero(knots == knots[-1]) - order
+    inside = slice(first, -last or None)
+    return BSpline(knots[inside], coefficients[inside], order - 1)
 
 
 def _numbered(values: Array) -> Matrix:
