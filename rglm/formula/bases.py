@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rglm.arrays import Array
-from rglm.formula.factors import cut_at
+from rglm.formula.factors import MAX_LEVELS, cut_at
 from rglm.formula.registry import Context, function
 from rglm.formula.summaries import count_missing, learn_mean, learn_range, learn_spread, present
 from rglm.formula.terms import MAX_COEFFICIENTS
@@ -46,7 +46,8 @@ def cut(
         margin = (high - low or abs(low) or 1) / 1000
         ends = np.linspace(low, high, _count(ends[0], "breaks", 2) + 1)
         ends[[0, -1]] = low - margin, high + margin
-    if len(ends) < 2 or not (np.diff(ends) > 0).all():
+    _count(len(ends), "the number of breaks", 2, MAX_LEVELS)
+    if not (np.diff(ends) > 0).all():
         raise ValueError("its breaks must be distinct numbers")
     result = cut_at(x, ends, labels, include_lowest, right, int(dig_lab))
     return replace(result, kind="ordered") if ordered_result else result
@@ -146,6 +147,7 @@ def _knots(call: Context, given: Any, count: int, boundary: Any, order: int) -> 
         raise ValueError("its argument is constant, or is not finite")
     if given is not None or count <= 0:
         inner = np.sort(np.ravel(numeric(() if given is None else given)))
+        _count(len(inner), "the number of knots", 0)
         if not ((low <= inner) & (inner <= high)).all():
             raise ValueError(f"its knots must lie within the boundary knots, {low:g} and {high:g}")
     else:

@@ -70,7 +70,7 @@ class Data:
 
     def head(self, rows: int) -> "Data":
         """The first rows, with none of the values that were added."""
-        head = Data(nw.to_native(self.frame.head(rows), pass_through=True), part=True)
+        head = Data(nw.to_native(self.frame.head(rows), pass_through=True))
         head.series = {key: column.head(rows) for key, column in self.series.items()}
         return head
 
@@ -127,7 +127,10 @@ class Data:
         elif (series := as_series(vector)) is not None:
             return copy.deepcopy(read_narwhals(series, name))  # it may share the caller's array
         if np.ndim(vector) == 2:
-            values = np.array(vector, float).T
+            try:
+                values = np.array(vector, float).T
+            except (TypeError, ValueError) as error:
+                raise DataError(f"{name} must hold only numbers: {error}.") from error
             names = getattr(vector, "columns", range(1, len(values) + 1))
             return values[0] if len(values) == 1 else Matrix(values, tuple(map(str, names)))
         if np.ndim(vector) != 1:

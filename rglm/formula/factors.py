@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rglm.arrays import Array
 from rglm.errors import DataError, listing
 from rglm.formula.contrasts import Contrast, as_contrast, completed
 from rglm.formula.labels import clean, collate, label
 from rglm.formula.registry import Context, function
-from rglm.formula.values import Factor, Time, from_labels, logical, numeric
+from rglm.formula.summaries import count_missing
+from rglm.formula.values import Factor, Time, from_labels, logical, missing, numeric
 
 MAX_LEVELS = 1_000_000
 
@@ -79,7 +81,12 @@ def _with_training_levels(call: Context, x: Any, of: int = 0) -> Factor:
 
 @function("factor", "droplevels")
 def factor(
-    call: Context, x: Any, levels: Any = None, labels: Any = None, ordered: bool | None = None
+    call: Context,
+    x: Any,
+    levels: Any = None,
+    labels: Any = None,
+    exclude: Any = math.nan,
+    ordered: bool | None = None,
 ) -> Factor:
     if levels is None:
         result = _with_training_levels(call, x)
@@ -91,12 +98,38 @@ def factor(
         if len(set(wanted)) < len(wanted):
             raise ValueError("a level is given twice")
         result = result.recode(wanted)
+    excluded = as_factor(np.zeros(0) if exclude is None else exclude)
+    if unwanted := set(spelled_as(excluded, result).labels()):
+        known = [level for level in _known(result) if level not in unwanted]
+        new = [level for level in result.levels[len(_known(result)) :] if level not in unwanted]
+        result = replace(result.recode(known + new), unseen=len(new))
+    if not missing(excluded).any():  # as in R, a missing value is a level unless it is excluded
+        has_gaps = count_missing(call) if levels is None else missing(as_factor(levels)).any()
+        result = _with_gaps_as_level(result, missing(as_factor(x))) if has_gaps else result
     if labels is not None:
         result = _relabelled(result, labels)
     is_ordered = result.kind == "ordered" if ordered is None else ordered
-    return replace(
-        result, kind="ordered" if is_ordered else "factor", contrast=None, value_label=""
-    )
+    kind = "ordered" if is_ordered else "factor"
+    return replace(result, kind=kind, contrast=None, value_label="")
+
+
+@function("addNA", replaceable=True)
+def add_na(call: Context, x: Any, ifany: bool = False) -> Factor:
+    result = as_factor_(call, x)
+    if ifany and not count_missing(call):
+        return result
+    return _with_gaps_as_level(result, missing(result))
+
+
+def _with_gaps_as_level(x: Factor, gaps: Array) -> Factor:
+    known = _known(x)
+    x = x.recode([*known, "<NA>" if "NA" in known else "NA"], keep_others=True)
+    return replace(x, codes=np.where(gaps, np.int32(len(known)), x.codes))
+
+
+def _known(x: Factor) -> tuple[str, ...]:
+    """The levels that the fit saw."""
+    return x.levels[: len(x.levels) - x.unseen]
 
 
 def _relabelled(x: Factor, labels: Any) -> Factor:
@@ -132,7 +165,7 @@ def relevel(call: Context, x: Any, ref: Any) -> Factor:
     result = as_factor_(call, x)
     if result.kind == "ordered":
         raise ValueError("an ordered factor has no reference; use factor(x, ordered = FALSE)")
-    levels = list(result.levels[: len(result.levels) - result.unseen])
+    levels = _known(result)
     if not isinstance(ref, str) and isinstance(x, Factor) and 1 <= ref <= len(levels):
         ref = levels[int(ref) - 1] if x.kind != "logical" else ref  # as in R, a position
     if (ref := _level(ref, result)) not in levels:
@@ -151,7 +184,7 @@ def with_contrast(
     default = "poly" if result.kind == "ordered" else "treatment"
     contrast = as_contrast(default if contr is None else contr)
     if base is not None:
-        known = result.levels[: len(result.levels) - result.unseen]
+        known = _known(result)
         base = _level(base, result) if isinstance(base, str) else base
         if not (base in known if isinstance(base, str) else 1 <= base <= len(known)):
             raise ValueError(f"base must be one of the levels {listing(known)}, or its position")

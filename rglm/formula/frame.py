@@ -3,14 +3,18 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from rglm.arrays import Array
 from rglm.errors import DataError, FormulaError
 from rglm.formula.data import Data
+from rglm.formula.factors import as_factor
+from rglm.formula.partitions import Partitions
 from rglm.formula.request import Request
 from rglm.formula.scope import Memory, Scope
 from rglm.formula.syntax import Node
-from rglm.formula.values import Factor, Matrix, Time, entries, missing, numeric
+from rglm.formula.values import Factor, Matrix, Time, entries, length, missing, numeric
+from rglm.formula.vectors import positions
 
 
 class Frame(NamedTuple):
@@ -31,10 +35,17 @@ def evaluate_frame(
     request: Request, data: Data, memory: Memory, chosen: Array | None = None
 ) -> Frame:
     """In R's order: evaluate on all rows, take the subset, then drop incomplete rows."""
-    scope, size = Scope(data, memory), len(data.index)
-    values = {node.text: _column(scope.evaluate(node), node, size) for node in request.nodes}
+    scope = Scope(data, memory)
+    values = {node.text: scope.evaluate(node) for node in request.nodes}
+    subset = request.subset and scope.evaluate(request.subset)
+    if request.response and any(x.text in memory.mixed for x in request.response.walk()):
+        size = length(values[request.response.text])
+        if size != len(data.index):  # as in y[-1] ~ x[-1]: these rows are no longer the data's
+            data = Data(pd.DataFrame(index=range(size)))
+    size = len(data.index)
+    values = {node.text: _column(values[node.text], node, data) for node in request.nodes}
     if request.subset:
-        chosen = _chosen(scope.evaluate(request.subset), request.subset, size)
+        chosen = _chosen(subset, request.subset, data)
     suspect = {text: value for text, value in values.items() if not _surely_complete(value)}
     if not suspect:
         return Frame(data, values, chosen, chosen, {})
@@ -65,18 +76,19 @@ def evaluate_frame(
     return Frame(data, values, rows, chosen, gaps)
 
 
-def _column(value: Any, node: Node, size: int) -> Any:
+def _column(value: Any, node: Node, data: Data) -> Any:
     """Check that a value has one entry per row."""
+    size = len(data.index)
     if isinstance(value, Time) or getattr(value, "dtype", None) == np.object_:
         value = numeric(value)
     array = entries(value)
     if not isinstance(array, np.ndarray) or array.shape[-1:] != (size,):
         if isinstance(value, int | float) and node.text.startswith("offset("):
             return np.full(size, float(value))
-        found = np.shape(array)[-1] if np.ndim(array) else 1
-        raise FormulaError(
-            f"{node.text.strip('`')} has {found} values, but the data has {size} rows."
-        )
+        problem = f"{node.text.strip('`')} has {length(array)} values"
+        if isinstance(data, Partitions):
+            raise FormulaError(f"{problem}, but on a Dask frame it must be made from columns.")
+        raise FormulaError(f"{problem}, but the data has {size} rows.")
     if isinstance(value, np.ndarray) and value.ndim == 2:
         value = Matrix(value, ("",) * len(value))
     return value.values[0] if isinstance(value, Matrix) and len(value.values) == 1 else value
@@ -91,18 +103,39 @@ def _surely_complete(value: Any) -> bool:
     return value.dtype.kind != "f" or bool(np.isfinite(value).all())
 
 
-def _chosen(value: Any, node: Node, size: int) -> Array:
+def _chosen(value: Any, node: Node, data: Data) -> Array:
     """The positions that a subset selects. As in R, a missing value does not select."""
-    name = "it" if node.text == "`(subset)`" else node.text
+    size, is_array = len(data.index), node.text == "`(subset)`"
+    name = "it" if is_array else node.text
+    value = as_factor(value) if isinstance(value, bool) else value
     if isinstance(value, Factor) and value.kind == "logical":
         if value.codes.shape not in ((size,), ()):
             raise DataError(f"{name} has {value.codes.size} values, but the data has {size} rows.")
         return np.flatnonzero(np.broadcast_to(value.codes > 0, size))
-    if node.text == "`(subset)`" and isinstance(value, np.ndarray) and value.dtype.kind in "iu":
-        is_mask = len(value) == size and value.max(initial=0) <= 1
-        if not is_mask and ((value >= 0) & (value < size)).all():
-            return value.astype(np.intp)
+    if isinstance(value, np.ndarray | int | float) and not _is_mask_or_column(value, node, data):
+        if not is_array:
+            return _r_positions(value, node, data)
+        whole = np.atleast_1d(value)
+        if whole.dtype.kind in "iu" and ((whole >= 0) & (whole < size)).all():
+            return whole.astype(np.intp)
     raise DataError(
-        f"subset must be True or False for each row, or an array of row positions from 0 to "
-        f"{size - 1}, but {name} is neither. For a 0/1 column x, write 'x == 1'."
+        f"subset must be True or False for each row, or row positions (from 0 in an array, and "
+        f"as in R from 1 in text), but {name} is neither. For a 0/1 column x, write 'x == 1'."
     )
+
+
+def _is_mask_or_column(numbers: Any, node: Node, data: Data) -> bool:
+    """Whether numbers, one for each row, are likelier to be a condition than positions."""
+    if np.shape(numbers) != data.index.shape or getattr(node, "function", "") == "which":
+        return False
+    return bool(np.isin(numbers, (0, 1)).all()) or any(name in data.keys for name in node.names())
+
+
+def _r_positions(numbers: Any, node: Node, data: Data) -> Array:
+    if isinstance(data, Partitions):
+        raise DataError("The rows of a Dask frame have no positions. Give subset as a condition.")
+    try:
+        chosen = positions(numbers, len(data.index))
+    except ValueError as error:
+        raise DataError(f"In subset = {node.text}, {error}.") from error
+    return chosen[chosen >= 0]

@@ -11,7 +11,7 @@ from scipy import special
 
 from rglm.arrays import Array
 from rglm.formula.factors import as_factor, refuse_unseen
-from rglm.formula.labels import collate, label
+from rglm.formula.labels import collate
 from rglm.formula.operators import sequence
 from rglm.formula.registry import Context, function
 from rglm.formula.syntax import Name
@@ -20,7 +20,6 @@ from rglm.formula.values import (
     Matrix,
     Time,
     exact,
-    from_labels,
     is_long,
     logical,
     missing,
@@ -159,6 +158,11 @@ def as_numeric(x: Any) -> Array:
     return x.spread(numbers, np.nan)
 
 
+@function("unclass", replaceable=True)
+def unclass(x: Any) -> Any:
+    return x if _kind(x) in ("text", "logical") else as_numeric(x)
+
+
 @function("as.integer")
 def as_integer(x: Any) -> Array:
     return x if is_long(x) else np.trunc(as_numeric(x))
@@ -166,11 +170,18 @@ def as_integer(x: Any) -> Array:
 
 @function("c")
 def combine(*args: Any) -> Any:
+    if args and all(_kind(x) == "logical" for x in args):
+        return as_logical(combine(*map(numeric, args)))
+    if args and all(isinstance(x, Time) for x in args):
+        seconds = combine(*(x.in_zone(args[0].zone).seconds for x in args))
+        return replace(args[0], seconds=seconds, unit=min(x.unit for x in args))
     if all(_kind(x) in ("numeric", "logical") for x in args):
         numbers = exact if any(map(is_long, args)) else numeric
         return np.concatenate([np.ravel(numbers(x)) for x in args] or [np.zeros(0)])
-    labels = [label(x) for arg in args for x in as_factor(arg).labels()]
-    return from_labels(np.arange(len(labels)), labels)
+    parts = [as_factor(arg) for arg in args]
+    levels = collate(level for part in parts for level in part.levels)
+    codes = np.concatenate([np.ravel(part.recode(levels).codes) for part in parts])
+    return Factor(codes, tuple(levels), "text")
 
 
 @function("seq")

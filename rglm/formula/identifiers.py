@@ -25,11 +25,11 @@ def refuse_identifiers(formula: Formula, request: Request, data: Data) -> None:
         if not _looks_distinct(node, shorter):
             continue
         only, memory = Request((node,), subset=request.subset), Memory()
-        if only.functions or not all(name in head for name in only.names):
+        if only.functions or not all(name in head for name in only.names) or _by_position(only):
             continue
         frame = evaluate_frame(only, head, memory)
         value = frame.values[node.text]
-        if not isinstance(value, Factor) or set(memory.learned) - {node.text}:
+        if not isinstance(value, Factor) or memory.mixed or set(memory.learned) - {node.text}:
             continue  # a subset that summarises a column depends on all rows
         used = np.ones(HEAD, bool)
         for name in filter(head.__contains__, request.names):
@@ -38,6 +38,14 @@ def refuse_identifiers(formula: Formula, request: Request, data: Data) -> None:
         if len(value.occurring(rows)) > MAX_COEFFICIENTS:
             refuse_misread(value)
             raise too_wide(node.text, f"over {MAX_COEFFICIENTS:,}")
+
+
+def _by_position(request: Request) -> bool:
+    """Whether the subset may pick rows that the first ones do not include."""
+    nodes = request.subset.walk() if request.subset else ()
+    return any(getattr(x, "function", "") == "[" for x in nodes) or bool(
+        request.subset and not request.subset.names()
+    )
 
 
 def _looks_distinct(node: Node, data: Data) -> bool:

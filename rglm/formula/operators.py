@@ -24,7 +24,7 @@ from rglm.formula.values import (
     truth,
 )
 
-MAX_SEQUENCE = 100_000
+MAX_SEQUENCE = 10_000_000
 ISO_DATE = re.compile(r"\d{4}-\d\d")
 
 ARITHMETIC: dict[str, Callable[..., Any]] = {

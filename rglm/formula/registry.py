@@ -26,24 +26,39 @@ class Context(Protocol):
         None means that they cannot be joined. Summaries are plain numbers, text and lists.
         """
 
+    def mixes_rows(self) -> None:
+        """Say that the result takes values from other rows, which new rows and partitions lack."""
+
 
 class Function(NamedTuple):
     apply: Callable[..., Any]
     takes_context: bool
     parameters: tuple[str, ...]  # those that an unnamed argument can fill
+    summary: bool  # whether it reduces a whole vector, and so gives no value per row
+    replaceable: bool  # whether a function of the caller's under this name is used instead
+
+    def keys(self, node: Call) -> list[str | None]:
+        """The parameter that each argument fills. As in R, names are matched before positions."""
+        named = [key and key.replace(".", "_") for key in node.keywords]
+        gaps = (name for name in self.parameters if name not in named)
+        return [key or next(gaps, None) for key in named]
 
 
 FUNCTIONS: dict[str, Function] = {}
 
 
-def function(*names: str) -> Callable[[F], F]:
-    """Make a function callable from formulas. R's `na.rm` reaches it as `na_rm`."""
+def function(*names: str, summary: bool = False, replaceable: bool = False) -> Callable[[F], F]:
+    """Make a function callable from formulas. R's `na.rm` reaches it as `na_rm`.
+
+    A `replaceable` one is of the kind that users write for themselves under the same name.
+    """
 
     def register(apply: F) -> F:
         signature = inspect.signature(apply).parameters.values()
         parameters = tuple(p.name for p in signature if p.kind is p.POSITIONAL_OR_KEYWORD)
         context = parameters[:1] == ("call",)
-        FUNCTIONS.update(dict.fromkeys(names, Function(apply, context, parameters[context:])))
+        entry = Function(apply, context, parameters[context:], summary, replaceable)
+        FUNCTIONS.update(dict.fromkeys(names, entry))
         return apply
 
     return register

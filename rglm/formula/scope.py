@@ -1,23 +1,25 @@
 """Evaluates expressions in a table. Only the function table and the caller's functions run."""
 
 import math
-import warnings
-from collections.abc import Callable
-from contextlib import suppress
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from rglm.arrays import Array, add
-from rglm.errors import FormulaError, GLMError, suggestion
+from rglm.errors import FormulaError, GLMError
+from rglm.formula.callers import Trial, UserCall, plain
+from rglm.formula.counterparts import explain_unknown
 from rglm.formula.data import Data
+from rglm.formula.factors import as_factor
 from rglm.formula.operators import apply_operator
 from rglm.formula.partitions import Partitions
 from rglm.formula.registry import FUNCTIONS, look_up
-from rglm.formula.syntax import Call, Chain, Literal, Name, Node
+from rglm.formula.syntax import EMPTY, Call, Chain, Literal, Name, Node
 from rglm.formula.types import ColumnType
-from rglm.formula.values import Factor, is_long, missing, numeric
+from rglm.formula.values import Factor, entries, missing, take
 
 CONSTANTS = {"pi": math.pi, "np.pi": math.pi, "T": True, "F": False}
 CONSTANTS |= {"np.inf": math.inf, "np.e": math.e, "np.nan": math.nan, "NaN": math.nan}
@@ -28,10 +30,36 @@ FAILURES = (TypeError, ValueError, ArithmeticError, LookupError, AttributeError)
 class Memory:
     """All that an expression needs, beyond the rows, to mean the same on any rows."""
 
+    # Values and columns are known by their name, or by the text of the expression that the
+    # caller's variables settled, such as mean(ages) or residuals(fit).
     constants: dict[str, Any] = field(default_factory=dict)  # the caller's values
     functions: dict[str, Callable[..., Any]] = field(default_factory=dict)  # and functions
     types: dict[str, ColumnType] = field(default_factory=dict)
     learned: dict[str, list[Any]] = field(default_factory=dict)  # by the text of the call
+    mixed: dict[str, int] = field(default_factory=dict)  # calls that mix rows: their checksums
+    empty: dict[str, Any] = field(default_factory=dict)  # a caller's function's result for no rows
+
+    def key(self, node: Node) -> str | None:
+        """What a node is looked up by; None if it is computed."""
+        if isinstance(node, Name):
+            return node.name
+        if node.text in self.constants and not isinstance(node, Literal):
+            return node.text
+        if node.text in self.types and isinstance(node, Call):  # but log(x) is not `log(x)`
+            return node.text if node.function == "[" or not look_up(node.function) else None
+        return None
+
+    def walk(self, node: Node) -> Iterator[Node]:
+        """The nodes that evaluation visits."""
+        yield node
+        if self.key(node) is None:
+            for child in node.children:
+                yield from self.walk(child)
+
+    def columns(self, node: Node) -> list[str]:
+        """The columns that an expression has read."""
+        keys = filter(None, map(self.key, self.walk(node)))
+        return [key for key in dict.fromkeys(keys) if key in self.types]
 
 
 class Scope:
@@ -43,10 +71,14 @@ class Scope:
 
     def evaluate(self, node: Node) -> Any:
         """The value of an expression."""
-        if isinstance(node, Name):
-            return self._look_up(node.name)
         if isinstance(node, Literal):
             return node.value
+        if (key := self.memory.key(node)) is not None:
+            return self._look_up(key)
+        if isinstance(node, Call) and not (
+            look_up(node.function) or node.function in self.memory.functions
+        ):
+            raise FormulaError(explain_unknown(node.function, FUNCTIONS))
         args = [self.evaluate(child) for child in node.children]
         flags: list[str] = []
         try:
@@ -78,54 +110,98 @@ class Scope:
     def _apply(self, node: Node, args: list[Any]) -> Any:
         if isinstance(node, Chain):
             value = args[0]
-            for symbol, operand in zip(node.operators, args[1:]):
+            for symbol, child, operand in zip(node.operators, node.args[1:], args[1:]):
+                if symbol == "%in%" and self.memory.columns(child):
+                    self.mix_rows(node, [operand])
                 value = apply_operator(symbol, value, operand)
             return value
         assert isinstance(node, Call)
-        known, keys = look_up(node.function), [k and k.replace(".", "_") for k in node.keywords]
-        if known:  # as in R, names are matched first, and the other arguments fill the gaps
-            gaps = (name for name in known.parameters if name not in keys)
-            keys = [key or next(gaps, None) for key in keys]
-        positional = [arg for key, arg in zip(keys, args) if key is None]
-        named = {key: arg for key, arg in zip(keys, args) if key}
-        if known:
-            order = [i for i, key in enumerate(keys) if key in (None, *known.parameters[:1])]
-            context = [_Context(self, node, args, order)] if known.takes_context else []
-            return known.apply(*context, *positional, **named)
-        if node.function in self.memory.functions:
-            return self._call_users(node, positional, named)
-        raise FormulaError(
-            f"There is no function {node.function!r}, in rglm or where the model is fitted."
-            + suggestion(node.function, FUNCTIONS)
-        )
+        known = look_up(node.function)
+        if known is None or node.function in self.memory.functions:
+            return self._call_users(node, args)
+        keys = known.keys(node)
+        given = [i for i, child in enumerate(node.args) if child is not EMPTY]
+        positional = [args[i] for i in given if keys[i] is None]
+        named = {str(keys[i]): args[i] for i in given if keys[i]}
+        order = [i for i in given if keys[i] in (None, *known.parameters[:1])]
+        context = [_Context(self, node, args, order)] if known.takes_context else []
+        return known.apply(*context, *positional, **named)
 
-    def _call_users(self, node: Call, positional: list[Any], named: dict[str, Any]) -> Any:
-        function, size = self.memory.functions[node.function], len(self.data.index)
+    def is_per_row(self, node: Node, value: Any) -> bool:
+        """Whether a value comes from the columns, and has an entry for each row."""
+        has_rows = np.shape(entries(value))[-1:] == self.data.index.shape
+        return has_rows and bool(self.memory.columns(node))
 
-        def on(rows: slice) -> Any:
-            plain = {key: _plain(arg, size, rows) for key, arg in named.items()}
-            return function(*(_plain(arg, size, rows) for arg in positional), **plain)
-
-        if not size:  # a Dask frame's header, or an empty partition: many functions need rows
-            with warnings.catch_warnings(action="ignore"), suppress(*FAILURES):
-                return self.data.adopt(on(slice(None)), node.text)
-            return np.zeros(0)
-        result, middle = on(slice(None)), slice(size // 3, size - size // 3)
-        if self.data.part and not _alike(
-            on(middle), np.asarray(result)[middle] if np.ndim(result) else result
-        ):
+    def mix_rows(self, node: Node, args: Sequence[Any]) -> None:
+        """Allow a call that takes values from other rows only on the fitted columns."""
+        if self.data.part or isinstance(self.data, Partitions):
             raise FormulaError(
                 f"{node.text} depends on other rows, so it would differ between partitions. "
                 "Compute it as a column first."
             )
-        return self.data.adopt(getattr(result, "values", result), node.text)
+        checksum = 0
+        for array in (entries(x) for x in args if np.ndim(entries(x))):
+            checksum = zlib.crc32(np.ascontiguousarray(array, float).data, checksum)
+        if self.memory.mixed.setdefault(node.text, checksum) != checksum:
+            raise FormulaError(
+                f"{node.text} depends on other rows, so it would mean something else for new ones. "
+                "Compute it as a column, and fit again."
+            )
+
+    def _user_call(self, node: Call, args: list[Any]) -> UserCall:
+        given = [i for i, child in enumerate(node.args) if child is not EMPTY]
+        return UserCall(
+            self.memory.functions[node.function],
+            [key and key.replace(".", "_") for key in (node.keywords[i] for i in given)],
+            [plain(args[i]) for i in given],
+            [self.is_per_row(node.args[i], args[i]) for i in given],
+        )
+
+    def _call_users(self, node: Call, args: list[Any]) -> Any:
+        """The first call also tries whether the function works row by row."""
+        data, memory, call = self.data, self.memory, self._user_call(node, args)
+        if not any(call.per_row):
+            return _adopted(data, call.result(), node)
+        if node.text in memory.mixed:
+            self.mix_rows(node, args)
+        if isinstance(data, Partitions) and node.text not in memory.empty:
+            self._try_on_partitions(node)
+        if not len(data.index):  # many functions need rows
+            return memory.empty.get(node.text, np.zeros(0))
+        result = call.result()
+        value = _adopted(data, result, node)
+        if node.text not in memory.empty:
+            if not call.trial(result).is_row_by_row():
+                self.mix_rows(node, args)
+            memory.empty[node.text] = _without_rows(value)
+        return value
+
+    def _try_on_partitions(self, node: Call) -> None:
+        memory = self.memory
+
+        def on_part(part: Data) -> Trial | None:
+            if not len(part.index):
+                return None
+            scope = Scope(part, memory)
+            call = scope._user_call(node, [scope.evaluate(child) for child in node.args])
+            return call.trial(call.result())
+
+        def merge(a: Trial | None, b: Trial | None) -> Trial | None:
+            return a.pooled(b) if a and b else a or b
+
+        if trial := self.data.reduce(on_part, merge, node.names()):
+            if not trial.is_row_by_row():
+                self.mix_rows(node, [])
+            memory.empty[node.text] = _without_rows(_adopted(Data({}), trial.call.result(), node))
 
 
-def _alike(a: Any, b: Any) -> bool:
-    a, b = np.asarray(a), np.asarray(b)
-    if a.dtype.kind == b.dtype.kind == "f" and a.shape == b.shape:
-        return np.allclose(a, b, rtol=1e-12, atol=0, equal_nan=True)
-    return np.array_equal(a.astype(str), b.astype(str))
+def _adopted(data: Data, result: Any, node: Node) -> Any:
+    value = data.adopt(result, node.text)
+    return value.cleaned() if isinstance(value, Factor) else value
+
+
+def _without_rows(value: Any) -> Any:
+    return take(as_factor(value) if isinstance(value, str) else value, np.zeros(0, int))
 
 
 @dataclass
@@ -145,7 +221,7 @@ class _Context:
         learned = memory.learned.setdefault(self.node.text, [])
         if self.asked == len(learned):
             argument, value = self.node.args[self.order[of]], self.args[self.order[of]]
-            if not (isinstance(data, Partitions) and any(x in data for x in argument.names())):
+            if not (isinstance(data, Partitions) and memory.columns(argument)):
                 learned.append(summarise(_without_blank_rows(value, data)))
             elif merge is None:
                 raise FormulaError(
@@ -161,19 +237,13 @@ class _Context:
         self.asked += 1
         return learned[self.asked - 1]
 
+    def mixes_rows(self) -> None:
+        first = self.order[0]
+        if self.scope.is_per_row(self.node.args[first], self.args[first]):
+            self.scope.mix_rows(self.node, self.args)
+
 
 def _without_blank_rows(value: Any, data: Data) -> Any:
     if isinstance(value, np.ndarray) and value.shape == data.index.shape and missing(value).any():
         return value[~data.blank_rows()]
     return value
-
-
-def _plain(value: Any, size: int, rows: slice) -> Any:
-    """A value as a caller's function expects it: its own copy of an array, or a scalar."""
-    if isinstance(value, Factor) and value.kind != "logical":
-        array = value.spread(np.array(value.levels, object), None)
-    elif isinstance(value, str | int | float | None):
-        return int(value) if isinstance(value, float) and value.is_integer() else value
-    else:
-        array = np.array(value if is_long(value) else numeric(value)).T
-    return array[rows] if array.shape[:1] == (size,) else array

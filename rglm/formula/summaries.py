@@ -7,7 +7,7 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.formula.registry import Context, function
-from rglm.formula.values import Time, missing, numeric
+from rglm.formula.values import Time, length, missing, numeric
 
 
 def present(x: Any) -> Array:
@@ -47,52 +47,63 @@ def _complete(call: Context, na_rm: bool) -> None:
         raise ValueError("its argument has missing values, so add na.rm = TRUE")
 
 
-@function("mean", "np.mean")
+@function("mean", "np.mean", summary=True)
 def mean(call: Context, x: Any, *, na_rm: bool = False) -> Any:
     _complete(call, na_rm)
     return _like(x, learn_mean(call)[0])
 
 
-@function("sum", "np.sum")
+@function("sum", "np.sum", summary=True)
 def sum_(call: Context, x: Any, *, na_rm: bool = False) -> float:
     _complete(call, na_rm)
     return call.learn(lambda x: float(present(x).sum()))
 
 
-@function("sd")
+@function("sd", summary=True)
 def sd(call: Context, x: Any, na_rm: bool = False) -> float:
     return std(call, x, ddof=1, na_rm=na_rm)
 
 
-@function("np.std")
+@function("np.std", summary=True)
 def std(call: Context, x: Any, *, ddof: int = 0, na_rm: bool = False) -> float:
     _complete(call, na_rm)
     centre, count = learn_mean(call)
     return learn_spread(call, centre, count - ddof)
 
 
-@function("var")
+@function("var", summary=True)
 def var(call: Context, x: Any, *, na_rm: bool = False) -> float:
     return sd(call, x, na_rm) ** 2
 
 
-@function("min", "np.min")
+@function("min", "np.min", summary=True)
 def min_(call: Context, x: Any, *, na_rm: bool = False) -> Any:
     _complete(call, na_rm)
     return _like(x, learn_range(call)[0])
 
 
-@function("max", "np.max")
+@function("max", "np.max", summary=True)
 def max_(call: Context, x: Any, *, na_rm: bool = False) -> Any:
     _complete(call, na_rm)
     return _like(x, learn_range(call)[1])
+
+
+@function("range", summary=True, replaceable=True)
+def range_(call: Context, x: Any, *, na_rm: bool = False) -> Any:
+    _complete(call, na_rm)
+    return _like(x, np.array(learn_range(call)))
+
+
+@function("length", summary=True, replaceable=True)
+def length_(call: Context, x: Any) -> float:
+    return float(call.learn(length))
 
 
 def _like(x: Any, value: Any) -> Any:
     return replace(x, seconds=np.asarray(value * x.unit)) if isinstance(x, Time) else value
 
 
-@function("quantile", "np.quantile")
+@function("quantile", "np.quantile", summary=True)
 def quantile(
     call: Context, x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = False
 ) -> Any:
@@ -100,6 +111,12 @@ def quantile(
     return _like(x, np.array(call.learn(lambda x: np.quantile(present(x), probs).tolist(), None)))
 
 
-@function("median", "np.median")
+@function("median", "np.median", summary=True)
 def median(call: Context, x: Any, na_rm: bool = False) -> Any:
     return quantile(call, x, 0.5, na_rm)
+
+
+@function("IQR", summary=True, replaceable=True)
+def iqr(call: Context, x: Any, na_rm: bool = False) -> float:
+    lower, upper = numeric(quantile(call, x, (0.25, 0.75), na_rm))
+    return float(upper - lower)

@@ -37,7 +37,7 @@ HINTS = {
     "or": " Write | for 'or'.",
     "in": " Write x %in% c(...).",
     "=": " To compare, write ==.",
-    "[": " Name columns directly, in backticks if need be; to choose rows, use subset=.",
+    ":": " For all rows or columns, leave the place empty, as in X[, 1].",
 }
 
 
@@ -78,7 +78,7 @@ class Literal(Node):
 
 @dataclass(frozen=True, eq=False)
 class Call(Node):
-    """A function call. Brackets are a call of `(`, and a sign or `!` a call of that symbol."""
+    """A function call. A bracket, a sign or `!` is a call of that symbol."""
 
     function: str
     args: tuple[Node, ...]
@@ -91,6 +91,9 @@ class Chain(Node):
 
     operators: tuple[str, ...]
     args: tuple[Node, ...]
+
+
+EMPTY = Literal("", None)  # an argument left out, as the rows are in X[, 1]
 
 
 def quote(name: str) -> str:
@@ -178,6 +181,32 @@ class _Reader:
         return node
 
     def operand(self) -> Node:
+        node, depth = self.unindexed(), self.depth
+        while self.symbol == "[":
+            self.at += 1
+            if (depth := depth + 1) > MAX_DEPTH:
+                self.fail(f"it is nested more than {MAX_NESTING} deep.")
+            node = self.indexed(node)
+        return node
+
+    def indexed(self, vector: Node) -> Call:
+        """`x[i]`, `x[[i]]` or `X[i, j]`, after the first bracket."""
+        if self.symbol == "[":
+            self.at += 1
+            index = self.expression()
+            self.expect("]")
+            self.expect("]")
+            return Call(f"{vector.text}[[{index.text}]]", "[", (vector, index), (None, None))
+        args, keywords, listed = self.arguments("]")
+        text = f"{vector.text}[{listed}]"
+        if keywords == (None, None) and EMPTY not in args:
+            # Columns first: of a caller's table, only those are copied.
+            rows, columns = args
+            inner = f"{vector.text}[, {columns.text}]"
+            vector, args = Call(inner, "[", (vector, EMPTY, columns), (None,) * 3), (rows, EMPTY)
+        return Call(text, "[", (vector, *args), (None, *keywords))
+
+    def unindexed(self) -> Node:
         kind, text, _ = self.tokens[self.at]
         if kind in ("end", "stray") or (kind == "symbol" and text not in tuple("([+-!~")):
             self.fail()
@@ -212,6 +241,13 @@ class _Reader:
         return Call(f"({inner.text})", "(", (inner,), (None,))
 
     def call(self, function: str, close: str) -> Call:
+        args, keywords, listed = self.arguments(close)
+        if function == "C" and len(args) > 1 and args[1].text.removeprefix("contr.") in CONTRASTS:
+            args = (args[0], Literal(args[1].text, args[1].text), *args[2:])  # as in C(f, sum)
+        return Call(f"{function}({listed})", function, args, keywords)
+
+    def arguments(self, close: str) -> tuple[tuple[Node, ...], tuple[str | None, ...], str]:
+        """Up to a closing bracket: the arguments, their names, and R's spelling of them."""
         self.nesting += 1
         args: list[Node] = []
         keywords: list[str | None] = []
@@ -222,14 +258,14 @@ class _Reader:
             named = kind in ("name", "quoted") and self.tokens[self.at + 1][:2] == ("symbol", "=")
             self.at += 2 * named
             keywords.append(_unescape(word) if named else None)
-            args.append(self.expression())
+            args.append(EMPTY if self.symbol in (",", close) else self.expression())
         self.at += 1
         self.nesting -= 1
-        if function == "C" and len(args) > 1 and args[1].text.removeprefix("contr.") in CONTRASTS:
-            args[1] = Literal(args[1].text, args[1].text)  # C(f, sum) means the contrast
         listed = (f"{quote(k)} = {a.text}" if k else a.text for k, a in zip(keywords, args))
-        return Call(f"{function}({', '.join(listed)})", function, tuple(args), tuple(keywords))
+        return tuple(args), tuple(keywords), ", ".join(listed)
 
 
 def _unescape(text: str) -> str:
-    return re.sub(r"\\(.)", lambda m: {"n": "\n", "t": "\t"}.get(m[1], m[1]), text, flags=re.S)
+    """A backslash stays before a character that needs none, as in the pattern '\\d'."""
+    plain = {"n": "\n", "t": "\t"} | {c: c for c in "\\'\"`"}
+    return re.sub(r"\\(.)", lambda m: plain.get(m[1], m[0]), text, flags=re.S)

@@ -1,15 +1,17 @@
 """Formula functions for dates."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rglm.arrays import Array
-from rglm.formula.dates import possible_orders, read_days, read_days_as
+from rglm.formula.dates import MONTHS, WEEKDAYS, possible_orders, read_days, read_days_as
 from rglm.formula.factors import as_factor
 from rglm.formula.misread import marks_no_value
 from rglm.formula.registry import Context, function
-from rglm.formula.values import DAY, Factor, Time, numeric
+from rglm.formula.values import DAY, Factor, Time, from_labels, numeric
 
 FIRST_COMPACT_DATE = 10_000_101  # from here a number is no count of days, but a date: 1000-01-01
 
@@ -37,6 +39,28 @@ def as_date(call: Context, x: Any, format: str | None = None, origin: Any = None
     else:
         days = read_days(text.levels)
     return Time(text.spread(days * DAY, np.nan), DAY)
+
+
+@function("weekdays", replaceable=True)
+def weekdays(x: Any, abbreviate: bool = False) -> Factor:
+    return _named(_calendar(x).dayofweek, WEEKDAYS, abbreviate)
+
+
+@function("months", replaceable=True)
+def months(x: Any, abbreviate: bool = False) -> Factor:
+    return _named(_calendar(x).month - 1, MONTHS, abbreviate)
+
+
+def _calendar(x: Any) -> pd.DatetimeIndex:
+    if not isinstance(x, Time):
+        raise ValueError("it takes dates. For text, use as.Date first")
+    return pd.to_datetime(np.ravel(x.on_clock() // DAY), unit="D")
+
+
+def _named(numbers: pd.Index, names: Sequence[str], abbreviate: bool) -> Factor:
+    """As in R the result is text, so its levels are in the alphabet's order."""
+    codes = numbers.fillna(-1).to_numpy(np.int8)
+    return from_labels(codes, [name[:3] if abbreviate else name for name in names])
 
 
 def _written(x: Any) -> Factor:

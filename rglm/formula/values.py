@@ -122,6 +122,25 @@ def entries(value: Any) -> Any:
     )
 
 
+def length(value: Any) -> int:
+    """The number of a value's entries, or of a matrix's rows."""
+    return (1, *np.shape(entries(value)))[-1]
+
+
+def take(value: Any, positions: Array) -> Any:
+    """A value's entries at these positions. The position −1 gives a missing value."""
+    if isinstance(value, Factor):
+        return replace(value, codes=np.append(value.codes, -1).take(positions))
+    if isinstance(value, Time):
+        return replace(value, seconds=take(value.seconds, positions))
+    if isinstance(value, Matrix):
+        return replace(value, values=take(value.values, positions))
+    taken = np.atleast_1d(value).take(positions, axis=-1)
+    if (positions >= 0).all():
+        return taken
+    return np.where(positions < 0, np.nan, exact(taken) if is_long(taken) else taken)
+
+
 def logical(truth: Any, missing: Any = False) -> Factor:
     """R's three-valued logical."""
     codes = np.asarray(truth, np.int8)

@@ -61,6 +61,11 @@ class Estimated:
         return self._recipe.formula.text
 
     @property
+    def data_index(self) -> pd.Index:
+        """The index of the table that was given, with the rows that the fit left out."""
+        return self._call.data.index.copy()
+
+    @property
     def _response(self) -> str:
         assert self._recipe.formula.response
         return self._recipe.formula.response.text

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from rglm.design.rows import PartitionedRows, Rows, Source
 from rglm.errors import DataError, FormulaError, warn
 from rglm.families import Family, Multinomial
+from rglm.formula.binding import bind
+from rglm.formula.capture import capture
 from rglm.formula.data import Data
 from rglm.formula.frame import Frame, evaluate_frame
 from rglm.formula.identifiers import refuse_identifiers
@@ -17,7 +17,6 @@ from rglm.formula.request import Request
 from rglm.formula.scope import Memory
 from rglm.formula.syntax import Node, parse
 from rglm.formula.terms import Formula, read_formula
-from rglm.formula.values import entries
 from rglm.models.call import PER_ROW, ModelCall, caller_namespaces
 from rglm.models.census import Census, take_census
 from rglm.models.levels import describe_variables, multinomial_for, response_classes
@@ -89,20 +88,12 @@ def _request(
 
 def _bind(call: ModelCall, request: Request) -> tuple[ModelCall, Data, Memory]:
     """Find what the data lacks among the caller's variables. Vectors join it as columns."""
-    data, memory = call.data, Memory()
-    captured = request.capture(data, lambda: (call.captured, *caller_namespaces()))
+    if not request.functions and all(name in call.data for name in request.names):
+        return call, call.data, Memory()
+    captured = capture(request.roots, call.data, [call.captured, *caller_namespaces()])
     arrays = {f"({x})": getattr(call, x) for x in PER_ROW if f"({x})" in request.names}
-    columns: dict[str, Any] = {}
-    for name, value in (captured | arrays).items():
-        if callable(value):
-            memory.functions[name] = value
-            continue
-        value = data.adopt(value, name)
-        is_column = np.shape(entries(value))[-1:] == data.index.shape or name in arrays
-        (columns if is_column else memory.constants)[name] = value
-    if captured:
-        call = replace(call, captured=call.captured | captured)
-    return call, data.with_columns(columns) if columns else data, memory
+    data, memory = bind(request.roots, call.data, captured | arrays)
+    return replace(call, captured=call.captured | captured), data, memory
 
 
 def _check_rows(call: ModelCall, census: Census, frame: Frame) -> None:

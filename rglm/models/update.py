@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 from rglm.errors import GLMError, suggestion
 from rglm.families import Multinomial, NegativeBinomial, as_family
+from rglm.formula.capture import capture, copy_of
 from rglm.formula.partitions import as_data
-from rglm.formula.request import Request, copy_of
 from rglm.formula.syntax import parse
 from rglm.models.call import PER_ROW, ModelCall, caller_names, caller_namespaces
 from rglm.models.model import Model
@@ -48,8 +48,10 @@ def update(fit: M, formula: str | None = None, **changes: Any) -> M:
         fields.setdefault("start", None)
     # What the changes mention is looked up afresh; the rest keeps the values that the fit had.
     texts = [formula, *(changes.get(name) for name in PER_ROW)]
-    mentioned = Request(tuple(parse(x) for x in texts if isinstance(x, str)))
-    captured = call.captured | mentioned.capture(fields.get("data", call.data), caller_namespaces)
+    mentioned = [parse(x) for x in texts if isinstance(x, str)]
+    captured = call.captured | capture(
+        mentioned, fields.get("data", call.data), [*caller_namespaces()]
+    )
     return type(fit)._fit(replace(call, formula=text, captured=captured, **fields))
 
 

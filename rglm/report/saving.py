@@ -98,9 +98,9 @@ def _describe(fit: Model) -> dict[str, Any]:
     call, recipe, found = fit._call, fit._recipe, fit._estimate
     memory, basis, information = recipe.memory, found.design.basis, found.information
     needed = recipe.for_prediction
-    if needed.functions:
+    if own := [name for name in needed.functions if name in memory.functions]:
         raise GLMError(
-            f"The model uses your own function {listing(needed.functions)}, which a file cannot "
+            f"The model uses your own function {listing(own)}, which a file cannot "
             "hold. Compute its values as a column, and fit again."
         )
     calls = {node.text for root in needed.nodes for node in root.walk()}
@@ -114,7 +114,7 @@ def _describe(fit: Model) -> dict[str, Any]:
             v._asdict() | {"contrast": v.contrast and v.contrast._asdict()}
             for v in recipe.variables
         ],
-        "constants": {k: v for k, v in memory.constants.items() if k in needed.names},
+        "constants": {k: v for k, v in memory.constants.items() if k in calls or k in needed.names},
         "columns": {k: _column(recipe, k) for k in needed.names if k in memory.types},
         "learned": {k: v for k, v in memory.learned.items() if k in calls},
         "basis": {

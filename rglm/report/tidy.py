@@ -105,7 +105,9 @@ def augment(fit: Model, newdata: Any = None, type: str | None = None) -> pd.Data
     """
     if newdata is None:
         fit._refuse_loaded()
-    table = (fit._call.data if newdata is None else as_data(newdata)).to_pandas()
+    data = getattr(fit._rows, "data", None) if newdata is None else as_data(newdata)
+    assert data
+    table = data.to_pandas()
     added = [predict(fit, newdata, None if fit._classes else type).to_frame(".fitted")]
     if fit._classes:
         added.append(predict(fit, newdata, "probs").add_prefix(".prob_"))
