@@ -26,6 +26,13 @@ class Contrast(NamedTuple):
     matrix: tuple[tuple[float, ...], ...] = ()
     suffixes: tuple[str, ...] = ()
 
+    def reference(self, levels: tuple[str, ...]) -> int:
+        """The position of the level that the others are compared with."""
+        if self.base in levels:
+            return levels.index(self.base)
+        zeros = [i for i, row in enumerate(self.matrix) if not any(row)]
+        return len(levels) - 1 if self.name == "SAS" else zeros[0] if zeros else 0
+
 
 @dataclass(frozen=True, eq=False)
 class Coding:
@@ -83,9 +90,7 @@ def coding(variable: str, levels: tuple[str, ...], contrast: Contrast) -> Coding
     """The coding of a variable's levels under a contrast."""
     count, keep = len(levels), slice(contrast.columns or None)
     if contrast.name in ("indicators", "treatment", "SAS"):
-        base = {"indicators": -1, "SAS": count - 1}.get(contrast.name, 0)
-        if contrast.base in levels:
-            base = levels.index(contrast.base)
+        base = -1 if contrast.name == "indicators" else contrast.reference(levels)
         indicated = np.flatnonzero(np.arange(count) != base)[keep]
         return Coding(tuple(levels[i] for i in indicated), count, indicated=indicated)
     if contrast.name == "matrix":

@@ -26,6 +26,12 @@ class Variable(NamedTuple):
     contrast: Contrast | None = None
     suffixes: tuple[str, ...] = ("",)  # of a numeric variable's columns
 
+    @property
+    def reference(self) -> int:
+        """The position of a factor's reference level: the first, unless its contrast says."""
+        assert self.contrast
+        return self.contrast.reference(self.levels)
+
 
 class Part(NamedTuple):
     """One variable's share in a term."""

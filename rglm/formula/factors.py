@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
-from rglm.errors import DataError, listing
+from rglm.errors import listing
 from rglm.formula.contrasts import Contrast, as_contrast, completed
 from rglm.formula.labels import clean, collate, label
 from rglm.formula.registry import Context, function
@@ -44,17 +44,6 @@ def _level(written: Any, x: Factor) -> str:
     """The level of `x` that a formula names."""
     name = label(written)
     return name if name in x.levels else clean(name)
-
-
-def refuse_unseen(x: Factor, name: str, rows: Any = None) -> None:
-    """Refuse rows at a level that the fit never saw."""
-    known = len(x.levels) - x.unseen
-    if x.unseen and (counts := x.counts(rows)[known:]).any():
-        new = [level for level, count in zip(x.levels[known:], counts) if count]
-        raise DataError(
-            f"{name} has the level {listing(new)}, which the fit never saw. "
-            f"Its known levels are {listing(x.levels[:known])}."
-        )
 
 
 def _with_training_levels(call: Context, x: Any, of: int = 0) -> Factor:
@@ -107,7 +96,7 @@ def factor(
         has_gaps = count_missing(call) if levels is None else missing(as_factor(levels)).any()
         result = _with_gaps_as_level(result, missing(as_factor(x))) if has_gaps else result
     if labels is not None:
-        result = _relabelled(result, labels)
+        result = _relabelled(call.seen(result), labels)
     is_ordered = result.kind == "ordered" if ordered is None else ordered
     kind = "ordered" if is_ordered else "factor"
     return replace(result, kind=kind, contrast=None, value_label="")
@@ -133,12 +122,11 @@ def _known(x: Factor) -> tuple[str, ...]:
 
 
 def _relabelled(x: Factor, labels: Any) -> Factor:
-    names, known = as_factor(labels).labels(), len(x.levels) - x.unseen
+    names, known = as_factor(labels).labels(), len(x.levels)
     if len(names) == 1 < known:
         names = [f"{names[0]}{i + 1}" for i in range(known)]
     if len(names) != known:
         raise ValueError(f"there are {len(names)} labels for {known} levels")
-    refuse_unseen(x, x.source or "the factor")
     return replace(from_labels(x.codes, names, "factor"), kind=x.kind)
 
 
@@ -195,16 +183,14 @@ def with_contrast(
 
 @function("interaction")
 def interaction(call: Context, *args: Any, sep: str = ".", drop: bool = False) -> Factor:
-    parts = [_with_training_levels(call, x, i) for i, x in enumerate(args)]
-    sizes = [len(part.levels) - part.unseen for part in parts]
-    if not parts or math.prod(sizes) > MAX_LEVELS:
+    parts = [call.seen(_with_training_levels(call, x, i), i) for i, x in enumerate(args)]
+    if not parts or math.prod(len(part.levels) for part in parts) > MAX_LEVELS:
         raise ValueError(f"an interaction has from 1 to {MAX_LEVELS:,} levels")
     codes, stride, gaps = np.zeros(1, int), 1, np.zeros(1, bool)
-    for part, node, size in zip(parts, call.node.args, sizes):
-        refuse_unseen(part, node.text)
+    for part in parts:
         codes, gaps = codes + stride * part.codes.astype(np.intp), gaps | (part.codes < 0)
-        stride *= size
-    cells = product(*(part.levels[:size] for part, size in zip(parts[::-1], sizes[::-1])))
+        stride *= len(part.levels)
+    cells = product(*(part.levels for part in parts[::-1]))
     return from_labels(np.where(gaps, -1, codes), [sep.join(c[::-1]) for c in cells], "factor")
 
 

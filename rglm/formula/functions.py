@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import special
 
 from rglm.arrays import Array
-from rglm.formula.factors import as_factor, refuse_unseen
+from rglm.formula.factors import as_factor
 from rglm.formula.labels import collate
 from rglm.formula.operators import sequence
 from rglm.formula.registry import Context, function
@@ -143,12 +143,12 @@ def _kind(x: Any) -> str:
 
 
 @function("as.numeric", "as.double")
-def as_numeric(x: Any) -> Array:
+def as_numeric(call: Context, x: Any) -> Array:
     if not isinstance(x, Factor) or x.kind == "logical":
         return x if is_long(x) else numeric(x)
     if x.kind != "text":
         refuse_misread(x)
-        refuse_unseen(x, x.source or "the factor")
+        x = call.seen(x)
         return x.spread(np.arange(1.0, len(x.levels) + 1), np.nan)
     numbers = pd.to_numeric(pd.Series(x.levels, dtype=object), errors="coerce").to_numpy(float)
     # Words such as "n/a" are missing values, but "3,5" is a number that would be lost.
@@ -159,13 +159,13 @@ def as_numeric(x: Any) -> Array:
 
 
 @function("unclass", replaceable=True)
-def unclass(x: Any) -> Any:
-    return x if _kind(x) in ("text", "logical") else as_numeric(x)
+def unclass(call: Context, x: Any) -> Any:
+    return x if _kind(x) in ("text", "logical") else as_numeric(call, x)
 
 
 @function("as.integer")
-def as_integer(x: Any) -> Array:
-    return x if is_long(x) else np.trunc(as_numeric(x))
+def as_integer(call: Context, x: Any) -> Array:
+    return x if is_long(x) else np.trunc(as_numeric(call, x))
 
 
 @function("c")

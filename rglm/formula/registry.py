@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from rglm.arrays import add
 from rglm.formula.syntax import Call
+from rglm.formula.values import Factor
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -25,6 +26,9 @@ class Context(Protocol):
         fitting, for `predict` and for partitions. `merge` joins the summaries of two partitions;
         None means that they cannot be joined. Summaries are plain numbers, text and lists.
         """
+
+    def seen(self, x: Factor, of: int = 0) -> Factor:
+        """A factor made from argument number `of`, without levels that the fit never saw."""
 
     def mixes_rows(self) -> None:
         """Say that the result takes values from other rows, which new rows and partitions lack."""

@@ -19,6 +19,7 @@ from rglm.formula.partitions import Partitions
 from rglm.formula.registry import FUNCTIONS, look_up
 from rglm.formula.syntax import EMPTY, Call, Chain, Literal, Name, Node
 from rglm.formula.types import ColumnType
+from rglm.formula.unseen import settle_unseen
 from rglm.formula.values import Factor, entries, missing, take
 
 CONSTANTS = {"pi": math.pi, "np.pi": math.pi, "T": True, "F": False}
@@ -38,6 +39,7 @@ class Memory:
     learned: dict[str, list[Any]] = field(default_factory=dict)  # by the text of the call
     mixed: dict[str, int] = field(default_factory=dict)  # calls that mix rows: their checksums
     empty: dict[str, Any] = field(default_factory=dict)  # a caller's function's result for no rows
+    unseen: str = "error"  # the policy for a new level
 
     def key(self, node: Node) -> str | None:
         """What a node is looked up by; None if it is computed."""
@@ -113,6 +115,8 @@ class Scope:
             for symbol, child, operand in zip(node.operators, node.args[1:], args[1:]):
                 if symbol == "%in%" and self.memory.columns(child):
                     self.mix_rows(node, [operand])
+                if symbol in ("<", ">", "<=", ">="):
+                    value, operand = self._ranked(value), self._ranked(operand)
                 value = apply_operator(symbol, value, operand)
             return value
         assert isinstance(node, Call)
@@ -126,6 +130,12 @@ class Scope:
         order = [i for i in given if keys[i] in (None, *known.parameters[:1])]
         context = [_Context(self, node, args, order)] if known.takes_context else []
         return known.apply(*context, *positional, **named)
+
+    def _ranked(self, x: Any) -> Any:
+        """A level that the fit never saw has no place in an ordered factor."""
+        if isinstance(x, Factor) and x.kind == "ordered":
+            return settle_unseen(x, x.source or "The factor", self.memory.unseen)
+        return x
 
     def is_per_row(self, node: Node, value: Any) -> bool:
         """Whether a value comes from the columns, and has an entry for each row."""
@@ -236,6 +246,10 @@ class _Context:
                 learned.append(data.reduce(on_part, merge, argument.names()))
         self.asked += 1
         return learned[self.asked - 1]
+
+    def seen(self, x: Factor, of: int = 0) -> Factor:
+        name = x.source or self.node.args[self.order[of]].text
+        return settle_unseen(x, name, self.scope.memory.unseen)
 
     def mixes_rows(self) -> None:
         first = self.order[0]

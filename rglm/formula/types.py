@@ -8,6 +8,7 @@ import pandas as pd
 
 from rglm.errors import DataError
 from rglm.formula.labels import collate, label
+from rglm.formula.misread import NUMBER
 from rglm.formula.values import DAY, Factor, Time, from_labels, logical, missing
 
 WORDS = {"numeric": "numbers", "time": "dates", "logical": "True or False"}
@@ -88,7 +89,7 @@ class ColumnType(NamedTuple):
             if found == "numeric":
                 codes, distinct = pd.factorize(value)
                 value = from_labels(codes, [label(x) for x in distinct], "factor")
-            if set(value.levels) & set(self.levels):
+            if set(value.levels) & set(self.levels) or all(map(NUMBER.fullmatch, self.levels)):
                 return value
         raise DataError(
             f"Column {name!r} held {WORDS.get(self.kind, 'labels')} in the fit, but holds "

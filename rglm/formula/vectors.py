@@ -63,6 +63,8 @@ def pick(call: Context, x: Any, rows: Any = None, columns: Any = None) -> Any:
         x = x.values[0] if len(chosen) == 1 else x
     if rows is None:
         return x
+    if isinstance(rows, Factor) and rows.kind in ("factor", "ordered"):
+        rows = call.seen(rows)  # which picks by its codes
     call.mixes_rows()
     return _scalar_if(rows, take(x, positions(rows, length(x))))
 

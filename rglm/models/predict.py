@@ -12,6 +12,7 @@ from rglm.design.basis import Basis
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.errors import GLMError, choice, warn
+from rglm.formula.unseen import POLICIES
 from rglm.models.covariance import covariance, of_coefficients
 from rglm.models.model import Model
 from rglm.models.residuals import as_labels
@@ -28,6 +29,8 @@ def predict(
     interval: str | None = None,
     level: float = 0.95,
     vcov: Any = None,
+    *,
+    unseen: str = "error",
 ) -> Any:
     """Predict for new rows, or for those of the fit. R: `predict`.
 
@@ -43,6 +46,8 @@ def predict(
             "prediction" (least-squares fits only) as the interval.
         level: The interval's coverage.
         vcov: A covariance matrix, or a name such as "HC3".
+        unseen: For a new row with a level that the fit never saw: "error", "nan", or "reference"
+            to score it at that factor's reference level.
 
     Examples:
         >>> fit = glm("am ~ wt", mtcars, Binomial())
@@ -61,8 +66,11 @@ def predict(
             "A prediction interval needs a Gaussian model with the identity link. For other "
             "families, take quantiles of simulate(fit)."
         )
-    design = fit._everywhere if newdata is None else fit._design.on(fit._recipe.new_source(newdata))
+    design = fit._everywhere
+    if choice("unseen", unseen, POLICIES) != "error" and newdata is None:
+        raise GLMError("unseen is for new rows, and no newdata was given.")
     if newdata is not None:
+        design = fit._design.on(fit._recipe.new_source(newdata, unseen))
         _warn_if_not_estimable(fit, design)
     spread = None
     if se_fit or interval not in (None, "none"):

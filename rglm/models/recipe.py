@@ -1,6 +1,6 @@
 """Turns any table into the model's rows, in the way that the training data fixed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +12,12 @@ from rglm.errors import DataError
 from rglm.families import Family, Multinomial
 from rglm.formula.data import Data
 from rglm.formula.expansion import Expansion, Variable, expand
-from rglm.formula.factors import refuse_unseen
 from rglm.formula.frame import Frame, evaluate_frame
 from rglm.formula.partitions import Partitions, as_data
 from rglm.formula.request import Request
 from rglm.formula.scope import Memory
 from rglm.formula.terms import Formula
+from rglm.formula.unseen import settle_unseen
 from rglm.formula.values import Factor, entries, numeric
 
 
@@ -51,7 +51,7 @@ class Recipe:
         frame = evaluate_frame(request, data, self.memory, within)
         return self._rows(frame, terms or self.expansion)
 
-    def new_source(self, newdata: Any) -> Source:
+    def new_source(self, newdata: Any, unseen: str = "error") -> Source:
         """Rows to predict at, from a table of any kind."""
         data, names = as_data(newdata), self.for_prediction.names
         if "(offset)" in names:
@@ -59,9 +59,12 @@ class Recipe:
                 "The offset was given as an array, so it is unknown for new rows. Fit with it as "
                 'text, such as offset="log(exposure)", and put that column in the new data.'
             )
+        recipe = self
+        if unseen != self.memory.unseen:
+            recipe = replace(self, memory=replace(self.memory, unseen=unseen))
         if isinstance(data, Partitions):
-            return PartitionedRows(data, 2**62, self.new_rows, tuple(names))
-        return self.new_rows(data)
+            return PartitionedRows(data, 2**62, recipe.new_rows, tuple(names))
+        return recipe.new_rows(data)
 
     @cached_property
     def for_prediction(self) -> Request:
@@ -73,29 +76,34 @@ class Recipe:
 
     def _rows(self, frame: Frame, expansion: Expansion, **response: Any) -> Rows:
         values: list[Any] = [None] * len(self.variables)
+        policy, used = self.memory.unseen, frame.rows
         for i in expansion.used:
             variable = self.variables[i]
-            values[i] = _encode(frame.values[variable.label], variable, frame.rows)
+            values[i] = _encode(frame.values[variable.label], variable, policy, frame.rows)
+            if policy == "nan" and variable.levels and (values[i] < 0).any():
+                used = (
+                    np.flatnonzero(values[i] >= 0) if used is None else used[values[i][used] >= 0]
+                )
         offsets = [
             numeric(frame.values[x.text]) for x in self.request.offsets if x.text in frame.values
         ]
         offset = sum(offsets[1:], offsets[0]) if offsets else None
         return Rows(
             frame.data,
-            frame.count(frame.rows),
+            frame.count(used),
             tuple(values),
             offset=offset,
-            used=frame.rows,
+            used=used,
             **response,
         )
 
 
-def _encode(value: Any, variable: Variable, rows: Array | None) -> Array:
+def _encode(value: Any, variable: Variable, unseen: str, rows: Array | None) -> Array:
     if not isinstance(value, Factor):
         return value.astype(np.int8) if variable.levels else entries(value)  # with no rows, no type
     if value.levels != variable.levels:
         value = value.recode(variable.levels, keep_others=True)
-        refuse_unseen(value, variable.label, rows)
+        value = settle_unseen(value, variable.label, unseen, rows, variable.reference)
     return value.codes
 
 

@@ -93,11 +93,14 @@ def glance(fit: Model) -> pd.DataFrame:
     return pd.DataFrame([row | {"df_residual": fit.df_residual, "nobs": nobs(fit)}])
 
 
-def augment(fit: Model, newdata: Any = None, type: str | None = None) -> pd.DataFrame:
+def augment(
+    fit: Model, newdata: Any = None, type: str | None = None, *, unseen: str = "error"
+) -> pd.DataFrame:
     """The data beside each row's prediction and diagnostics. R: `broom::augment`.
 
     It adds `.fitted` (`predict` of this `type`), `.resid`, `.hat`, `.sigma`, `.cooksd` and
     `.std_resid`. New data gets only the first, and a multinomial fit its class and probabilities.
+    `unseen` is that of `predict`.
 
     Examples:
         >>> list(augment(lm("mpg ~ wt", mtcars[["mpg", "wt"]])).columns)
@@ -108,9 +111,11 @@ def augment(fit: Model, newdata: Any = None, type: str | None = None) -> pd.Data
     data = getattr(fit._rows, "data", None) if newdata is None else as_data(newdata)
     assert data
     table = data.to_pandas()
-    added = [predict(fit, newdata, None if fit._classes else type).to_frame(".fitted")]
+    added = [
+        predict(fit, newdata, None if fit._classes else type, unseen=unseen).to_frame(".fitted")
+    ]
     if fit._classes:
-        added.append(predict(fit, newdata, "probs").add_prefix(".prob_"))
+        added.append(predict(fit, newdata, "probs", unseen=unseen).add_prefix(".prob_"))
     elif newdata is None:
         plain = fit._is_lm
 
