@@ -61,6 +61,13 @@ def test_every_plot_draws_or_gives_its_reason(which, kind):
             fitted(kind).plot(which)
 
 
+def test_a_fit_still_plots_after_many_others():
+    fit = glm("binary ~ x + a", DATA, "binomial")
+    for i in range(300):
+        lm(f"real ~ I(x + {i})", DATA[:9])
+    assert all(ax.has_data() for ax in fit.plot().axes)
+
+
 def test_the_panels_are_rs_and_label_the_extreme_rows():
     axes = lm("mpg ~ wt", rglm.datasets.load("mtcars")).plot().axes
     assert [ax.get_title() for ax in axes] == [

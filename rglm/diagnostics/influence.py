@@ -50,9 +50,17 @@ def on_influence(
     """A function of `Influence` as one of `Working`."""
     fit._refuse_classes(verb, "a row has several residuals, and no single leverage")
     inverse = fit._estimate.information.inverse
-    tables = {x.layout: x.layout.spread(inverse) for x in {fit._design, fit._everywhere}}
+    # A model has two layouts at most: on few rows, every column is dense.
+    tables = {
+        bool(x.layout.coded): x.layout.spread(inverse) for x in {fit._design, fit._everywhere}
+    }
     constants = fit.rank, fit.deviance, fit.df_residual, fit.dispersion
-    return lambda row: function(Influence(row, row.leverages(tables[row.block.layout]), *constants))
+
+    def of_rows(row: Working) -> Any:
+        hat = row.leverages(tables[bool(row.block.layout.coded)])
+        return function(Influence(row, hat, *constants))
+
+    return of_rows
 
 
 def _per_row(fit: Model, verb: str, function: Callable[[Influence], Any], names: Any = None) -> Any:
