@@ -12,6 +12,7 @@ from rglm.fit import Fit, glm
 from rglm.formula.data import Data
 from rglm.formula.syntax import Name, quote
 from rglm.formula.terms import read_formula
+from rglm.models.detached import without_rows
 
 require("sklearn", "sklearn")
 
@@ -36,6 +37,11 @@ class _Estimator(BaseEstimator):
         self.fit_ = glm(formula, table.assign(**{name: y}), family, **options)
         self.n_features_in_ = table.shape[1]
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled estimator is deployed and shared, so it holds no training rows."""
+        state = dict(super().__getstate__())
+        return state | {"fit_": without_rows(self.fit_)} if "fit_" in state else state
 
     def _predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

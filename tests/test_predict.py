@@ -1,5 +1,8 @@
 """New rows: levels that the fit never saw, weights, and predictions that the data do not settle."""
 
+import warnings
+from functools import partial
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -8,7 +11,7 @@ from helpers import simulated
 from numpy.testing import assert_allclose
 
 import rglm
-from rglm import GLMError, glm
+from rglm import GLMError, glm, lm
 
 DATA = simulated(300)
 NEW = DATA[:8].assign(g=lambda d: d.g.mask(d.index % 3 == 1, "new"))
@@ -52,3 +55,51 @@ def test_a_batch_may_have_only_unseen_levels_of_any_type():
     for options in ({"unseen": "zero", "newdata": data}, {"unseen": "nan"}):
         with pytest.raises(GLMError, match="unseen"):
             fit.predict(**options)
+
+
+def warned(action):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        action()
+    return " ".join(str(warning.message) for warning in caught)
+
+
+@pytest.fixture(params=["fitted", "loaded", "dask"])
+def predictor(request, tmp_path):
+    """A fit's predict, also after a round trip through a file, and for a Dask frame."""
+
+    def of(fit):
+        if request.param == "loaded":
+            fit.save(tmp_path / "fit.json")
+            fit = rglm.load(tmp_path / "fit.json")
+        if request.param == "dask":
+            return lambda new: fit.predict(dd.from_pandas(pd.DataFrame(new), 2))
+        return fit.predict
+
+    return of
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+@pytest.mark.parametrize("origin", [0, 1e7])
+def test_the_warning_of_aliased_coefficients_does_not_depend_on_scale(predictor, unit, origin):
+    data = DATA.assign(u=(DATA.x - DATA.x.mean() + origin) * unit, v=DATA.z - DATA.z.mean())
+    data = data.assign(twice=2 * data.u, thrice=0.3 * data.v, none=0.0)
+    predict = predictor(lm("real ~ u + v + twice + thrice + none", data))
+    assert not warned(lambda: predict(data))
+    assert not warned(lambda: predict(data.assign(v=data.v * 1e3, thrice=data.thrice * 1e3)))
+    for column, change in [("twice", 1e-2 * unit), ("thrice", 1e-3), ("none", 1e-9)]:
+        new = data.copy()
+        new.loc[:2, column] += change
+        assert "for 3 of the new rows depend on them" in warned(partial(predict, new))
+
+
+@pytest.mark.parametrize("level", ["lo", "mid"])
+@pytest.mark.parametrize("terms", ["x + a", "I(1e9 + 1e3 * x) + C(a, sum)", "x * a"])
+@pytest.mark.parametrize("family", ["binomial", "poisson", "multinomial"])
+def test_rows_that_rest_on_an_infinite_estimate_draw_a_warning(predictor, level, terms, family):
+    y = DATA.w - 1 if family == "multinomial" else DATA.binary
+    data = DATA.assign(y=y * (DATA.a != level))
+    with pytest.warns(rglm.SeparationWarning):
+        predict = predictor(glm(f"y ~ {terms}", data, family))
+    assert not warned(lambda: predict(data[data.a != level]))
+    count = (data.a == level).sum()
+    assert f"for {count} of the new rows rest on infinite" in warned(lambda: predict(data))

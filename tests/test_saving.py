@@ -1,16 +1,22 @@
 """Saved models: exact round trips, refusals, and the committed files of each format."""
 
 import json
+import os
+import pickle
+import re
+from datetime import timedelta, timezone
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_matches, simulated
+from numpy.testing import assert_allclose
 from test_verbs import FITS, fitted
 
 import rglm
 from rglm import GLMError, glm, lm, load
+from rglm.sklearn import GLMClassifier, GLMRegressor
 
 SAMPLES = Path(__file__).parent / "saved"
 DATA = simulated(3000).assign(
@@ -46,6 +52,10 @@ def test_every_family_survives(kind, tmp_path):
         "factor(id) + x",
         "I(1e9 + z) * a + I(x - median(x)) + x",
         "0",
+        "factor(a, exclude = 'hi') + I(a == 'hi'):x + addNA(flag)",
+        "as.numeric(a) + I(ordered(g) > 'g05') + factor(w, labels = c('p', 'q', 'r'))",
+        "relevel(a, 2) + C(factor(g), base = 'g07') + I(interaction(a, flag) == 'lo.TRUE')",
+        "I(x - knots[2]) + c(3, 1, 2)[a] + as.Date(as.character(day))",
     ],
 )
 def test_every_transform_survives(terms, tmp_path):
@@ -60,6 +70,7 @@ def test_every_transform_survives(terms, tmp_path):
     )
 
 
+@pytest.mark.filterwarnings("ignore:The predictions for")
 def test_separation_is_remembered(tmp_path):
     with pytest.warns(rglm.SeparationWarning):
         fit = glm("I(binary * (a != 'hi')) ~ a", DATA, "binomial")
@@ -149,7 +160,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
         (lambda text: text.replace('"dropped": 0', '"dropped": 1'), "checksum"),
         (lambda text: "[]", "damaged"),
         (lambda text: "{}", "damaged"),
-        (lambda text: text.replace('"rglm_format": 1', '"rglm_format": 2'), "newer"),
+        (lambda text: text.replace('"rglm_format": 2', '"rglm_format": 3'), "newer"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(tmp_path, damage, message):
@@ -166,3 +177,127 @@ def test_files_of_format_1_still_open_and_agree_with_r(case):
     fit, new = load(SAMPLES / "format1" / case["file"]), rglm.datasets.load(case["data"])[:8]
     assert_matches(np.asarray(fit.predict(new, "response")), case["predictions"], 1e-5)
     assert_matches(fit.summary(), case["summary"], 0)
+
+
+def format_1(name):
+    return load(SAMPLES / "format1" / f"{name}.json")
+
+
+def test_a_separated_fit_of_format_1_knows_which_rows_rest_on_its_infinite_estimates():
+    fit, quine = format_1("separated"), rglm.datasets.load("quine")
+    assert fit.tidy()["estimate"].drop(1).tolist() == [-np.inf, np.inf, np.inf, np.inf]
+    rest = quine[quine.Age != "F0"]
+    assert_allclose(
+        fit.predict(rest), glm("Days ~ Eth + Age", rest, "poisson").predict(), rtol=1e-6
+    )
+    with pytest.warns(rglm.SeparationWarning, match=f"for {len(quine) - len(rest)} of the new"):
+        fit.predict(quine)
+
+
+def test_an_aliased_fit_of_format_1_warns_only_of_the_empty_cell():
+    fit, quine = format_1("aliased"), rglm.datasets.load("quine")
+    assert fit.predict(quine).notna().all()
+    with pytest.warns(rglm.GLMWarning, match="for 1 of the new"):
+        fit.predict({"Age": ["F3", "F3"], "Lrn": ["AL", "SL"]})
+
+
+def test_levels_of_format_1_that_differ_by_spaces_stay_apart(tmp_path):
+    breaks = rglm.datasets.load("warpbreaks")
+    tension = breaks.tension.astype(str).replace({"H": "M "})
+    padded = breaks.assign(wool=" " + breaks.wool.astype(str), tension=tension)
+    format_1("padded").save(tmp_path / "again.json")
+    for fit in (format_1("padded"), load(tmp_path / "again.json")):
+        assert_allclose(fit.predict(padded), lm("breaks ~ wool + tension", breaks).fitted())
+
+
+def test_dates_and_constants_of_format_1(tmp_path):
+    cars = rglm.datasets.load("mtcars")
+    days = pd.Timestamp("2021-01-04") + pd.to_timedelta(cars.hp, "D")
+    format_1("dated").save(path := tmp_path / "again.json")
+    for fit in (format_1("dated"), load(path)):
+        predicted = fit.predict(cars.assign(day=days.dt.strftime("%Y-%m-%d")))
+        assert_allclose(predicted, lm("mpg ~ hp + wt", cars).fitted())
+    assert "1.125" not in path.read_text()
+
+
+PEOPLE = DATA[:60].assign(
+    name=lambda d: pd.Categorical([f"Patient{i:02d}" for i in range(20)] * 3),
+    text=lambda d: d.name.astype(str),
+    number=lambda d: 7700 + d.index % 20,
+)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "I(name == 'Patient03')",
+        "I(name %in% few) + is.na(name):x",
+        "name",
+        "name + name:x + I(name == 'Patient03'):z",
+        "C(name, sum)",
+        "relevel(name, 'Patient02')",
+        "factor(text)",
+        "factor(number)",
+        "addNA(name)",
+        "interaction(name, flag)",
+        "paste(name, flag)",
+        "ifelse(x > 0, name, 'none')",
+        "I(x - mean(ages)) + I(z > ages[2]) + cut(x, c(-9, median(ages) - 21, 9))",
+        "I(x / sd(log(PEOPLE$z + ages[1])))",
+    ],
+)
+def test_a_file_holds_only_the_labels_and_values_that_prediction_needs(terms, tmp_path):
+    few, ages = PEOPLE.name[:2], 20.123456 + np.arange(60.0)[::-1] / 32  # noqa: F841
+    fit = lm(f"real ~ {terms}", PEOPLE, subset="number < 7705")
+    fit.save(path := tmp_path / "fit.json")
+    assert not re.search(r'Patient(0[5-9]|1)|"77(0[5-9]|1)|20\.123456', path.read_text())
+    assert_allclose(load(path).predict(PEOPLE[PEOPLE.number < 7705]), fit.fitted())
+
+
+@pytest.mark.parametrize(
+    "zone",
+    [
+        timezone(timedelta(hours=1), "CET"),
+        timezone(timedelta(hours=-3.5)),
+        "America/New_York",
+        "dateutil/Europe/Paris",
+        "UTC",
+    ],
+)
+def test_a_time_zone_survives(zone, tmp_path):
+    clock = DATA.assign(day=DATA.day + pd.Timedelta(hours=12))
+    zoned = clock.assign(day=clock.day.dt.tz_localize(zone))
+    fit = lm("real ~ day + I(day > '2022-07-01 11:30')", zoned)
+    fit.save(tmp_path / "fit.json")
+    for data in (zoned, clock):
+        assert_allclose(load(tmp_path / "fit.json").predict(data), fit.fitted(), rtol=1e-12)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions")
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o666])
+def test_saving_over_a_file_keeps_its_permissions(mode, tmp_path):
+    (path := tmp_path / "fit.json").write_text("old")
+    path.chmod(mode)
+    lm("real ~ x", DATA).save(path)
+    assert path.stat().st_mode & 0o777 == mode and load(path).rank == 2
+
+
+def halved(v):
+    return v / 2
+
+
+@pytest.mark.parametrize("estimator", [GLMRegressor, GLMClassifier])
+def test_a_pickled_estimator_holds_no_rows(estimator):
+    X = DATA[["x", "a"]].assign(name=[f"Patient{i}" for i in range(3000)])
+    model = estimator("~ poly(x, 2) + a").fit(X, DATA.binary, sample_weight=DATA.w)
+    content = pickle.dumps(model)
+    assert len(content) < 10_000 and b"Patient" not in content
+    assert DATA.x.to_numpy()[7].tobytes() not in content
+    assert (pickle.loads(content).predict(X) == model.predict(X)).all()
+    assert str(pickle.loads(content).fit_.summary()) == str(model.fit_.summary())
+    assert len(model.fit_.residuals()) == 3000
+
+
+def test_a_pickled_estimator_keeps_the_callers_function():
+    model = GLMRegressor("~ halved(x)").fit(DATA[["x"]], DATA.real)
+    assert_allclose(pickle.loads(pickle.dumps(model)).predict(DATA), model.predict(DATA))

@@ -105,7 +105,7 @@ def _then(first: Callable[[Data], Rows], second: Callable[[Rows], Rows], part: D
 
 @dataclass(frozen=True)
 class NoRows:
-    """In place of the rows of a fit that was loaded from a file."""
+    """In place of the rows of a fit that was saved, or pickled in a scikit-learn estimator."""
 
     count: int
 

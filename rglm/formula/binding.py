@@ -32,7 +32,9 @@ def bind(roots: Sequence[Node], data: Data, captured: Mapping[str, Any]) -> tupl
         leaves = list(_leaves(node, captured))
         if not any(leaf in captured and leaf not in data for leaf in leaves):
             return
-        if (whole or _is_summary(node)) and not any(leaf in data for leaf in leaves):
+        if (whole or (_is_summary(node) and key not in captured)) and not any(
+            leaf in data for leaf in leaves
+        ):
             memory.constants[key] = constant(node, captured)
         elif key in captured:
             is_indexed = (
@@ -79,7 +81,12 @@ def _leaves(node: Node, captured: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _is_summary(node: Node) -> bool:
-    known = look_up(node.function) if isinstance(node, Call) else None
+    """Whether a node takes something from a whole vector, as mean(x) and x[1] do."""
+    if not isinstance(node, Call):
+        return False
+    if node.function == "[":
+        return len(node.args) == 2 and isinstance(getattr(node.args[1], "value", None), float)
+    known = look_up(node.function)
     return known is not None and known.summary
 
 

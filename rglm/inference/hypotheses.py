@@ -14,9 +14,10 @@ from rglm.formula.scope import CONSTANTS, Memory, Scope
 from rglm.formula.syntax import Node, parse, wrap
 from rglm.formula.values import numeric
 from rglm.inference.tests import chi_square, chosen_test, f_test
-from rglm.models.covariance import covariance
+from rglm.models.covariance import covariance, standard_errors
+from rglm.models.estimability import refuse_infinite
 from rglm.models.model import Model
-from rglm.models.wald import coefficient_tests, delta, engine_gradient, interval_labels
+from rglm.models.wald import delta, engine_gradient, interval_labels
 from rglm.printing.grids import estimate_grid
 from rglm.printing.table import Table
 
@@ -41,6 +42,7 @@ def linear_hypothesis(
     weights, targets, df = rows[:, :-1], rows[:, -1], len(rows)
     if np.linalg.matrix_rank(weights / np.abs(weights).max(axis=1, keepdims=True)) < df:
         raise GLMError("The hypotheses are not independent: one follows from the others.")
+    refuse_infinite(fit, weights, "The hypothesis")
     gradient = engine_gradient(fit, weights)
     gap = gradient @ fit._estimate.beta - targets
     statistic = gap @ np.linalg.solve(gradient @ covariance(fit, vcov) @ gradient.T, gap)
@@ -78,12 +80,14 @@ def delta_method(fit: Model, expression: str, vcov: Any = None, level: float = 0
         -(Intercept)/Age 13.018993  0.038552 12.943432 13.095
     """
     node, used = _read(fit, expression)
-    tests = coefficient_tests(fit)
-    steps = 1e-4 * np.fmax(tests.error[used], 1e-8 * np.abs(tests.estimate[used]))
+    estimates = fit._to_coefficients(fit._estimate.beta)[used]
+    errors = np.where(np.isinf(fit._limits), 1, standard_errors(fit))[used]
+    steps = 1e-4 * np.fmax(errors, 1e-8 * np.abs(estimates))
     shifts = np.hstack([np.zeros((len(used), 1)), np.diag(steps), -np.diag(steps)])
-    values = _evaluate(node, used, tests.estimate[used, None] + shifts)
+    values = _evaluate(node, used, estimates[:, None] + shifts)
     gradient = np.zeros((1, len(fit._names)))
     gradient[0, used] = np.subtract(*values[1:].reshape(2, -1)) / (2 * steps)
+    refuse_infinite(fit, gradient, expression)
     wald = delta(fit, values[:1], engine_gradient(fit, gradient), vcov)
     ends = interval_labels(level)
     columns = dict(

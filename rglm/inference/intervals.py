@@ -45,7 +45,7 @@ def confint(
     if method == "profile" and not fit.family.linear:  # least squares has a quadratic profile
         profile = Profile(fit, critical_value(level))
         for row, j in enumerate(progress("confint", wanted, "coefficient")):
-            if np.isfinite(wald.error[j]):
+            if np.isfinite(wald.error[j]) or np.isinf(wald.estimate[j]):
                 ends[row] = profile.end(j, -1), profile.end(j, 1)
     return pd.DataFrame(ends, fit._names[wanted], interval_labels(level))
 

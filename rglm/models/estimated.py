@@ -17,6 +17,7 @@ from rglm.engine.theta import estimate_theta
 from rglm.errors import ConvergenceWarning, GLMError, SeparationWarning, listing, warn
 from rglm.families import Family, Multinomial, NegativeBinomial
 from rglm.formula.partitions import Partitions
+from rglm.models import separated
 from rglm.models.call import ModelCall
 from rglm.models.prepare import prepare
 from rglm.models.recipe import Recipe
@@ -134,13 +135,41 @@ class Estimated:
         return pd.Series(values, columns.copy(), copy=True)
 
     @cached_property
+    def _drift(self) -> Array:
+        """For every coefficient, its part in a separating direction: see `separated.drift`."""
+        found, drift = self._estimate.separation, np.zeros(len(self._names))
+        if found:
+            drift[self._kept] = separated.drift(self._design, found)
+        return drift
+
+    @cached_property
+    def _limits(self) -> Array:
+        """Every coefficient as it is tabled: NaN if aliased, and ±inf if infinite."""
+        found, beta = self._estimate.separation, self._estimate.beta
+        values = self._to_coefficients(beta)
+        if not found:
+            return values
+        signs = self._padded(separated.signs(self._design, found, beta))
+        return np.where(self._drift != 0, signs * np.inf, values)
+
+    @cached_property
     def _infinite(self) -> tuple[str, ...]:
         found = self._estimate.separation
         return tuple(self._names[self._kept[found.infinite(self._design)]]) if found else ()
 
+    @cached_property
+    def _empty_levels(self) -> tuple[str, ...]:
+        found = self._estimate.separation
+        if not found:
+            return ()
+        return separated.empty_levels(self._design, self.family, found.direction, self._classes)
+
     @property
     def infinite(self) -> list[str]:
-        """The coefficients whose estimates are infinite, because of separation."""
+        """The coefficients whose estimates are infinite, because of separation.
+
+        Tables show them as infinite. `coefficients` keeps the finite iterate that predictions use.
+        """
         return list(self._infinite)
 
     # Size and convergence
@@ -179,9 +208,11 @@ class Estimated:
     def _problems(self) -> list[tuple[str, type[Warning]]]:
         """What the fit warns of, and its summary repeats."""
         if self._infinite:
+            causes = "; ".join(self._empty_levels)
+            remedy = "Merge or drop the levels concerned" if causes else "Simplify the model"
             text = (
-                f"Separation: the estimates of {listing(self._infinite)} are infinite, so the "
-                "numbers shown for them mean nothing. Merge or drop the levels concerned, or use "
+                f"Separation: {causes + '. So ' if causes else ''}the estimates of "
+                f"{listing(self._infinite)} are infinite, and have no Wald test. {remedy}, or use "
                 'method="firth" (logit and Poisson models).'
             )
             return [(text, SeparationWarning)]

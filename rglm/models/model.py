@@ -10,6 +10,7 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
+from rglm.design.layout import Bordered
 from rglm.design.rows import Rows
 from rglm.engine.estimate import estimate
 from rglm.engine.starts import mean_response
@@ -133,6 +134,21 @@ class Model(Estimated):
         """The plain mean of each column of the model matrix."""
         design = Design(self._rows, self._recipe.expansion)
         return design.total(lambda block: block.transposed(np.ones(block.size))) / design.count
+
+    @cached_property
+    def _column_spreads(self) -> Array | None:
+        """The plain standard deviation of each, which only a fit with aliased columns needs."""
+        if self._design.basis.null is None:
+            return None
+        design = Design(self._rows, self._recipe.expansion)
+        gram = design.assemble(design.total(lambda block: block.cross(None)))
+        if isinstance(gram, Bordered):
+            squares = np.empty(design.width)
+            squares[gram.others] = gram.rows[:, gram.others].diagonal()
+            squares[gram.columns] = gram.diagonal
+        else:
+            squares = gram.diagonal()
+        return np.sqrt(np.maximum(squares / design.count - self._column_means**2, 0))
 
     @cached_property
     def _residual_summary(self) -> tuple[bool, list[str], list[float]]:

@@ -11,9 +11,10 @@ from rglm.arrays import Array
 from rglm.design.basis import Basis
 from rglm.design.block import Block
 from rglm.design.design import Design
-from rglm.errors import GLMError, choice, warn
+from rglm.errors import GLMError, choice
 from rglm.formula.unseen import POLICIES
 from rglm.models.covariance import covariance, of_coefficients
+from rglm.models.estimability import warn_of_unsettled_rows
 from rglm.models.model import Model
 from rglm.models.residuals import as_labels
 from rglm.models.wald import critical_value, reference_df
@@ -71,7 +72,7 @@ def predict(
         raise GLMError("unseen is for new rows, and no newdata was given.")
     if newdata is not None:
         design = fit._design.on(fit._recipe.new_source(newdata, unseen))
-        _warn_if_not_estimable(fit, design)
+    warn_of_unsettled_rows(fit, design.source, new=newdata is not None)
     spread = None
     if se_fit or interval not in (None, "none"):
         spread = covariance(fit, vcov), critical_value(level, reference_df(fit, vcov))
@@ -152,21 +153,3 @@ def _classes(fit: Model, design: Design, type: str, spread: tuple[Array, float] 
         return np.vstack([values, values * of_log, *special.expit([logit - reach, logit + reach])])
 
     return design.per_row(of_block, pd.MultiIndex.from_product([COLUMNS, labels]))
-
-
-def _warn_if_not_estimable(fit: Model, design: Design) -> None:
-    """A new row that breaks a dependency of the training rows has no unique prediction."""
-    null = design.basis.null
-    if null is None or not design.in_memory:
-        return
-    blend = np.random.default_rng(0).uniform(1, 2, len(null)) @ null
-    size = np.abs(blend) @ np.abs(fit._column_means)
-
-    def broken(block: Block) -> Any:
-        return np.count_nonzero(np.abs(block.times(blend)) > 1e-7 * size)
-
-    if count := Design(design.source, design.expansion).total(broken):
-        warn(
-            f"The fit has aliased coefficients, and the predictions for {count:,} of the new rows "
-            "depend on them. As in R they are taken as zero, which is arbitrary."
-        )

@@ -56,11 +56,12 @@ def reference_df(fit: Model, vcov: Any = None) -> float:
 
 
 def coefficient_tests(fit: Model, vcov: Any = None, dispersion: float | None = None) -> Wald:
-    """Every coefficient with its standard error."""
+    """Every coefficient with its standard error. An infinite estimate has none."""
     df = reference_df(fit, vcov) if dispersion is None else math.inf
-    return Wald(
-        fit._to_coefficients(fit._estimate.beta), standard_errors(fit, vcov, dispersion), df
-    )
+    errors = standard_errors(fit, vcov, dispersion)
+    if fit._infinite:
+        errors = np.where(np.isinf(fit._limits), np.nan, errors)
+    return Wald(fit._limits.copy(), errors, df)
 
 
 def delta(

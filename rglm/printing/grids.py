@@ -18,7 +18,7 @@ def coefficient_grid(table: pd.DataFrame, digits: int = 4) -> Grid:
     values = table.to_numpy(float)
     columns = [*_together(values[:, :2], digits), _rounded(values[:, 2], digits - 1, digits)]
     columns.append(format_p_values(values[:, 3], digits - 1))
-    for i in np.flatnonzero(~np.isnan(values[:, 0])):  # undefined, as opposed to aliased
+    for i in np.flatnonzero(np.isfinite(values[:, 0])):  # undefined, not aliased or infinite
         for column in columns:
             column[i] = column[i].replace(" NA", "NA").replace("NA", "NaN")
     return _with_stars(table, columns, values[:, 3])

@@ -129,7 +129,7 @@ def fit_parts(fit: Model) -> list[Part]:
         return [*_multinomial(fit), *_notes(fit, [])]
     shown: list[Part] = ["No coefficients\n"]
     if len(fit._names):
-        shown = ["Coefficients:", Vector(list(fit._names), format_numbers(fit.coefficients, 4), 2)]
+        shown = ["Coefficients:", Vector(list(fit._names), format_numbers(fit._limits, 4), 2)]
     if fit._is_lm:
         return [f"\nCall:\n{fit._call}\n", *shown, ""]
     null, residual, aic = (
@@ -143,7 +143,9 @@ def fit_parts(fit: Model) -> list[Part]:
 
 
 def _multinomial(fit: Model, errors: pd.DataFrame | None = None) -> list[Part]:
-    parts: list[Part] = [f"Call:\n{fit._call}\n\nCoefficients:", frame_grid(fit.coefficients)]
+    table = fit.coefficients
+    table[:] = fit._limits.reshape(table.shape)
+    parts: list[Part] = [f"Call:\n{fit._call}\n\nCoefficients:", frame_grid(table)]
     if errors is not None:
         parts += ["\nStd. Errors:", frame_grid(errors)]
     return [

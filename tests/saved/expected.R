@@ -14,5 +14,6 @@ writeLines(c("[", paste(collapse = ",\n", c(
                                        binomial("probit"), birthwt)),
   case("aliased.json", "quine", glm(Days ~ Age * Lrn, quasipoisson, quine)),
   case("negative_binomial.json", "quine", glm.nb(Days ~ Eth + Age, quine)),
+  case("weighted.json", "mtcars", lm(mpg ~ wt, mtcars, weights = 1/hp)),
   case("multinomial.json", "housing", multinom(Sat ~ Infl + Cont, housing, Freq, trace = FALSE, reltol = 1e-16, abstol = 0,
                                                maxit = 5000), "probs"))), "]"), "tests/saved/expected.json")

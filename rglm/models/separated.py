@@ -1,0 +1,93 @@
+"""What a separated fit says of its infinite estimates: their signs, and the levels behind them."""
+
+import math
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.design.block import Block
+from rglm.design.design import Design
+from rglm.engine.separation import ZERO, Separation
+from rglm.errors import listing
+from rglm.families import Family
+from rglm.families.multinomial import with_reference
+
+MAX_NAMED = 8
+# A row of typical size that a separating direction moves at all, it moves by more than this.
+LEAST_MOVE = 1e-7
+
+
+def drift(design: Design, separation: Separation) -> Array:
+    """A random separating direction, for the kept coefficients.
+
+    It is zero for the finite ones. A row's prediction rests on an infinite estimate if the row
+    times this exceeds 1 in size.
+    """
+    weights = np.random.default_rng(0).uniform(1, 2, separation.span.shape[1])
+    direction = (separation.span @ weights / separation.scale).reshape(design.shape)
+    coefficients = design.basis.coefficients(direction).ravel()
+    return np.where(separation.infinite(design), coefficients, 0) / LEAST_MOVE
+
+
+def signs(design: Design, separation: Separation, beta: Array) -> Array:
+    """Which infinity each kept coefficient tends to. If either will do, that of its iterate."""
+    along, iterate = (
+        design.basis.coefficients(x.reshape(design.shape)).ravel()
+        for x in (separation.direction, beta)
+    )
+    moves = np.abs(along) * separation.scale > LEAST_MOVE
+    return np.where(np.where(moves, along, iterate) < 0, -1.0, 1.0)
+
+
+def empty_levels(
+    design: Design, family: Family, direction: Array, classes: list[str]
+) -> tuple[str, ...]:
+    """In words, the levels and cells where a separating direction ends an outcome in every row."""
+    variables = design.expansion.variables
+    terms = [
+        [part.variable for part in term.parts]
+        for term in design.expansion.terms
+        if term.parts and all(part.coding for part in term.parts)
+    ]
+    shapes = [[len(variables[i].levels) for i in term] for term in terms]
+    direction = direction.reshape(design.shape)
+
+    def counts(block: Block) -> list[Array]:
+        """For each term and cell: its rows, then for each outcome those in which it ends."""
+        change = with_reference(block.times(direction))
+        ends = np.vstack([np.ones(block.size), change.max(axis=0) - change > ZERO])
+        tables = []
+        for term, shape in zip(terms, shapes):
+            cells = np.ravel_multi_index([block.take(block.rows.values[i]) for i in term], shape)
+            tables.append(np.array([np.bincount(cells, row, math.prod(shape)) for row in ends]))
+        return tables
+
+    tables = design.total(counts) if terms else []
+    sentences = []
+    for outcome, words in enumerate(_outcomes(family, classes), 1):
+        named: set[tuple[int, int]] = set()  # single levels, whose cells need no mention
+        places = []
+        for term, shape, table in zip(terms, shapes, tables):
+            empty = np.flatnonzero((table[outcome] == table[0]) & (table[0] > 0))
+            cells = [
+                x for x in zip(*np.unravel_index(empty, shape)) if named.isdisjoint(zip(term, x))
+            ]
+            if len(term) == 1:
+                named.update((term[0], level) for (level,) in cells)
+            if cells:
+                name = ":".join(variables[i].label for i in term)
+                labels = (":".join(variables[i].levels[k] for i, k in zip(term, x)) for x in cells)
+                places.append(f"{name} is {listing(labels, MAX_NAMED)}")
+        if places:
+            sentences.append(f"{words} where {', or '.join(places[:MAX_NAMED])}")
+    return tuple(sentences)
+
+
+def _outcomes(family: Family, classes: list[str]) -> list[str]:
+    """What it means that each class ends: first the reference, whose η is zero."""
+    if classes:
+        return [f"the class {name!r} never occurs" for name in classes]
+    low, high = "there are no events", "there are only events"
+    if not family.attains_bounds:
+        low, high = "the mean falls to its lower limit", "the mean rises to its upper limit"
+    return [high, low] if family.link.derivative(np.ones(1))[0] > 0 else [low, high]

@@ -1,0 +1,100 @@
+"""Brings a model that was saved in format 1 up to date."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.errors import GLMError
+from rglm.formula.dates import ORDERS
+from rglm.formula.labels import clean
+from rglm.formula.registry import look_up
+from rglm.formula.syntax import Call, Node, parse
+from rglm.formula.terms import read_formula
+from rglm.models.model import Model
+
+
+def from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
+    """The keys that format 2 added, as far as the file's text tells them."""
+    formula = read_formula(saved["formula"])
+    roots = [*formula.variables, *map(parse, saved["offsets"])]
+    calls = [node for root in roots for node in root.walk() if isinstance(node, Call)]
+    dates = {node.text: (ORDERS,) for node in calls if node.function.endswith("as.Date")}
+    return saved | {
+        "weights": _weights(saved["call"]["text"]),
+        "columns": _with_untidy_levels(saved, formula.variables),
+        "learned": dates | saved["learned"],
+        "mixed": {},
+    }
+
+
+def measures_of_format_1(fit: Model) -> dict[str, Any]:
+    """The measures that format 2 added, from the information matrix in place of the rows."""
+    values = fit._to_coefficients(fit._estimate.beta)
+    infinite = fit._names.isin(fit._infinite)
+    return {
+        "column_spreads": None if fit._design.basis.null is None else _column_spreads(fit),
+        "limits": np.where(infinite, np.copysign(np.inf, values), values),
+        "drift": _drift(fit, infinite),
+        "empty_levels": (),
+    }
+
+
+def _weights(call: str) -> str | None:
+    """The weights as the printed call has them, if they can be computed for new rows."""
+    match = re.search(r"\bdata = \w+,\s+weights = (.*)", call, re.DOTALL)
+    if not match:
+        return None
+    for end in re.finditer("[,)]", match[1]):
+        try:
+            node = parse(match[1][: end.start()])
+        except GLMError:
+            continue
+        functions = [look_up(x.function) for x in node.walk() if isinstance(x, Call)]
+        if all(known and not known.takes_context for known in functions):  # nothing was learned
+            return node.text
+        break
+    return "`(weights)`"
+
+
+def _with_untidy_levels(saved: dict[str, Any], nodes: tuple[Node, ...]) -> dict[str, Any]:
+    """Outer spaces made a level of their own. A column that lists such labels keeps them apart."""
+    columns = dict(saved["columns"])
+    for node, variable in zip(nodes, saved["variables"]):
+        labels = list(variable["levels"])
+        for answers in (saved["learned"].get(x.text, ()) for x in node.walk()):
+            labels += [x for answer in answers if isinstance(answer, tuple) for x in answer]
+        untidy = [x for x in labels if isinstance(x, str) and x != clean(x)]
+        for name in node.names():
+            if name in columns and columns[name]["kind"] == "text":
+                levels = dict.fromkeys([*columns[name]["levels"], *untidy])
+                columns[name] = columns[name] | {"levels": tuple(levels)}
+    return columns
+
+
+def _column_spreads(fit: Model) -> Array:
+    design, information = fit._design, fit._estimate.information
+    squares = information.diagonal[: design.width]
+    if design.basis.whitening is not None:
+        undo = np.linalg.inv(design.basis.whitening)
+        squares = np.diag(undo.T @ information.matrix[: design.width, : design.width] @ undo)
+    spreads = np.zeros(len(design.expansion.assign))
+    weight = squares[0] if design.expansion.intercept else design.count
+    spreads[design.basis.kept(len(spreads))] = np.sqrt(squares / weight)
+    return spreads
+
+
+def _drift(fit: Model, infinite: Array) -> Array:
+    """The covariance is huge along the separating directions, and so picks them out.
+
+    A row times this is about its standard error if that is huge, and otherwise far below 1.
+    """
+    if not infinite.any():
+        return np.zeros(len(infinite))
+    covariance = fit._to_coefficients(fit._to_coefficients(fit._estimate.information.inverse).T)
+    covariance = covariance[np.ix_(infinite, infinite)]
+    drift = np.zeros(len(infinite))
+    weights = np.random.default_rng(0).uniform(1, 2, len(covariance))
+    drift[infinite] = covariance @ (weights / np.sqrt(covariance.diagonal()))
+    return drift
