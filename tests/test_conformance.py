@@ -57,6 +57,7 @@ def test_corpus(case, check):
     assert_matches(result, check["expect"], check["rtol"])
 
 
+@pytest.mark.filterwarnings("ignore:The variance of")  # R's three-way covariance has one too
 @pytest.mark.parametrize("case", VERBS, ids=lambda case: f"{case['model'][:30]}-{case['python']}")
 def test_more_verbs(case):
     assert_matches(eval(case["python"], fitted_scope(case["model"])), case["expect"], case["rtol"])

@@ -72,6 +72,7 @@ def test_every_family_and_transform(lazy, formula, family):
     assert_same(glm(formula, lazy, family, **OPTIONS), glm(formula, DATA, family, **OPTIONS))
 
 
+@pytest.mark.filterwarnings("ignore:The variance of")
 def test_verbs(lazy):
     fit, known = (glm("count ~ x + a", data, "poisson", **OPTIONS) for data in (lazy, DATA))
     for verb in [

@@ -103,3 +103,30 @@ def test_rows_that_rest_on_an_infinite_estimate_draw_a_warning(predictor, level,
     assert not warned(lambda: predict(data[data.a != level]))
     count = (data.a == level).sum()
     assert f"for {count} of the new rows rest on infinite" in warned(lambda: predict(data))
+
+
+def test_new_rows_get_the_prediction_interval_that_they_had_in_the_fit(tmp_path):
+    fit = lm("real ~ x", DATA, weights="w / mean(w)")
+    fit.save(tmp_path / "fit.json")
+    known = fit.predict(interval="prediction")[:5]
+    for model in (fit, rglm.load(tmp_path / "fit.json")):
+        assert_allclose(model.predict(DATA[:5], interval="prediction"), known)
+        lazy = model.predict(dd.from_pandas(DATA[:5], 2), interval="prediction")
+        assert_allclose(lazy.compute(), known)
+    gappy = fit.predict({"x": [0, 0], "w": [1, None]}, interval="prediction")
+    assert gappy.fit.notna().all() and gappy.lwr.isna().tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("weights", "options", "message"),
+    [
+        ("w", {"interval": "prediction"}, "give weights=.*no column 'w'"),
+        (DATA.w.to_numpy(), {"interval": "prediction"}, "give weights=.*They were an array"),
+        ("w", {"interval": "prediction", "weights": [1, 2, 3]}, "weights has 3 values"),
+        ("w", {"interval": "prediction", "weights": "x - 1"}, "negative in row 0"),
+        ("w", {"interval": "confidence", "weights": 2}, "weights are for"),
+    ],
+)
+def test_weights_that_cannot_be_used_are_named(weights, options, message):
+    with pytest.raises(GLMError, match=message):
+        lm("real ~ x", DATA, weights=weights).predict({"x": [0, 1]}, **options)

@@ -301,3 +301,9 @@ def test_a_pickled_estimator_holds_no_rows(estimator):
 def test_a_pickled_estimator_keeps_the_callers_function():
     model = GLMRegressor("~ halved(x)").fit(DATA[["x"]], DATA.real)
     assert_allclose(pickle.loads(pickle.dumps(model)).predict(DATA), model.predict(DATA))
+
+
+def test_the_weights_of_format_1_are_read_from_its_call():
+    cars = rglm.datasets.load("mtcars")
+    known = lm("mpg ~ wt", cars, weights="1/hp").predict(interval="prediction")
+    assert_allclose(format_1("weighted").predict(cars, interval="prediction"), known)

@@ -13,6 +13,8 @@ import rglm
 from rglm import GLMError, glm, lm
 from rglm.inference.multiplicity import range_tail
 
+# Clustering on a, which is also a predictor, makes some two-way variances negative.
+pytestmark = pytest.mark.filterwarnings("ignore:The variance of")
 DATA = simulated(400)
 DATA.loc[[3, 50], "x"] = np.nan
 DATA.loc[[5, 60, 61], "w"] = 0

@@ -106,6 +106,10 @@ class Data:
         blank = nw.all_horizontal(nw.all().is_null(), ignore_nulls=True)
         return self.frame.select(blank).to_numpy().ravel()
 
+    def size_in_words(self) -> str:
+        """For a message about a vector of another length."""
+        return f"the data has {len(self.index)} rows"
+
     def row(self, position: Any) -> str:
         """A row's label, for a message."""
         return f"row {self.index[position : position + 1].tolist()[0]!r}"

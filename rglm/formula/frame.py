@@ -85,10 +85,8 @@ def _column(value: Any, node: Node, data: Data) -> Any:
     if not isinstance(array, np.ndarray) or array.shape[-1:] != (size,):
         if isinstance(value, int | float) and node.text.startswith("offset("):
             return np.full(size, float(value))
-        problem = f"{node.text.strip('`')} has {length(array)} values"
-        if isinstance(data, Partitions):
-            raise FormulaError(f"{problem}, but on a Dask frame it must be made from columns.")
-        raise FormulaError(f"{problem}, but the data has {size} rows.")
+        name = node.text.strip("`")
+        raise FormulaError(f"{name} has {length(array)} values, but {data.size_in_words()}.")
     if isinstance(value, np.ndarray) and value.ndim == 2:
         value = Matrix(value, ("",) * len(value))
     return value.values[0] if isinstance(value, Matrix) and len(value.values) == 1 else value

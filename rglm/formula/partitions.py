@@ -112,6 +112,9 @@ class Partitions(Data):
             "such as data.sample(frac=0.01).compute()."
         )
 
+    def size_in_words(self) -> str:
+        return "on a Dask frame a value for each row must be made from its columns"
+
     def _select(self, names: Iterable[str]) -> Any:
         keys = [self.keys[name] for name in dict.fromkeys(names) if name in self.keys]
         return self.lazy[keys or list(self.keys.values())[:1]]

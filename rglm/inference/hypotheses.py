@@ -45,7 +45,14 @@ def linear_hypothesis(
     refuse_infinite(fit, weights, "The hypothesis")
     gradient = engine_gradient(fit, weights)
     gap = gradient @ fit._estimate.beta - targets
-    statistic = gap @ np.linalg.solve(gradient @ covariance(fit, vcov) @ gradient.T, gap)
+    among = gradient @ covariance(fit, vcov) @ gradient.T
+    if vcov is not None and np.isfinite(among).all() and not _is_definite(among):
+        raise GLMError(
+            "vcov gives some combination of the hypotheses a variance of zero or less, so they "
+            "have no Wald test. That happens with fewer clusters than hypotheses, and with "
+            "clustering in several ways."
+        )
+    statistic = gap @ np.linalg.solve(among, gap)
 
     columns: dict[str, Any] = {
         "Res.Df": [fit.df_residual + df, fit.df_residual],
@@ -94,6 +101,13 @@ def delta_method(fit: Model, expression: str, vcov: Any = None, level: float = 0
         zip(["Estimate", "SE", *ends], [wald.estimate, wald.error, *wald.interval(level)])
     )
     return Table.of(columns, [expression], rounding=estimate_grid)
+
+
+def _is_definite(matrix: Array) -> bool:
+    if not (matrix.diagonal() > 0).all():
+        return False
+    errors = np.sqrt(matrix.diagonal())
+    return bool(np.linalg.eigvalsh(matrix / errors / errors[:, None])[0] > 1e-13)
 
 
 def _read(fit: Model, text: str) -> tuple[Node, list[int]]:

@@ -6,9 +6,14 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
-from rglm.errors import GLMError, listing
+from rglm.errors import GLMError, listing, warn
 from rglm.models.model import Model
 from rglm.models.robust import clustered, heteroskedastic
+
+WHY_NEGATIVE = (
+    "Clustering in several ways subtracts the covariance of their intersection, which can be too "
+    "much where one way has few clusters. Cluster in one way, or enter the other as a factor."
+)
 
 
 def vcov(fit: Model) -> pd.DataFrame:
@@ -38,14 +43,21 @@ def vcov_hc(fit: Model, type: str = "HC3") -> pd.DataFrame:
 def vcov_cl(fit: Model, cluster: Any, type: str | None = None) -> pd.DataFrame:
     """A cluster-robust covariance. R: `sandwich::vcovCL`.
 
-    `cluster` is a column name, an expression, a Series or an array, or several of these.
+    `cluster` is text, a Series or an array, or a list of these. Text is read as terms, with or
+    without `~`: "firm + year" clusters in two ways, and "firm:year" or "firm^year" on their
+    combination.
     `type` is "HC0" or "HC1"; as in R the default is HC1 for `lm` and HC0 otherwise.
 
     Examples:
         >>> round(float(vcov_cl(lm("mpg ~ wt", mtcars), "cyl").loc["wt", "wt"]), 4)
         0.9223
     """
-    return _labelled(fit, clustered(fit, cluster, type)).iloc[fit._kept, fit._kept]
+    matrix = _labelled(fit, clustered(fit, cluster, type)).iloc[fit._kept, fit._kept]
+    variances = np.diag(matrix)
+    rounding = 1e-10 * standard_errors(fit)[fit._kept] ** 2
+    if (negative := matrix.index[variances < -rounding]).size:
+        warn(f"The variance of {listing(negative)} is negative. {WHY_NEGATIVE}")
+    return matrix
 
 
 def covariance(fit: Model, given: Any = None) -> Array:
@@ -80,8 +92,16 @@ def standard_errors(fit: Model, given: Any = None, dispersion: float | None = No
         working = fit._estimate.information.inverse if given is None else covariance(fit, given)
         variances = of_coefficients(fit, working).diagonal()
     scale = 1 if given is not None else fit.dispersion if dispersion is None else dispersion
-    with np.errstate(invalid="ignore"):
-        return np.sqrt(scale * variances)
+    return errors_from(scale * variances, given)
+
+
+def errors_from(variances: Array, given: Any) -> Array:
+    """Standard errors. Only a matrix that the user gave can make a variance truly negative."""
+    if given is None or isinstance(given, str):
+        return np.sqrt(np.maximum(variances, 0))
+    if (variances < 0).any():
+        warn(f"vcov gives some negative variances, whose errors are NaN. {WHY_NEGATIVE}")
+    return np.sqrt(np.where(variances < 0, np.nan, variances))
 
 
 def of_coefficients(fit: Model, working: Array) -> Array:

@@ -11,11 +11,8 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.design.rows import Rows
 from rglm.errors import DataError, GLMError, choice
-from rglm.formula.data import Data
-from rglm.formula.scope import Memory, Scope
-from rglm.formula.syntax import Node, parse, quote
-from rglm.formula.terms import read_formula
-from rglm.formula.values import Factor, numeric
+from rglm.models.clusters import cluster_keys, read_clusters
+from rglm.models.extras import Extra
 from rglm.models.model import Model
 from rglm.models.working import Working
 
@@ -53,69 +50,23 @@ def clustered(fit: Model, cluster: Any, type: str | None) -> Array:
     """The clustered covariance, in the engine's coordinates."""
     type = choice("The type of clustered covariance", type or "HC" + "01"[fit._is_lm], HC_TYPES[:2])
     fit._refuse_loaded()
-    columns = _cluster_columns(fit, cluster)
+    clusterings = read_clusters(fit, cluster)
     meat: Any = 0
     # With several clusterings, add each and take away what their intersections count twice.
-    for size in range(1, len(columns) + 1):
-        for names in combinations(columns, size):
-            own, groups = _cluster_meat(fit, {name: columns[name] for name in names})
+    for size in range(1, len(clusterings) + 1):
+        for chosen in combinations(clusterings, size):
+            columns = [column for clustering in chosen for column in clustering]
+            own, groups = _cluster_meat(fit, columns)
             if groups < 2:
-                raise DataError(f"The cluster {names[0]} has only one value in the rows used.")
+                name = ":".join(column.label for column in columns)
+                raise DataError(f"The cluster {name} has only one value in the rows used.")
             meat = meat - (-1) ** size * own * groups / (groups - 1)
     n, bread = fit._design.count, fit._estimate.information.inverse
     correction = (n - 1) / (n - fit.rank / fit.family.outputs or np.nan) if type == "HC1" else 1
     return correction * bread @ meat @ bread
 
 
-def _cluster_columns(fit: Model, cluster: Any) -> dict[str, Any]:
-    """Each clustering by name: an expression in the data, or its values."""
-    if isinstance(cluster, pd.DataFrame):
-        cluster = [column for _, column in cluster.items()]
-    data = fit._call.data
-    if isinstance(cluster, str) and cluster.lstrip().startswith("~"):
-        cluster = [node.text for node in read_formula(cluster).variables]
-    several = isinstance(cluster, list | tuple) and len(cluster) < min(10, fit._design.count)
-    columns: dict[str, Any] = {}
-    for i, given in enumerate(cluster if several else [cluster]):
-        if isinstance(given, str):
-            columns[given] = parse(quote(given) if given in data else given)
-            Scope(data, Memory()).evaluate(
-                columns[given]
-            )  # so that an unknown name is refused here
-            continue
-        name = f"(cluster {i + 1})" if several else "(cluster)"
-        rows = fit._rows
-        if (
-            isinstance(rows, Rows)
-            and rows.used is not None
-            and len(given) == rows.count != len(data.index)
-        ):
-            # Values for the complete rows alone: put them back among all rows.
-            used = Data(pd.DataFrame(index=data.index[rows.used]))
-            columns[name] = np.full(len(data.index), np.nan)
-            codes = pd.factorize(_keys(used.adopt(given, name)))[0]
-            columns[name][rows.used] = np.where(codes < 0, np.nan, codes)
-        else:
-            columns[name] = _keys(data.adopt(given, name))
-            if len(columns[name]) != len(data.index):
-                raise DataError(
-                    f"cluster has {len(given)} values, but the data has {len(data.index)} rows."
-                )
-    if not columns:
-        raise DataError("cluster names no column.")
-    return columns
-
-
-def _keys(value: Any, portable: bool = False) -> Array:
-    """A value per row that is equal within a cluster. Across partitions, only labels are."""
-    if isinstance(value, Factor):
-        value = value.cleaned()
-        levels = np.array(value.levels, object) if portable else np.arange(len(value.levels))
-        return value.spread(levels, np.nan)
-    return value if isinstance(value, np.ndarray) else numeric(value)
-
-
-def _cluster_meat(fit: Model, columns: dict[str, Any]) -> tuple[Array, int]:
+def _cluster_meat(fit: Model, columns: list[Extra]) -> tuple[Array, int]:
     """The sum over clusters of the square of each one's total score, and their number."""
     in_memory = fit._design.in_memory
 
@@ -123,10 +74,8 @@ def _cluster_meat(fit: Model, columns: dict[str, Any]) -> tuple[Array, int]:
         """The rows sorted by cluster, with each one's cluster as one more variable."""
         assert rows.data
         keys = []
-        for name, given in columns.items():
-            if isinstance(given, Node):
-                given = _keys(Scope(rows.data, Memory()).evaluate(given), not in_memory)
-            keys.append(rows.take(given))
+        for name, _, read in columns:
+            keys.append(rows.take(cluster_keys(read(rows.data), not in_memory)))
             if (gaps := pd.isna(keys[-1])).any():
                 position = rows.take(np.arange(len(rows.data.index)))[gaps.argmax()]
                 raise DataError(f"The cluster {name} is missing in {rows.data.row(position)}.")
@@ -152,8 +101,8 @@ def _cluster_meat(fit: Model, columns: dict[str, Any]) -> tuple[Array, int]:
             a[2] | {key: x + a[2].get(key, 0) for key, x in b[2].items()},
         )
 
-    read = [name for given in columns.values() if isinstance(given, Node) for name in given.names()]
-    source = fit._design.source.derive(by_cluster, names=read)
+    names = [name for column in columns for name in column.columns]
+    source = fit._design.source.derive(by_cluster, names=names)
     design = fit._design.on(source)
     design.block_rows = min(design.block_rows, 2**22 // max(fit.rank, 1))  # a row can be a cluster
     meat, count, rest = design.total(fit._on_block(sums), merge)

@@ -8,7 +8,7 @@ from scipy import special
 
 from rglm.arrays import Array
 from rglm.errors import GLMError
-from rglm.models.covariance import covariance, standard_errors
+from rglm.models.covariance import covariance, errors_from, standard_errors
 from rglm.models.model import Model
 from rglm.printing.numbers import format_number
 
@@ -69,8 +69,7 @@ def delta(
 ) -> Wald:
     """The delta method. `jacobian` has a row per estimate, in the engine's coordinates."""
     variances = np.einsum("ij,ij->i", jacobian @ covariance(fit, vcov), jacobian)
-    with np.errstate(invalid="ignore"):
-        return Wald(estimate, np.sqrt(variances), df)
+    return Wald(estimate, errors_from(variances, vcov), df)
 
 
 def engine_gradient(fit: Model, gradient: Array) -> Array:

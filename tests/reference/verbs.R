@@ -159,6 +159,19 @@ fitted_as(multinom(partic ~ hincome + children, Womenlf, trace = FALSE, reltol =
           "multinom('partic ~ hincome + children', Womenlf)")
 means(pairs(emmeans(fit, "partic", by = "children"), adjust = "holm"), "emmeans(fit, 'partic', by='children').pairs('holm')", 1e-4)
 
+fitted_as(lm(mpg ~ wt, mtcars, weights = 100/hp), "lm('mpg ~ wt', mtcars, weights='100/hp')")
+intervals <- function(...) unname(predict(fit, mtcars[1:4, ], interval = "prediction", ...))
+python <- "np.asarray(predict(fit, mtcars[:4], interval='prediction'%s)[['fit', 'lwr', 'upr']])"
+same(intervals(weights = ~ 100/hp), sprintf(python, ""))
+same(intervals(weights = ~ qsec), sprintf(python, ", weights='qsec'"))
+same(intervals(weights = 1:4), sprintf(python, ", weights=[1, 2, 3, 4]"))
+same(intervals(weights = 2), sprintf(python, ", weights=2"))
+for (terms in c("carb + gear", "~ carb + gear", "carb * gear")) same(vcovCL(fit, ~ carb + gear), sprintf("vcov_cl(fit, '%s')", terms))
+for (terms in c("carb:gear", "~ carb^gear")) same(vcovCL(fit, paste(mtcars$carb, mtcars$gear)), sprintf("vcov_cl(fit, '%s')", terms))
+same(vcovCL(fit, list(paste(mtcars$cyl, mtcars$am, mtcars$vs), mtcars$carb)), "vcov_cl(fit, 'cyl^am^vs + carb')")
+same(vcovCL(fit, mtcars$carb + mtcars$gear), "vcov_cl(fit, 'I(carb + gear)')")
+same(vcovCL(fit, mtcars$hp %/% 50), "vcov_cl(fit, 'hp %/% 50')")
+
 fitted_as(glm(Days ~ Eth + Age, quasi("log", "mu^2"), quine), "glm('Days ~ Eth + Age', quine, Quasi('log', 'mu^2'))")
 prints(summary(fit), "summary(fit)")
 prints(drop1(fit, test = "F"), "drop1(fit, test='F')")

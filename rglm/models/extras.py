@@ -1,0 +1,47 @@
+"""A column that a verb is given after the fit, such as a cluster or the weights of new rows."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from rglm.errors import DataError
+from rglm.formula.binding import bind
+from rglm.formula.capture import capture
+from rglm.formula.data import Data
+from rglm.formula.partitions import Partitions
+from rglm.formula.scope import Memory, Scope
+from rglm.formula.syntax import Node
+from rglm.formula.values import Matrix, length
+from rglm.models.call import caller_namespaces
+
+
+class Extra(NamedTuple):
+    label: str
+    columns: list[str]  # those of the data that it is made from
+    read: Callable[[Data], Any]  # its value in the table, or in one partition of it
+
+
+def from_expression(node: Node, data: Data, memory: Memory | None = None) -> Extra:
+    """An expression in the data. With no memory, it learns from all rows as a formula does."""
+    if memory is None:
+        data, memory = bind([node], data, capture([node], data, [*caller_namespaces()]))
+        if isinstance(data, Partitions):
+            memory.types.update(data.types(node.names()))
+    value = Scope(data, memory).evaluate(node)
+    extra = from_value(value, data, node.text)
+    if isinstance(data, Partitions):
+        return Extra(node.text, node.names(), partial(_evaluate, node, memory))
+    return extra
+
+
+def from_value(value: Any, data: Data, label: str) -> Extra:
+    """A value that has been read already, if it has one entry for each row."""
+    if isinstance(value, Matrix):
+        raise DataError(f"{label} must be one column.")
+    if length(value) != len(data.index):
+        raise DataError(f"{label} has {length(value)} values, but {data.size_in_words()}.")
+    return Extra(label, [], lambda _: value)
+
+
+def _evaluate(node: Node, memory: Memory, part: Data) -> Any:
+    return Scope(part, memory).evaluate(node)
