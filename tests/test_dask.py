@@ -3,7 +3,9 @@
 import os
 import pickle
 import signal
+import sys
 import threading
+import warnings
 from functools import partial
 
 import dask
@@ -173,6 +175,80 @@ def test_what_cannot_be_exact_is_refused(lazy):
             rglm.lm(formula, lazy)
     with pytest.raises(GLMError, match="column's name"):
         rglm.lm("real ~ z", lazy, weights=DATA.w.to_numpy())
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        lambda v: v / v.max(),
+        lambda v: v - v.min(),
+        lambda v: np.minimum(v, np.quantile(v, 0.7)),
+        lambda v: pd.factorize(v)[0],
+        lambda v: v > v.mean(),
+        lambda v: v / len(v),
+    ],
+)
+@pytest.mark.parametrize("column", ["z", "count", "part"])
+def test_a_function_of_the_whole_column_is_refused_whatever_each_partition_holds(own, column):
+    lazy = dd.from_pandas(DATA.assign(part=1 + DATA.index // 750), 4)
+    with pytest.raises(GLMError, match="other rows"):
+        rglm.lm(f"real ~ own({column})", lazy)
+
+
+def test_a_fit_leaves_the_filters_of_warnings_alone(lazy, monkeypatch):
+    def upper(labels):
+        return np.array([labels[0][:0] + label.upper() for label in labels])
+
+    def entered(self):
+        assert "rglm" not in sys._getframe(1).f_globals["__name__"], "it is not safe in threads"
+        return enter(self)
+
+    enter = warnings.catch_warnings.__enter__
+    monkeypatch.setattr(warnings.catch_warnings, "__enter__", entered)
+    fit = rglm.lm("real ~ upper(g)", lazy)
+    assert_allclose(fit.predict(lazy).compute(), rglm.lm("real ~ g", DATA).fitted())
+
+
+@pytest.mark.parametrize("gaps", [0, 5])
+@pytest.mark.parametrize("condition", ["flag != 'True'", "flag == FALSE", "flag %in% c('False')"])
+def test_text_that_spells_true_selects_the_same_rows(gaps, condition):
+    data = DATA.assign(flag=pd.Series(np.where(DATA.z > 2, "True", "False"))[gaps:])
+    for table in (data, dd.from_pandas(data, 3)):
+        assert rglm.lm("real ~ z", table, subset=condition).nobs() == (data.flag == "False").sum()
+    assert gaps or rglm.lm("real ~ flag", table).coef().index[1] == "flagTrue"
+
+
+@pytest.mark.parametrize("columns", [None, ["g"]])
+def test_a_categorized_frame(columns):
+    lazy = dd.from_pandas(DATA, 3).categorize(columns)
+    fit, known = (rglm.lm("real ~ scale(z) + g", data) for data in (lazy, DATA))
+    assert_same(fit, known)
+    assert_allclose(fit.residuals().compute(), known.residuals())
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda part: part.sample(500),
+        lambda part: part[np.random.random(len(part)) < 0.5],
+        lambda part: part.assign(count=np.random.permutation(part["count"])),
+        lambda part: part.assign(a=part.a.sample(frac=1).array),
+        lambda part: part.assign(x=part.x + np.random.normal(0, 1e-3, len(part))),
+    ],
+)
+def test_rows_that_change_between_passes_are_noticed(change):
+    lazy = dd.from_pandas(DATA, 3).map_partitions(change, meta=DATA[:0])
+    with pytest.raises(GLMError, match=r"changed between two passes.*persist\(\)"):
+        glm("count ~ x + a", lazy, "poisson")
+    fixed = lazy.persist()
+    assert_same(
+        glm("count ~ x + a", fixed, "poisson"), glm("count ~ x + a", fixed.compute(), "poisson")
+    )
+
+
+def test_rows_may_come_in_any_order():
+    lazy = dd.from_pandas(DATA, 3).map_partitions(lambda part: part.sample(frac=1), meta=DATA[:0])
+    assert_same(glm("count ~ x + a", lazy, "poisson"), glm("count ~ x + a", DATA, "poisson"))
 
 
 @pytest.mark.parametrize(("formula", "family"), [MODELS[1], *MODELS[-2:]])

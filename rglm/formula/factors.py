@@ -37,7 +37,18 @@ def as_factor(x: Any) -> Factor:
 
 def spelled_as(written: Factor, column: Factor) -> Factor:
     """Labels from a formula or the caller, tidied as those of the data are."""
-    return written if written.source else written.cleaned(keep=column.levels)
+    if written.source:
+        return written
+    # Python and R spell logicals differently, and Dask may have turned either into the other.
+    other = {"True": "TRUE", "False": "FALSE", "TRUE": "True", "FALSE": "False"}
+    known = set(column.levels)
+    levels = [other[x] if x not in known and other.get(x) in known else x for x in written.levels]
+    respelled = (
+        written
+        if tuple(levels) == written.levels
+        else from_labels(written.codes, levels, written.kind)
+    )
+    return respelled.cleaned(keep=known)
 
 
 def _level(written: Any, x: Factor) -> str:

@@ -5,16 +5,18 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial, reduce
 from itertools import count
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from rglm.errors import DataError, require
+from rglm.errors import DataError, listing, require
+from rglm.formula.checksums import Moments, add_moments, differing, moments
 from rglm.formula.columns import read_pandas
 from rglm.formula.data import Data
 from rglm.formula.types import ColumnType
+from rglm.formula.values import missing
 from rglm.progress import progress
 
 FAN_IN = 8  # partial sums added in one task
@@ -37,18 +39,28 @@ class Partitions(Data):
     def __init__(self, frame: Any) -> None:
         super().__init__(frame.dtypes.pipe(_empty))
         self.lazy = frame.copy()
+        self.moments: Moments = {}  # of the columns, as earlier passes found them
 
     def reduce(
         self, function: Callable[[Data], Any], merge: Callable[..., Any], names: Iterable[str]
     ) -> Any:
         """One pass over the named columns, merged in a tree whose order is fixed."""
         dask = require("dask", "dask")
-        summarise = dask.delayed(partial(_on_partition, function), pure=False)
-        combine = dask.delayed(partial(reduce, merge), pure=False)
+        names = [name for name in dict.fromkeys(names) if name in self.keys]
+        summarise = dask.delayed(partial(_with_moments, function, names), pure=False)
+        combine = dask.delayed(partial(reduce, partial(_merge_both, merge)), pure=False)
         parts = [summarise(part) for part in self._select(names).to_delayed()]
         while len(parts) > 1:
             parts = [combine(parts[i : i + FAN_IN]) for i in range(0, len(parts), FAN_IN)]
-        result = parts[0].compute(optimize_graph=False)
+        result, found = parts[0].compute(optimize_graph=False)
+        if changed := differing(self.moments, found):
+            what = "number of rows" if "" in changed else f"values of {listing(changed)}"
+            raise DataError(
+                f"The Dask frame changed between two passes over it, in its {what}. If it is "
+                "sampled or otherwise random, fix its rows with data = data.persist(). If its "
+                "files were rewritten, fit again."
+            )
+        self.moments.update(found)
         _on_pass.get()()
         return result
 
@@ -69,36 +81,20 @@ class Partitions(Data):
         keys = {name: self.keys[name] for name in names if name in self.keys}
         keys = {name: key for name, key in keys.items() if self.frame[key].dtype.kind not in "fiub"}
 
-        def of_part(part: Data) -> list[tuple[ColumnType, Any]]:
-            categories = (
-                getattr(part.frame[key].dtype, "categories", None) for key in keys.values()
-            )
-            return [(ColumnType.of(part.column(x)), own) for x, own in zip(keys, categories)]
-
-        def merge(a: Any, b: Any) -> list[tuple[ColumnType, Any]]:
-            return [(x[0].merge(y[0]), _joined(x[1], y[1])) for x, y in zip(a, b)]
-
-        types = {}
-        for name, (found, categories) in zip(
-            keys, self.reduce(of_part, merge, keys) if keys else ()
-        ):
-            if categories is not None:
-                found = ColumnType.of(
-                    read_pandas(
-                        pd.Series(
-                            [], dtype=pd.CategoricalDtype(categories, found.kind == "ordered")
-                        ),
-                        name,
-                    )
+        def of_part(part: Data) -> list[_Found]:
+            return [
+                _Found(
+                    ColumnType.of(part.column(name)),
+                    getattr(part.frame[key].dtype, "categories", None),
+                    bool(missing(part.column(name)).any()),
                 )
-            # Dask stores a column of booleans with gaps as text.
-            as_text = (
-                found.kind == "text"
-                and len(found.levels) > 0
-                and {*found.levels} <= {"True", "False"}
-            )
-            types[name] = ColumnType("logical", ("FALSE", "TRUE")) if as_text else found
-        return types
+                for name, key in keys.items()
+            ]
+
+        found = (
+            self.reduce(of_part, lambda a, b: list(map(_Found.merge, a, b)), keys) if keys else []
+        )
+        return {name: column.whole_type(name) for name, column in zip(keys, found)}
 
     def map(self, function: Callable[[Data], Any], names: Iterable[str]) -> Any:
         """A lazy Dask series or frame, made by applying `function` to each partition."""
@@ -116,6 +112,8 @@ class Partitions(Data):
         return "on a Dask frame a value for each row must be made from its columns"
 
     def _select(self, names: Iterable[str]) -> Any:
+        if any(type(step).__name__ == "Categorize" for step in self.lazy.expr.walk()):
+            return self.lazy  # Dask's optimiser fails on a choice of columns after categorize()
         keys = [self.keys[name] for name in dict.fromkeys(names) if name in self.keys]
         return self.lazy[keys or list(self.keys.values())[:1]]
 
@@ -125,6 +123,32 @@ class Partitions(Data):
                 f"With a Dask frame, give {name.strip('()')} as a column's name or an expression."
             )
         return super().adopt(vector, name)
+
+
+class _Found(NamedTuple):
+    """What some partitions show of a column."""
+
+    type: ColumnType
+    categories: pd.Index | None
+    has_gaps: bool
+
+    def merge(self, other: "_Found") -> "_Found":
+        categories = _joined(self.categories, other.categories)
+        return _Found(self.type.merge(other.type), categories, self.has_gaps or other.has_gaps)
+
+    def whole_type(self, name: str) -> ColumnType:
+        """The type, once every partition has been seen."""
+        if self.categories is not None:
+            dtype = pd.CategoricalDtype(self.categories, self.type.kind == "ordered")
+            return ColumnType.of(read_pandas(pd.Series([], dtype=dtype), name))
+        # Dask stores booleans as text if they have gaps, and only then.
+        if (
+            self.has_gaps
+            and self.type.kind == "text"
+            and set() < {*self.type.levels} <= {"True", "False"}
+        ):
+            return ColumnType("logical", ("FALSE", "TRUE"))
+        return self.type
 
 
 def _joined(a: Any, b: Any) -> Any:
@@ -142,3 +166,16 @@ def _empty(dtypes: pd.Series) -> pd.DataFrame:
 
 def _on_partition(function: Callable[[Data], Any], partition: pd.DataFrame) -> Any:
     return function(Data(partition, part=True))
+
+
+def _with_moments(
+    function: Callable[[Data], Any], names: list[str], partition: pd.DataFrame
+) -> tuple[Any, Moments]:
+    part = Data(partition, part=True)
+    return function(part), moments({name: part.column(name) for name in names}, len(partition))
+
+
+def _merge_both(
+    merge: Callable[..., Any], a: tuple[Any, Moments], b: tuple[Any, Moments]
+) -> tuple[Any, Moments]:
+    return merge(a[0], b[0]), add_moments(a[1], b[1])
