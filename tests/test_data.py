@@ -417,6 +417,48 @@ def test_the_callers_data_and_the_fit_do_not_change_each_other(clean):
         fit.deviance = 0
 
 
+SHARING = {
+    "polars": lambda x: pl.DataFrame(x),
+    "polars lazy": lambda x: pl.DataFrame(x).lazy(),
+    "arrow": pa.table,
+    "pandas": lambda x: pd.DataFrame(x, copy=False),
+    "dict": dict,
+    "dict of series": lambda x: {name: pd.Series(v, copy=False) for name, v in x.items()},
+    "dict of polars": lambda x: {name: pl.Series(v) for name, v in x.items()},
+}
+EDITS = {
+    "reverse": lambda v: np.copyto(v, v[::-1].copy()),
+    "negate": lambda v: np.negative(v, out=v),
+    "one cell": lambda v: v.__setitem__(5, v[5] + 1),
+    "swap": lambda v: v.__setitem__([3, 77], v[[77, 3]]),
+}
+
+
+@pytest.mark.parametrize("share", SHARING.values(), ids=list(SHARING))
+@pytest.mark.parametrize(("rows", "edit"), [(100, "reverse"), *((300_000, edit) for edit in EDITS)])
+def test_a_fit_never_follows_the_array_behind_its_table(share, rows, edit):
+    rng = np.random.default_rng(0)
+    arrays = {"x": rng.normal(size=rows), "y": rng.poisson(50, rows)}
+    fit, known = (glm("y ~ x", x, "quasipoisson") for x in (share(arrays), pd.DataFrame(arrays)))
+    EDITS[edit](arrays["x"])
+    assert_allclose(fit.predict({"x": [1]}), known.predict({"x": [1]}))
+    for verb in (rglm.vcov_hc, rglm.fitted, rglm.drop1, lambda fit: fit.update().coef()):
+        try:
+            assert np.array_equal(verb(fit), verb(known), equal_nan=True)
+        except GLMError as error:
+            assert "Column 'x' has changed since the model was fitted" in str(error)
+
+
+@pytest.mark.parametrize("store", [pl.Series, pa.array, lambda v: pd.Series(v, copy=False)])
+def test_a_fit_never_follows_the_array_behind_a_vector(clean, store):
+    w, z = clean.w.to_numpy(float, copy=True), clean.z.to_numpy(copy=True)
+    extra = store(z)  # noqa: F841
+    fit = lm("real ~ extra", clean, weights=store(w))
+    w[:], z[:] = 1, z[::-1].copy()
+    assert_allclose(fit.update().vcov_hc(), lm("real ~ z", clean, weights="w").vcov_hc())
+    assert_allclose(fit.vcov_hc(), lm("real ~ z", clean, weights="w").vcov_hc())
+
+
 def test_fits_pickle_and_run_at_once_in_threads():
     data = simulated(120_000)
 

@@ -55,6 +55,8 @@ class Rows:
 
     def reduce(self, function: Callable[["Rows"], Any], merge: Callable[..., Any]) -> Any:
         """Summarise each part, and merge. Rows in memory are one part."""
+        if self.data:
+            self.data.refuse_if_edited()
         return function(self)
 
     def derive(self, change: Callable[["Rows"], "Rows"], *_: Any, **__: Any) -> "Rows":
@@ -64,6 +66,7 @@ class Rows:
     def label(self, function: Callable[["Rows"], Any], names: str | Sequence[str] | None) -> Any:
         """Per-row values on the data's own index: a Series, or with several names a DataFrame."""
         assert self.data is not None
+        self.data.refuse_if_edited()
         values, index = function(self), self.data.index.copy()
         if self.shown is not self.used:
             everywhere = np.full((*values.shape[:-1], len(index)), np.nan)

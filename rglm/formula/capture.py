@@ -1,5 +1,6 @@
 """Copies from the caller's variables what a formula mentions, and nothing else."""
 
+import pickle
 from collections.abc import Callable, Mapping, Sequence, Set
 from datetime import date, timedelta
 from typing import Any
@@ -41,7 +42,9 @@ def capture(roots: Sequence[Node], data: Data, namespaces: Namespaces) -> dict[s
 
 def copy_of(value: Any) -> Any:
     """A value that the caller's later edits cannot reach."""
-    return value.copy() if hasattr(value, "copy") else value
+    if type(value).__module__.partition(".")[0] not in ("polars", "pyarrow"):
+        return value.copy() if hasattr(value, "copy") else value
+    return pickle.loads(pickle.dumps(value))  # a polars or Arrow clone would share its memory
 
 
 class _Search:

@@ -2,8 +2,9 @@
 
 import copy
 import re
-from collections.abc import Callable, Iterable, Mapping, Set
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from datetime import date, timedelta
 from typing import Any, NoReturn, Self
 
@@ -13,11 +14,15 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.errors import DataError, listing, suggestion
+from rglm.formula.checksums import checksum
 from rglm.formula.columns import as_series, moment, read_narwhals, read_pandas
 from rglm.formula.misread import NUMBER
-from rglm.formula.values import Matrix
+from rglm.formula.values import Matrix, entries
 
 PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3  # whose copy-on-write protects a shallow copy
+COPIED_CELLS = 500_000  # a pandas frame up to this size costs less to copy than to watch
+
+_unchanged: ContextVar[object] = ContextVar("unchanged", default=None)
 
 
 class Data:
@@ -26,7 +31,8 @@ class Data:
     def __init__(self, frame: Any, part: bool = False) -> None:
         """`part` marks one partition of a larger table, which nobody else holds."""
         self.series: dict[Any, nw.Series[Any]] = {}  # a dict's polars and Arrow columns
-        if isinstance(frame, Mapping):
+        owned = is_dict = isinstance(frame, Mapping)  # whose columns the new frame copies
+        if is_dict:
             found = {key: as_series(column) for key, column in frame.items()}
             self.series = {key: x[:] for key, x in found.items() if x is not None}
             blanks = {
@@ -36,7 +42,8 @@ class Data:
         elif nw.dependencies.is_polars_lazyframe(frame):
             frame = frame.collect()  # all at once: a second run may order the rows otherwise
         if isinstance(frame, pd.DataFrame):
-            self.frame = frame if part else frame.copy(deep=not PANDAS_3)
+            owned = owned or not PANDAS_3 or frame.size <= COPIED_CELLS
+            self.frame = frame if part or is_dict else frame.copy(deep=owned)
             self.index, keys = self.frame.index, frame.columns.tolist()
         else:
             try:
@@ -50,13 +57,18 @@ class Data:
         self.part = part
         self.keys = {str(key): key for key in keys}
         self.repeated = set() if len(keys) == len(self.keys) else _repeated(map(str, keys))
-        self.values: dict[str, Any] = {}  # columns already read, and any added
+        self.values: dict[str, Any] = {}  # the columns already read
+        self.added: dict[str, Any] = {}  # and any given beside them, or in their place
+        self.shares_memory = bool(self.series) or not owned  # perhaps, with the caller's arrays
+        self.checksums: dict[str, int] = {}
 
     def __contains__(self, name: str) -> bool:
-        return name in self.keys or name in self.values
+        return name in self.keys or name in self.added
 
     def column(self, name: str) -> Any:
         """One column as numbers, a factor or times."""
+        if name in self.added:
+            return self.added[name]
         if name not in self.values:
             if name not in self.keys:
                 self.refuse(name)
@@ -77,8 +89,40 @@ class Data:
     def with_columns(self, values: Mapping[str, Any]) -> Self:
         """The same table with values added, or put in place of columns."""
         other = copy.copy(self)
-        other.values = {**self.values, **values}
+        other.added = {**self.added, **values}
         return other
+
+    def watch(self) -> None:
+        """Note the contents of the columns read so far, where the caller could still edit them.
+
+        A polars or Arrow table, or a frame made with copy=False, may be a view of a NumPy array.
+        Copying would double the memory of a large fit.
+        """
+        for name, value in self.values.items() if self.shares_memory else ():
+            if name not in self.checksums and not entries(value).flags.owndata:
+                self.checksums[name] = checksum(entries(value))
+
+    def refuse_if_edited(self) -> None:
+        """Refuse to go on if a watched column is no longer what it was."""
+        if _unchanged.get() is self.checksums:
+            return
+        for name, known in list(self.checksums.items()):
+            if checksum(entries(self.values[name])) != known:
+                raise DataError(
+                    f"Column {name!r} has changed since the model was fitted: the table shares its "
+                    "memory with an array that was then edited. Fit again, and to go on editing "
+                    "the array, build the table from a copy of it."
+                )
+
+    @contextmanager
+    def unedited(self) -> Iterator[None]:
+        """Look for edits once, and not again in each of the many passes that follow."""
+        self.refuse_if_edited()
+        token = _unchanged.set(self.checksums)
+        try:
+            yield
+        finally:
+            _unchanged.reset(token)
 
     def reduce(
         self, function: Callable[["Data"], Any], merge: Callable[..., Any], names: Iterable[str]
@@ -129,7 +173,7 @@ class Data:
         elif isinstance(vector, Set):
             vector = sorted(vector)
         elif (series := as_series(vector)) is not None:
-            return copy.deepcopy(read_narwhals(series, name))  # it may share the caller's array
+            return read_narwhals(series, name)
         if np.ndim(vector) == 2:
             try:
                 values = np.array(vector, float).T
@@ -189,7 +233,9 @@ class Data:
 
 def _table(columns: Mapping[Any, Any]) -> pd.DataFrame:
     try:
-        return pd.DataFrame({key: [x] if np.isscalar(x) else x for key, x in columns.items()})
+        return pd.DataFrame(
+            {k: [x] if np.isscalar(x) else x for k, x in columns.items()}, copy=True
+        )
     except ValueError as error:
         lengths = {key: np.size(column) for key, column in columns.items()}
         raise DataError(f"The columns do not make a table: {lengths}. {error}") from error

@@ -47,10 +47,11 @@ def anova(fit: Model, *others: Model, test: Any = None, type: int = 1) -> Table:
         if kind != 1:
             raise GLMError("type=2 and type=3 test the terms of one fit, and take no other fits.")
         return compare([fit, *others], test)
-    if kind != 1:
+    with fit._call.data.unedited():
+        if kind == 1:
+            return _sequential(fit, chosen_test(test, default_test(fit)))
         allowed = ("F",) if fit._is_lm else ("Chisq", "LRT", "LR", "F")
         return _marginal(fit, kind, chosen_test(test, allowed[0], allowed))
-    return _sequential(fit, chosen_test(test, default_test(fit)))
 
 
 def _sequential(fit: Model, test: str) -> Table:

@@ -43,10 +43,11 @@ def confint(
         wald = wald._replace(df=math.inf)
     ends = np.column_stack(wald.interval(level))[wanted]
     if method == "profile" and not fit.family.linear:  # least squares has a quadratic profile
-        profile = Profile(fit, critical_value(level))
-        for row, j in enumerate(progress("confint", wanted, "coefficient")):
-            if np.isfinite(wald.error[j]) or np.isinf(wald.estimate[j]):
-                ends[row] = profile.end(j, -1), profile.end(j, 1)
+        with fit._call.data.unedited():
+            profile = Profile(fit, critical_value(level))
+            for row, j in enumerate(progress("confint", wanted, "coefficient")):
+                if np.isfinite(wald.error[j]) or np.isinf(wald.estimate[j]):
+                    ends[row] = profile.end(j, -1), profile.end(j, 1)
     return pd.DataFrame(ends, fit._names[wanted], interval_labels(level))
 
 

@@ -186,7 +186,8 @@ def _single_terms(
 ) -> Table:
     """R's table of one model and its neighbours."""
     fit, sign = models.fit, 1 if kind == "deletions" else -1
-    fits = [models[terms] for terms in progress(kind, [base, *changed.values()], "fit")]
+    with fit._call.data.unedited():
+        fits = [models[terms] for terms in progress(kind, [base, *changed.values()], "fit")]
     deviance, rank = np.array([(x.deviance, x.rank) for x in fits], float).T
     deviance[rank == rank[0]] = deviance[0]  # the same model, but for rounding
     n, blank = fit._design.count, np.append(np.nan, np.zeros(len(changed)))

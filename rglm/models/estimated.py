@@ -36,7 +36,7 @@ class Estimated:
 
     @classmethod
     def _fit(cls, call: ModelCall) -> Self:
-        with call.data.counting_passes(call.trace):
+        with call.data.counting_passes(call.trace), call.data.unedited():
             call, recipe, family, rows, weighted, dropped = prepare(call)
             design = Design(weighted, recipe.expansion, outputs=family.outputs)
             start = None if call.start is None else _start(call.start, design)

@@ -50,6 +50,7 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
         refuse_identifiers(formula, request, data)
         frame = evaluate_frame(request, data, memory)
         census = take_census(frame, request, family)
+        data.watch()
     _check_rows(call, census, frame)
 
     variables = describe_variables(formula, frame, census, call.contrasts or {})
