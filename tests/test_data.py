@@ -422,6 +422,7 @@ SHARING = {
     "polars lazy": lambda x: pl.DataFrame(x).lazy(),
     "arrow": pa.table,
     "pandas": lambda x: pd.DataFrame(x, copy=False),
+    "arrow in pandas": lambda x: pa.table(x).to_pandas(types_mapper=pd.ArrowDtype),
     "dict": dict,
     "dict of series": lambda x: {name: pd.Series(v, copy=False) for name, v in x.items()},
     "dict of polars": lambda x: {name: pl.Series(v) for name, v in x.items()},

@@ -76,6 +76,7 @@ class Data:
                 raise DataError(f"The data has more than one column named {name!r}. Rename one.")
             key = self.keys[name]
             stored = self.series[key] if key in self.series else self.frame[key]
+            self.shares_memory |= isinstance(stored.dtype, pd.ArrowDtype)  # never truly copied
             read = read_pandas if isinstance(stored, pd.Series) else read_narwhals
             self.values[name] = read(stored, name)
         return self.values[name]

@@ -15,6 +15,7 @@ from rglm.formula.syntax import wrap
 from rglm.inference.refit import rao, restricted_firth
 from rglm.inference.tests import chi_square, chosen_test, differences, f_test
 from rglm.models.model import Model
+from rglm.models.same_rows import refuse_different_rows
 from rglm.models.wald import reference_df
 from rglm.printing.grids import frame_grid
 from rglm.printing.table import Table
@@ -113,31 +114,19 @@ def _check_comparable(fits: Sequence[Model]) -> None:
                 f"The fits have different families, {' and '.join(families)}, so their deviances "
                 "cannot be compared. Use AIC()."
             )
-        if first._design.count != fit._design.count:
-            raise GLMError(
-                f"The fits use different rows ({first._design.count:,} and {fit._design.count:,}), "
-                "as when only one has a variable with missing values. Drop those rows from the "
-                "data, and fit again."
-            )
+        refuse_different_rows(pair)
         if not np.allclose(_fingerprint(first), _fingerprint(fit), rtol=1e-10, atol=0):
             responses = [x._response for x in pair]
             if responses[0] != responses[1]:
                 raise GLMError(f"The fits have different responses: {' and '.join(responses)}.")
-            raise GLMError(
-                "The fits use different rows, or different responses or weights in them."
-            )
+            raise GLMError("The fits have different responses or weights in their rows.")
 
 
 def _fingerprint(fit: Model) -> Array:
-    """Sums that change with the response, the weights, or which rows are used."""
+    """Sums that change with the response or the weights."""
 
     def of_block(block: Block) -> Array:
         y = block.y if block.y.ndim == 1 else np.arange(len(block.y)) @ block.y
-        assert block.rows.data
-        index, used = block.rows.data.index, block.rows.used
-        rows = slice(block.start, block.stop)
-        labels = index[rows if used is None else used[rows]]
-        numbers = labels.to_numpy(float) if labels.dtype.kind in "iu" else np.zeros(block.size)
-        return block.total(np.array([np.ones(block.size), np.abs(y), y * y, np.abs(numbers)]))
+        return block.total(np.array([np.ones(block.size), np.abs(y), y * y, block.prior]))
 
     return fit._design.total(of_block)

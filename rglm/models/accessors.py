@@ -9,6 +9,7 @@ from rglm.design.design import Design
 from rglm.errors import GLMError, warn
 from rglm.models.call import caller_names
 from rglm.models.model import Model
+from rglm.models.same_rows import refuse_different_rows
 
 
 class LogLikelihood(float):
@@ -109,11 +110,7 @@ def _criterion(name: str, fits: tuple[Model, ...], penalties: list[float]) -> An
     values = [k * fit._parameters - 2 * fit._log_likelihood for fit, k in zip(fits, penalties)]
     if len(fits) == 1:
         return values[0]
-    if len(sizes := {nobs(fit) for fit in fits}) > 1:
-        raise GLMError(
-            f"The fits use different rows ({', '.join(map(str, sorted(sizes)))} of them), so their "
-            f"{name}s cannot be compared. Drop the incomplete rows first, and fit again."
-        )
+    refuse_different_rows(fits)
     if len({fit._response for fit in fits}) > 1:
         warn(f"The fits have different responses, so their {name}s may not be comparable.")
     known = caller_names({str(i): fit for i, fit in enumerate(fits)})
