@@ -231,3 +231,13 @@ def test_every_verb_is_a_method_with_a_documented_r_equivalent():
 @pytest.mark.parametrize(("q", "means"), [(0.3, 3), (3.5, 3), (5, 40), (7, 6)])
 def test_the_studentized_range_matches_scipy(q, means, df):
     assert_allclose(range_tail(q, means, df), stats.studentized_range.sf(q, means, df), rtol=1e-5)
+
+
+def test_a_factor_with_a_contrast_may_leave_the_model_and_come_back():
+    cars = rglm.datasets.load("mtcars")
+    fit = lm("qsec ~ wt + hp + factor(gear)", cars, contrasts={"factor(gear)": "contr.sum"})
+    smaller = fit.update(". ~ . - factor(gear)")
+    assert_allclose(smaller.update(". ~ . + factor(gear)").coef(), fit.coef())
+    assert fit.step(k=12, trace=False).formula == "qsec ~ hp"
+    with pytest.raises(GLMError, match="no factor"):
+        smaller.update(contrasts={"factor(gears)": "contr.sum"})

@@ -33,6 +33,7 @@ class ModelCall:
     trace: bool = False
     names: dict[str, str] = field(default_factory=dict)  # the caller's names for the arguments
     captured: dict[str, Any] = field(default_factory=dict)  # the caller's variables and functions
+    contrasts_checked: bool = False  # once they are, a later formula may leave their factors out
     text: str = ""  # of a loaded fit, whose arguments are gone
 
     def __post_init__(self) -> None:

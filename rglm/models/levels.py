@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections import defaultdict
-from typing import Any
 
 from rglm.errors import DataError, FormulaError, listing, suggestion, warn
 from rglm.families import Family, Multinomial
@@ -15,16 +14,17 @@ from rglm.formula.request import Request
 from rglm.formula.syntax import Name
 from rglm.formula.terms import MAX_COEFFICIENTS, Formula
 from rglm.formula.values import Factor, Matrix, refuse_misread
+from rglm.models.call import ModelCall
 from rglm.models.census import Census, is_categorical
 
 MAX_CLASSES = 100
 
 
 def describe_variables(
-    formula: Formula, frame: Frame, census: Census, contrasts: Any
+    formula: Formula, frame: Frame, census: Census, call: ModelCall
 ) -> tuple[Variable, ...]:
     used = {i for term in formula.terms for i in term}
-    variables, factors = [], set[str]()
+    variables, factors, contrasts = [], set[str](), call.contrasts or {}
     for i, node in enumerate(formula.variables):
         value, label = frame.values[node.text], node.text
         if label in census.levels and not isinstance(value, Factor):  # seen only in partitions
@@ -45,7 +45,7 @@ def describe_variables(
         else:
             variables.append(Variable(label))
     for key in contrasts:
-        if key not in factors and key not in frame.data:
+        if key not in factors and key not in frame.data and not call.contrasts_checked:
             raise FormulaError(
                 f"contrasts names {key!r}, which is no factor.{suggestion(key, factors)}"
             )

@@ -53,7 +53,9 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
         data.watch()
     _check_rows(call, census, frame)
 
-    variables = describe_variables(formula, frame, census, call.contrasts or {})
+    variables = describe_variables(formula, frame, census, call)
+    if call.contrasts:
+        call = replace(call, contrasts_checked=True)
     classes = response_classes(formula, request, frame, census, family)
     recipe = Recipe(formula, request, memory, variables, classes)
     columns = len(recipe.expansion.assign)

@@ -44,6 +44,8 @@ def update(fit: M, formula: str | None = None, **changes: Any) -> M:
     fields["names"] = {k: v for k, v in call.names.items() if k not in changes} | fields["names"]
     if "family" in changes:
         fields["function"] = function_for(fields["family"])
+    if "contrasts" in changes:
+        fields["contrasts_checked"] = False
     if formula is not None:
         fields.setdefault("start", None)
     # What the changes mention is looked up afresh; the rest keeps the values that the fit had.
