@@ -241,3 +241,17 @@ def test_a_factor_with_a_contrast_may_leave_the_model_and_come_back():
     assert fit.step(k=12, trace=False).formula == "qsec ~ hp"
     with pytest.raises(GLMError, match="no factor"):
         smaller.update(contrasts={"factor(gears)": "contr.sum"})
+
+
+def test_a_fit_may_be_the_scope():
+    def largest():
+        limit = 2  # noqa: F841
+        return lm("real ~ a * I(z > limit) + w", DATA)
+
+    null, full, text = lm("real ~ 1", DATA), largest(), "~ a * I(z > 2) + w"
+    for scope in (full, {"lower": null, "upper": full}):
+        assert_allclose(null.step(scope, trace=False).coef(), null.step(text, trace=False).coef())
+    assert_allclose(null.add1(full), null.add1(text))
+    assert list(full.drop1(lm("real ~ w", DATA)).index) == ["<none>", "w"]
+    with pytest.raises(GLMError, match="scope must be"):
+        null.step([null, full])

@@ -1,6 +1,6 @@
 """Dropping and adding single terms, and stepwise selection."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -14,6 +14,7 @@ from rglm.formula.syntax import wrap
 from rglm.formula.terms import Formula
 from rglm.inference.refit import Refit, Submodels
 from rglm.inference.tests import chi_square, chosen_test, f_test
+from rglm.models.call import ModelCall
 from rglm.models.model import Model
 from rglm.models.prepare import prepare
 from rglm.printing.numbers import format_number
@@ -27,7 +28,7 @@ Key = frozenset[str]
 def drop1(fit: Model, scope: Any = None, test: Any = None, k: float = 2) -> Table:
     """Refit without each term that no other contains. R: `drop1`.
 
-    `scope` names the terms to try, as formula text or a list. `test` is "Chisq", "F" or "Rao".
+    `scope` has the terms to try, as formula text, a list or a fit. `test` is "Chisq", "F" or "Rao".
 
     Examples:
         >>> table = drop1(glm("breaks ~ wool + tension", warpbreaks, Poisson()), test="Chisq")
@@ -54,7 +55,7 @@ def add1(fit: Model, scope: Any, test: Any = None, k: float = 2) -> Table:
     upper = _scope(fit, scope)
     if not (keys := _addable(fit._recipe.formula.keys, upper.keys)):
         raise FormulaError(f"scope has no term that can be added to {fit.formula}.")
-    return _additions(fit, upper, keys, test, k)
+    return _additions(fit, _call_for(fit, scope), upper, keys, test, k)
 
 
 def step(
@@ -69,7 +70,7 @@ def step(
 
     Args:
         fit: The model to start from.
-        scope: The largest model, as formula text, or `{"lower": ..., "upper": ...}`.
+        scope: The largest model, as formula text or a fit, or `{"lower": ..., "upper": ...}`.
         direction: "both", "backward" or "forward". The default is "both" if there is a scope.
         k: The penalty per parameter; `np.log(nobs(fit))` gives BIC.
         trace: Whether to print each step, as R does.
@@ -101,7 +102,7 @@ def step(
 
     show("Start")
     for _ in progress("step", range(steps)):
-        formula = fit._recipe.formula
+        formula, call = fit._recipe.formula, _call_for(fit, limits.get("upper"))
         drops = [
             key for key in _droppable(formula.keys) if key not in lower and direction != "forward"
         ]
@@ -114,7 +115,7 @@ def step(
             change = idle[-1]
         else:
             if adds:
-                more = _additions(fit, upper, adds, None, k).iloc[1:].rename("+ {}".format)
+                more = _additions(fit, call, upper, adds, None, k).iloc[1:].rename("+ {}".format)
                 table = pd.concat([table, more])
             table = table[table["Df"] != 0].sort_values("AIC", kind="stable")
             if trace:
@@ -124,7 +125,7 @@ def step(
         known = formula if change[0] == "-" else upper
         source = known.sources[known.labels.index(change[2:])]
         text = formula.updated(f". ~ . {change[0]} {source}").text
-        before, fit = fit, fit._fit(replace(fit._call, formula=text, start=None))
+        before, fit = fit, fit._fit(replace(call, formula=text, start=None))
         _same_rows(before, fit._design.count, change[2:])
         show("\nStep")
         if _aic(fit, k) >= _aic(before, k) + 1e-7:
@@ -133,7 +134,17 @@ def step(
 
 
 def _scope(fit: Model, scope: Any) -> Formula:
+    if isinstance(scope, Model):
+        scope = scope._recipe.formula.sources or "1"
+    elif not isinstance(scope, str | Iterable) or not all(isinstance(x, str) for x in scope):
+        raise GLMError(f"scope must be formula text, a list of terms or a fit, not {scope!r}.")
     return fit._recipe.formula.updated(scope if isinstance(scope, str) else " + ".join(scope))
+
+
+def _call_for(fit: Model, scope: Any) -> ModelCall:
+    """The fit's call, which also knows the caller's variables that a fit given as scope used."""
+    theirs = scope._call.captured if isinstance(scope, Model) else {}
+    return replace(fit._call, captured=theirs | fit._call.captured)
 
 
 def _droppable(keys: list[Key]) -> list[Key]:
@@ -161,15 +172,15 @@ def _deletions(fit: Model, keys: list[Key], test: Any, k: float) -> Table:
     return _single_terms(models, models.everything, changed, test, k, "deletions")
 
 
-def _additions(fit: Model, upper: Formula, keys: list[Key], test: Any, k: float) -> Table:
+def _additions(
+    fit: Model, call: ModelCall, upper: Formula, keys: list[Key], test: Any, k: float
+) -> Table:
     fit._refuse_loaded()
     test, formula = chosen_test(test, "none"), fit._recipe.formula
     new = {
         key: (upper.labels[i], upper.sources[i]) for i, key in enumerate(upper.keys) if key in keys
     }
-    wider = prepare(
-        fit._call, formula.with_terms([*formula.sources, *(x for _, x in new.values())])
-    )
+    wider = prepare(call, formula.with_terms([*formula.sources, *(x for _, x in new.values())]))
     _same_rows(fit, wider.weighted.count, listing(label for label, _ in new.values()))
     design = Design(wider.weighted, wider.recipe.expansion, outputs=fit.family.outputs)
     number = {term.key: i for i, term in enumerate(design.expansion.terms)}
