@@ -208,6 +208,13 @@ def test_the_stray_label_may_be_left_out_or_made_a_level(clean):
         rglm.multinom("y ~ x", clean.assign(y=np.resize(["1", "2", "3", "."], 150)))
 
 
+@pytest.mark.parametrize("response", ["binary", "flag", "factor(binary)", "ifelse(flag, 'a', 'b')"])
+def test_fractional_successes_draw_a_warning_however_the_response_is_stored(clean, response):
+    with pytest.warns(rglm.GLMWarning, match="not whole numbers"):
+        glm(f"{response} ~ x", clean, "binomial", weights="z")
+    assert glm(f"{response} ~ x", clean, "binomial", weights="w").converged
+
+
 def test_a_stata_number_with_a_value_label_is_refused(clean):
     file = io.BytesIO()
     clean[["real", "w"]].to_stata(file, write_index=False, value_labels={"w": {3: "3 or more"}})

@@ -64,15 +64,15 @@ def take_census(frame: Frame, request: Request, family: Family) -> Census:
         frame, request, family, response.levels if categorical else ()
     )
     y, weights = used(y), None if weights is None else used(weights)
-    fractional = False
     if not categorical:
         counted = True if weights is None else weights > 0
         rule = f"the {family.name} family needs values {family.describe_range()}"
         refuse(family.outside(y) & counted, f"The response {name}", y, rule)
-        if isinstance(family, Poisson | Binomial):
-            size = weights if trials is None else used(trials)
-            counts = y * size if size is not None and isinstance(family, Binomial) else y
-            fractional = counts.dtype.kind == "f" and _fractional(counts)
+    fractional = False
+    if isinstance(family, Poisson | Binomial):
+        size = weights if trials is None else used(trials)
+        counts = y * size if size is not None and isinstance(family, Binomial) else y
+        fractional = counts.dtype.kind == "f" and _fractional(counts)
     weighted = complete if weights is None else int(np.count_nonzero(weights))
     return Census(frame.count(frame.chosen), complete, weighted, frame.gaps, levels, fractional)
 

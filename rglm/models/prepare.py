@@ -115,5 +115,5 @@ def _check_rows(call: ModelCall, census: Census, frame: Frame) -> None:
         warn(
             f"The response has counts that are not whole numbers, so the {call.family.name} "
             "likelihood and its AIC do not apply. Use the quasi family, or for proportions give "
-            "the numbers of trials as weights."
+            "the numbers of trials as weights. With sampling weights, use robust errors too."
         )
