@@ -104,6 +104,20 @@ def test_names_stay_text_in_markup(nasty):
         assert r"\textless{}b\textgreater{}\&\_\%\$" in result.to_latex()
 
 
+def test_names_stay_text_in_the_latex_of_plain_tables(nasty):
+    intervals = nasty.confint()
+    assert r"2.5 \%" in intervals.to_latex()
+    for table in (
+        intervals,
+        np.exp(intervals).round(2),
+        nasty.tidy(),
+        nasty.vcov(),
+        nasty.summary().coefficients,
+    ):
+        assert r"\&\_\%\$" in table.to_latex(float_format="%.2f")
+    assert "2.5 %" in intervals.to_latex(escape=False)
+
+
 def test_ratios_have_a_row_for_each_reference_level():
     fit = glm("binary ~ x + relevel(a, 'mid')", DATA, "binomial")
     table = fit.ratios()
@@ -170,6 +184,24 @@ def test_long_work_shows_a_progress_bar_only_on_a_terminal(terminal, monkeypatch
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     glm("count ~ x", DATA, "poisson").confint()
     assert ("confint" in capsys.readouterr().err) == terminal
+
+
+@pytest.mark.parametrize("stream", [None, object(), "closed"])
+def test_long_work_needs_no_stderr(stream, monkeypatch):
+    if stream == "closed":
+        (stream := io.StringIO()).close()
+    monkeypatch.setattr("rglm.progress.DELAY", 0)
+    monkeypatch.setattr(sys, "stderr", stream)
+    assert glm("count ~ x", DATA, "poisson").confint().notna().all(axis=None)
+
+
+def test_a_progress_bar_leaves_the_process_as_it_was():
+    code = (
+        "import multiprocessing, threading, rglm;"
+        "rglm.lm('y ~ x', {'y': [1, 3, 2], 'x': [1, 2, 3]}).drop1();"
+        "print(multiprocessing.get_start_method(allow_none=True), threading.active_count())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "None 1"
 
 
 def test_a_class_with_no_complete_row_is_not_among_the_classifiers():

@@ -10,6 +10,7 @@ from rglm.errors import GLMError, choice, listing, suggestion
 from rglm.inference.profile import Profile
 from rglm.models.model import Model
 from rglm.models.wald import coefficient_tests, critical_value, interval_labels
+from rglm.printing.table import Frame
 from rglm.progress import progress
 
 
@@ -48,7 +49,7 @@ def confint(
             for row, j in enumerate(progress("confint", wanted, "coefficient")):
                 if np.isfinite(wald.error[j]) or np.isinf(wald.estimate[j]):
                     ends[row] = profile.end(j, -1), profile.end(j, 1)
-    return pd.DataFrame(ends, fit._names[wanted], interval_labels(level))
+    return Frame(ends, fit._names[wanted], interval_labels(level))
 
 
 def _positions(fit: Model, parm: Any) -> list[int]:

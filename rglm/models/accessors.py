@@ -10,6 +10,7 @@ from rglm.errors import GLMError, warn
 from rglm.models.call import caller_names
 from rglm.models.model import Model
 from rglm.models.same_rows import refuse_different_rows
+from rglm.printing.table import Frame
 
 
 class LogLikelihood(float):
@@ -115,4 +116,4 @@ def _criterion(name: str, fits: tuple[Model, ...], penalties: list[float]) -> An
         warn(f"The fits have different responses, so their {name}s may not be comparable.")
     known = caller_names({str(i): fit for i, fit in enumerate(fits)})
     labels = [known.get(str(i), f"model {i + 1}") for i in range(len(fits))]
-    return pd.DataFrame({"df": [fit._parameters for fit in fits], name: values}, index=labels)
+    return Frame({"df": [fit._parameters for fit in fits], name: values}, index=labels)

@@ -9,6 +9,7 @@ from rglm.arrays import Array
 from rglm.errors import GLMError, listing, warn
 from rglm.models.model import Model
 from rglm.models.robust import clustered, heteroskedastic
+from rglm.printing.table import Frame
 
 WHY_NEGATIVE = (
     "Clustering in several ways subtracts the covariance of their intersection, which can be too "
@@ -110,4 +111,4 @@ def of_coefficients(fit: Model, working: Array) -> Array:
 
 
 def _labelled(fit: Model, working: Array) -> pd.DataFrame:
-    return pd.DataFrame(of_coefficients(fit, working), fit._names.copy(), fit._names.copy())
+    return Frame(of_coefficients(fit, working), fit._names.copy(), fit._names.copy())

@@ -10,6 +10,17 @@ from rglm.printing.document import Part, Printable
 from rglm.printing.grids import LEGEND, anova_grid, frame_grid, has_stars
 
 
+class Frame(pd.DataFrame):
+    """A plain DataFrame whose labels stay text in LaTeX, where pandas would read 2.5 % as code."""
+
+    @property
+    def _constructor(self) -> type["Frame"]:
+        return Frame
+
+    def to_latex(self, *args: Any, escape: bool = True, **options: Any) -> str | None:
+        return super().to_latex(*args, escape=escape, **options)
+
+
 class Table(Printable, pd.DataFrame):
     """A DataFrame with R's labels that prints as R does, heading included. R: class `anova`.
 

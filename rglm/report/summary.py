@@ -17,6 +17,7 @@ from rglm.printing.console import Vector
 from rglm.printing.document import Part, Printable
 from rglm.printing.grids import LEGEND, coefficient_grid, frame_grid, has_stars
 from rglm.printing.numbers import format_number, format_numbers, format_p_values, signif, zap_small
+from rglm.printing.table import Frame
 
 SHARED = {"deviance", "null_deviance", "df_residual", "df_null", "aic", "iter", "family", "formula"}
 SHARED |= {"r_squared", "adj_r_squared", "sigma", "fstatistic", "theta", "se_theta"}
@@ -42,7 +43,7 @@ def summary(fit: Model, dispersion: float | None = None, vcov: Any = None) -> "S
         raise GLMError("dispersion must be a positive number, and cannot be given with vcov.")
     wald = coefficient_tests(fit, vcov, dispersion)
     labels = ["Estimate", "Std. Error", f"{wald.letter} value", f"Pr(>|{wald.letter}|)"]
-    table = pd.DataFrame(np.column_stack([*wald[:2], *wald.test()]), fit._names.copy(), labels)
+    table = Frame(np.column_stack([*wald[:2], *wald.test()]), fit._names.copy(), labels)
     errors = "" if vcov is None else vcov if isinstance(vcov, str) else "the covariance supplied"
     return Summary(fit, table, fit.dispersion if dispersion is None else dispersion, errors)
 

@@ -15,6 +15,7 @@ from rglm.models.accessors import BIC, nobs
 from rglm.models.model import Model
 from rglm.models.predict import predict
 from rglm.models.wald import coefficient_tests
+from rglm.printing.table import Frame
 
 COLUMNS = pd.Index(["term", "estimate", "std_error", "statistic", "p_value"])
 
@@ -39,9 +40,7 @@ def tidy(
         1           wt    -4.024      1.436     -2.801    0.005
     """
     if isinstance(fit, pd.DataFrame):  # a table, as from anova
-        return pd.DataFrame(fit).reset_index(
-            names="term", drop=isinstance(fit.index, pd.RangeIndex)
-        )
+        return Frame(fit).reset_index(names="term", drop=isinstance(fit.index, pd.RangeIndex))
     wald, terms = coefficient_tests(fit, vcov), fit._recipe.expansion.names
     scale = _exp if exponentiate else np.asarray
     numbers = np.array([scale(wald.estimate), wald.error, *wald.test()])
@@ -54,7 +53,7 @@ def tidy(
     if conf_int:
         ends = confint(fit, level=conf_level, method=conf_method, vcov=vcov)
         table["conf_low"], table["conf_high"] = scale(ends.to_numpy().T)
-    return table
+    return Frame(table)
 
 
 def _frame(terms: pd.Index, numbers: Array) -> pd.DataFrame:
@@ -90,7 +89,7 @@ def glance(fit: Model) -> pd.DataFrame:
         "BIC": BIC(fit),
         "deviance": fit.deviance,
     }
-    return pd.DataFrame([row | {"df_residual": fit.df_residual, "nobs": nobs(fit)}])
+    return Frame([row | {"df_residual": fit.df_residual, "nobs": nobs(fit)}])
 
 
 def augment(
