@@ -1,11 +1,13 @@
 """The functions that fit, and the fit that they return, which has each verb as a method."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from typing import Any, ParamSpec
 
 from rglm.diagnostics import check, collinearity, dispersion, influence
 from rglm.engine.stopping import Control
+from rglm.errors import GLMError
 from rglm.families import Family, Gaussian, Multinomial, NegativeBinomial
 from rglm.inference import anova, emmeans, hypotheses, intervals, margins, selection
 from rglm.models import accessors, covariance, predict, residuals, update
@@ -14,6 +16,8 @@ from rglm.printing.document import Part, Printable
 from rglm.report import plots, ratios, saving, summary, tidy
 from rglm.report.side_by_side import SideBySide
 from rglm.report.summary import fit_parts
+
+P = ParamSpec("P")
 
 
 class Fit(SideBySide, Printable):
@@ -73,6 +77,24 @@ class Fit(SideBySide, Printable):
     save = saving.save
 
 
+def _data_second(fitter: Callable[P, Fit]) -> Callable[P, Fit]:
+    """R has the family second. Python's own complaint about that would not say what to write."""
+
+    @wraps(fitter)
+    def checked(*args: P.args, **options: P.kwargs) -> Fit:
+        second = args[1] if len(args) > 1 else None
+        kind = second if isinstance(second, type) else type(second)
+        if issubclass(kind, Family) or (kind is str and (len(args) > 2 or "data" in options)):
+            family = second.__name__ + "()" if isinstance(second, type) else repr(second)
+            raise GLMError(
+                f"Unlike in R, data comes before family. Write glm(formula, data, {family})."
+            )
+        return fitter(*args, **options)
+
+    return checked
+
+
+@_data_second
 def glm(
     formula: str,
     data: Any,

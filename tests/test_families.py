@@ -178,3 +178,40 @@ def test_zeros_under_a_square_variance_give_tests_that_do_not_depend_on_units(co
     assert (data.Days == 0).any()
     assert_allclose(small.anova()["F"], large.anova()["F"], rtol=1e-4)
     assert_allclose(small.confint("EthN"), large.confint("EthN"), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("name", "power"), [("log", 0), ("identity", 1), ("sqrt", 0.5)])
+def test_a_tweedie_link_may_be_named(name, power):
+    quine = rglm.datasets.load("quine")
+    fits = [rglm.glm("Days ~ Eth + Age", quine, rglm.Tweedie(1.5, x)) for x in (name, power)]
+    assert fits[0].coef().equals(fits[1].coef())
+    for arguments in [(1.5, "logit"), ("log",), (1.5, None)]:
+        with pytest.raises(rglm.GLMError, match="_power"):
+            rglm.Tweedie(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("binomial(link='log')", "Binomial(link='log')"),
+        ("binomial(link = probit)", "Binomial(link='probit')"),
+        ("inverse.gaussian(log)", "InverseGaussian('log')"),
+        ("poisson()", "Poisson()"),
+        ("tweedie(var.power = 1.5, link.power = 0)", "Tweedie(var_power=1.5, link_power=0)"),
+    ],
+)
+def test_a_family_called_in_text_is_told_what_to_write(text, written):
+    with pytest.raises(rglm.GLMError) as error:
+        rglm.glm("y ~ 1", {"y": [1, 0]}, text)
+    assert str(error.value).endswith(f"family={written}")
+
+
+@pytest.mark.parametrize("family", [rglm.Poisson(), rglm.Poisson, "poisson"])
+def test_a_family_in_the_place_of_the_data_is_told_what_to_write(family):
+    data = {"y": [1, 0]}
+    for call in (
+        lambda: rglm.glm("y ~ 1", family, data),
+        lambda: rglm.glm("y ~ 1", family, data=data),
+    ):
+        with pytest.raises(rglm.GLMError, match=r"Write glm\(formula, data, '?[Pp]oisson"):
+            call()

@@ -1,5 +1,7 @@
 """Links and families: pure mathematics on arrays."""
 
+import re
+
 from rglm.errors import GLMError, choice
 from rglm.families.binomial import Binomial, QuasiBinomial
 from rglm.families.continuous import Gamma, Gaussian, InverseGaussian
@@ -33,8 +35,14 @@ BUILT_IN: dict[str, type[Family]] = {
 def as_family(family: Family | type[Family] | str) -> Family:
     """A family from an instance, a class, or R's name for it."""
     if isinstance(family, str):
-        key = family.lower().replace(".", "").replace("_", "")
+        name, bracket, arguments = family.strip().partition("(")
+        key = name.strip().lower().replace(".", "").replace("_", "")
         family = BUILT_IN[choice("family", key, BUILT_IN)]
+        if bracket:
+            raise GLMError(
+                "As text, family is only a name. For its options, write it without the quotes: "
+                f"family={family.__name__}({_in_python(arguments)}"
+            )
     if family is Tweedie:
         raise GLMError("The Tweedie family needs its power: write Tweedie(var_power=1.5).")
     if isinstance(family, type) and issubclass(family, Family):
@@ -42,3 +50,10 @@ def as_family(family: Family | type[Family] | str) -> Family:
     if not isinstance(family, Family):
         raise GLMError(f"family must be one of rglm's, such as Poisson(), not {family!r}.")
     return family
+
+
+def _in_python(arguments: str) -> str:
+    """R's arguments as Python's: var_power for var.power, and a link's name in quotes."""
+    arguments = re.sub(r"(\w)\.(?=\w+\s*=)", r"\1_", arguments)
+    arguments = re.sub(r"(^|=)\s*([A-Za-z]\w*)\s*(?=[,)])", r"\1'\2'", arguments)
+    return re.sub(r"\s*=\s*", "=", arguments)

@@ -1,6 +1,7 @@
 """Families given by their variance function."""
 
 import math
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ VARIANCES: dict[str, type[Family]] = {
     "mu^3": InverseGaussian,
     "mu(1-mu)": QuasiBinomial,
 }
+LINK_POWERS: dict[Any, float] = {"log": 0, "identity": 1, "sqrt": 0.5, "inverse": -1, "1/mu^2": -2}
 POWERS: dict[float, type[Family]] = {0: Gaussian, 1: Poisson, 2: Gamma, 3: InverseGaussian}
 
 
@@ -82,7 +84,7 @@ class Tweedie(Family):
     """V(μ) = μ^var_power, with the link μ^link_power (0 is the log). R: `statmod::tweedie`.
 
     Between 1 and 2 the response is a Poisson sum of gamma amounts, with a mass at zero. As in R
-    there is no AIC. Unlike R, the default link is the log.
+    there is no AIC. Unlike R, the default link is the log, and a link may be given by name.
 
     Examples:
         >>> round(glm("Days ~ Eth + Age", quine, Tweedie(1.5)).dispersion, 3)
@@ -92,9 +94,11 @@ class Tweedie(Family):
     name = "Tweedie"
     has_likelihood = False
 
-    def __init__(self, var_power: float, link_power: float = 0) -> None:
-        if not (var_power == 0 or 1 <= var_power < math.inf):
+    def __init__(self, var_power: float, link_power: float | str = 0) -> None:
+        if not (_is_number(var_power) and (var_power == 0 or var_power >= 1)):
             raise GLMError(f"var_power must be 0, or 1 or more, not {var_power!r}.")
+        if isinstance(link_power, str) or not _is_number(link_power):
+            link_power = LINK_POWERS[choice("link_power, if no number,", link_power, LINK_POWERS)]
         super().__init__(power_link(link_power))
         self.var_power, self.link_power = var_power, link_power
         self.bounds = (0.0 if var_power else -math.inf, math.inf)
@@ -171,3 +175,7 @@ class Tweedie(Family):
 
     def arguments(self) -> dict[str, Any]:
         return {"var_power": self.var_power, "link_power": self.link_power}
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and math.isfinite(value)
