@@ -209,3 +209,8 @@ def test_a_class_with_no_complete_row_is_not_among_the_classifiers():
     model = GLMClassifier().fit(X, DATA.kind)
     assert list(model.classes_) == ["B", "C"]
     assert model.predict(pd.DataFrame({"x": [5, -5]})).tolist() == ["B", "C"]
+
+
+@pytest.mark.parametrize("name", rglm.datasets.names())
+def test_each_dataset_states_its_licence(name):
+    assert "(licence: GPL" in rglm.datasets.credit(name)

@@ -1,4 +1,8 @@
-"""Small classic datasets, with R's level order and their credit."""
+"""Small classic datasets, with R's level order and their credit.
+
+They come from R packages under the GPL, whose text is in `COPYING` here. rglm's code has the MIT
+licence, and uses none of them.
+"""
 
 import json
 from functools import cache
@@ -39,11 +43,11 @@ def load(name: str) -> pd.DataFrame:
 
 
 def credit(name: str) -> str:
-    """What a dataset holds, and whose it is. R: `?name`.
+    """What a dataset holds, whose it is, and its licence. R: `?name`.
 
     Examples:
         >>> datasets.credit("quine")
-        "Days absent from school in New South Wales. Aitkin (1978); from R's package MASS."
+        "Days absent ... Aitkin (1978); from R's package MASS (licence: GPL-2 or GPL-3)."
     """
     return _entry(name)["credit"]
 

@@ -1,5 +1,8 @@
 # Writes the bundled datasets. From the project's root: Rscript tests/reference/datasets.R
 index <- list()
+# As each package's DESCRIPTION has it. R's own packages have R's licence.
+licences <- c(AER = "GPL-2 or GPL-3", MASS = "GPL-2 or GPL-3", datasets = "GPL-2 or GPL-3",
+              carData = "GPL-2 or later", faraway = "GPL, any version")
 bundle <- function(package, name, about, authors, change = identity, index_name = NULL) {
   found <- new.env()
   data(list = name, package = package, envir = found)
@@ -8,7 +11,8 @@ bundle <- function(package, name, about, authors, change = identity, index_name 
   if (!is.null(index_name)) d <- cbind(setNames(data.frame(rownames(d)), index_name), d)
   write.csv(d, file.path("rglm/datasets", paste0(name, ".csv")), row.names = FALSE, quote = FALSE)
   index[[name]] <<- c(
-    list(credit = sprintf("%s. %s; from R's package %s.", about, authors, package), factors = factors),
+    list(credit = sprintf("%s. %s; from R's package %s (licence: %s).", about, authors, package, licences[[package]]),
+         factors = factors),
     if (!is.null(index_name)) list(index = index_name))
 }
 
