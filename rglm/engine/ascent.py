@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rglm.arrays import Array
 from rglm.engine import boundary, separation
 from rglm.engine.irls import Path, irls
-from rglm.engine.likelihood import Likelihood, Point
+from rglm.engine.likelihood import Iterate, Likelihood
 from rglm.engine.separation import Separation
 from rglm.engine.starts import Start, mean_start
 from rglm.engine.stopping import MOVING, Control, LikeR, Rule, Shortcut, Still
@@ -21,8 +21,8 @@ class Summit(NamedTuple):
 
     beta: Array
     deviance: float
-    point: Point  # the last one evaluated, with the step that would come next
-    solved: Point  # the one whose expected information gives the standard errors
+    point: Iterate  # the last one evaluated, with the step that would come next
+    solved: Iterate  # the one whose expected information gives the standard errors
     iterations: int
     converged: bool
     on_boundary: bool = False
@@ -46,7 +46,7 @@ def ascend(likelihood: Likelihood, start: Start, control: Control) -> Summit:
     restricted = separation.link_restricts(family)
     if (start.decided and not restricted) or likelihood.penalised or not (separable or restricted):
         return summit._replace(separation=start.separation)
-    movement = likelihood.movement(summit.point)
+    movement = likelihood.largest_eta_change(summit.point)
     if found := separation.find(likelihood, summit.point, movement):
         return summit._replace(separation=found)
     unsettled = movement > MOVING or (
@@ -56,7 +56,7 @@ def ascend(likelihood: Likelihood, start: Start, control: Control) -> Summit:
         summit = _by_newton(likelihood, summit.beta, Still, control, summit.iterations)
     if unsettled and restricted:
         found = separation.find_at_limits(design, family, summit.beta)
-        settled = likelihood.movement(summit.point) < MOVING
+        settled = likelihood.largest_eta_change(summit.point) < MOVING
         return summit._replace(separation=found, converged=summit.converged and settled)
     return summit
 
@@ -68,13 +68,13 @@ def _climb(likelihood: Likelihood, start: Start, control: Control) -> Summit:
     if not like_r and rule.is_close(here):
         path = Path(here, here, 1, True)
     else:
-        patience = R_MAXIT if like_r or here.provisional else WARM_MAXIT
+        patience = R_MAXIT if like_r or here.means_only else WARM_MAXIT
         path = irls(likelihood, here, rule, min(control.maxit, patience), damped=False)
 
     bounded = likelihood.family.has_boundary
     if path.converged and not (bounded and boundary.nears_boundary(likelihood, path.point)):
         return _summit(path, rule)
-    if path.iterations == control.maxit and not path.point.provisional:
+    if path.iterations == control.maxit and not path.point.means_only:
         return _summit(path, rule)
 
     here = _restart(likelihood, path.point, bounded)
@@ -89,15 +89,15 @@ def _climb(likelihood: Likelihood, start: Start, control: Control) -> Summit:
     return _by_newton(likelihood, here.beta, type(rule), control, path.iterations)
 
 
-def _restart(likelihood: Likelihood, reached: Point, bounded: bool) -> Point:
+def _restart(likelihood: Likelihood, reached: Iterate, bounded: bool) -> Iterate:
     """The better of the point reached and the mean response. A barrier must start well inside."""
     try:
         level = mean_start(likelihood)
     except GLMError:
-        if reached.provisional:
+        if reached.means_only:
             raise
         return reached
-    return level if reached.provisional or bounded or level.deviance < reached.deviance else reached
+    return level if reached.means_only or bounded or level.deviance < reached.deviance else reached
 
 
 def _by_newton(
@@ -113,9 +113,9 @@ def _by_newton(
 def _summit(path: Path, rule: Rule) -> Summit:
     point = path.point
     if path.converged and isinstance(rule, Shortcut):  # its last step is still to be taken
-        deviance = point.deviance - point.gain
+        deviance = point.deviance - point.newton_decrement
         if rule.likelihood.family.loss_is_deviance:  # then only rounding can make it negative
             deviance = max(deviance, 0.0)
         return Summit(point.beta + point.step, deviance, point, point, path.iterations, True)
-    solved = path.last if path.last.fresh else rule.likelihood.at(point.beta)
+    solved = path.last if path.last.own_information else rule.likelihood.at(point.beta)
     return Summit(point.beta, point.deviance, point, solved, path.iterations, path.converged)

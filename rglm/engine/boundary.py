@@ -12,14 +12,14 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.engine.irls import Path, irls
-from rglm.engine.likelihood import Likelihood, Point
+from rglm.engine.likelihood import Iterate, Likelihood
 from rglm.engine.stopping import Control, Rule
 from rglm.families import Family
 
 STRENGTHS = 10.0 ** -np.arange(2, 10)
 
 
-def nears_boundary(likelihood: Likelihood, point: Point) -> bool:
+def nears_boundary(likelihood: Likelihood, point: Iterate) -> bool:
     """Whether the next step still changes some row's distance to the edge appreciably."""
     family = likelihood.family
 
@@ -30,7 +30,7 @@ def nears_boundary(likelihood: Likelihood, point: Point) -> bool:
     return not likelihood.design.total(relative, np.maximum) < 1e-3
 
 
-def follow_barrier(likelihood: Likelihood, start: Point, control: Control) -> tuple[Path, bool]:
+def follow_barrier(likelihood: Likelihood, start: Iterate, control: Control) -> tuple[Path, bool]:
     """The optimum over valid means, under the last barrier, and whether it lies on the edge."""
     family, quiet = likelihood.family, replace(control, trace=False)
     beta, information, iterations, rooms = start.beta, None, 0, []

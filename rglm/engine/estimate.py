@@ -10,7 +10,7 @@ from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine import rank
 from rglm.engine.ascent import ascend
-from rglm.engine.firth import Penalised
+from rglm.engine.firth import FirthLikelihood
 from rglm.engine.information import Information
 from rglm.engine.likelihood import Likelihood, working_weights
 from rglm.engine.separation import Separation
@@ -65,7 +65,7 @@ def estimate(
 def _maximise(
     design: Design, family: Family, control: Control, given: Array | None, check: bool
 ) -> Estimate:
-    likelihood = (Penalised if control.firth else Likelihood)(design, family)
+    likelihood = (FirthLikelihood if control.firth else Likelihood)(design, family)
     start = None if given is not None or control.follows_r(design.count) else warm_start(likelihood)
     start = start or cold_start(likelihood, given, check)
     summit = ascend(likelihood, start, control)
@@ -83,7 +83,7 @@ def _maximise(
         summit.beta,
         deviance,
         solved.information,
-        weighted_at=None if solved.provisional and design.width else solved.beta,
+        weighted_at=None if solved.means_only and design.width else solved.beta,
         iterations=summit.iterations if design.width else 0,
         converged=summit.converged and not summit.separation,
         on_boundary=summit.on_boundary,

@@ -5,15 +5,15 @@ from typing import Any
 from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.engine.information import Information, factored
-from rglm.engine.likelihood import Likelihood, Point
+from rglm.engine.likelihood import Iterate, Likelihood
 
 
-class Penalised(Likelihood):
+class FirthLikelihood(Likelihood):
     """Its deviance is penalised. Each evaluation takes two passes: the leverages need X′WX."""
 
     penalised = True
 
-    def at(self, beta: Array, reuse: Information | None = None) -> Point:
+    def at(self, beta: Array, reuse: Information | None = None) -> Iterate:
         design, family = self.design, self.family
         plain = Likelihood(design, family).at(beta)
         tables = design.layout.spread(plain.information.inverse)
@@ -30,4 +30,4 @@ class Penalised(Likelihood):
         adjustment, cross = design.total(sums)
         information = factored(design.assemble(cross)) if binary else plain.information
         deviance = plain.deviance - plain.information.log_determinant
-        return self.point(beta, deviance, 1.0, plain.score + adjustment, information, True)
+        return self.with_step(beta, deviance, 1.0, plain.score + adjustment, information, True)

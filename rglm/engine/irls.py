@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from rglm.engine.likelihood import Likelihood, Point
+from rglm.engine.likelihood import Iterate, Likelihood
 from rglm.engine.stopping import Rule
 
 MAX_HALVINGS = 60
@@ -12,13 +12,15 @@ MAX_HALVINGS = 60
 class Path(NamedTuple):
     """Where an iteration ended."""
 
-    point: Point
-    last: Point  # the point before, from which the last step was taken
+    point: Iterate
+    last: Iterate  # the point before, from which the last step was taken
     iterations: int
     converged: bool
 
 
-def irls(likelihood: Likelihood, here: Point, rule: Rule, maxit: int, damped: bool = True) -> Path:
+def irls(
+    likelihood: Likelihood, here: Iterate, rule: Rule, maxit: int, damped: bool = True
+) -> Path:
     """Repeat β ← β + (X′WX)⁻¹X′u until the rule is met.
 
     A step that is invalid or raises the deviance is halved if `damped`, or else ends the path.
@@ -37,12 +39,12 @@ def irls(likelihood: Likelihood, here: Point, rule: Rule, maxit: int, damped: bo
                 return Path(here, last, iteration, False)
             there = likelihood.at(here.beta + here.step / 2**halvings, here.information)
 
-        if not there.fresh and (halvings or not rule.steps_from_stale):
+        if not there.own_information and (halvings or not rule.steps_from_stale):
             there = likelihood.at(there.beta)
         last, here = here, there
     return Path(here, last, maxit, False)
 
 
-def _no_worse(here: Point, there: Point, rounding: float) -> bool:
+def _no_worse(here: Iterate, there: Iterate, rounding: float) -> bool:
     """Whether the new deviance is valid and no higher. R's start has none to compare with."""
-    return there.deviance <= (math.inf if here.provisional else here.deviance + rounding)
+    return there.deviance <= (math.inf if here.means_only else here.deviance + rounding)

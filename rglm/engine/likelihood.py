@@ -1,8 +1,13 @@
-"""One pass over the data: the deviance, the score and the information at given coefficients."""
+"""One pass over the data: the deviance, the score and the information at given coefficients.
+
+Notation, throughout the engine: there are n rows, p columns and K linear predictors. K is 1 except
+in a multinomial model. Each row has a linear predictor η = x′β + offset, a score u = ∂ℓ/∂η and a
+working weight w = −E ∂²ℓ/∂η², all at unit dispersion (Nelder and Wedderburn, 1972).
+"""
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,133 +18,199 @@ from rglm.engine.information import Information, factored
 from rglm.families import Family
 from rglm.families.family import TINY
 
+# A central difference over this share of the scale of η leaves about eight correct digits.
+DIFFERENCE_STEP = 1e-4
+# With no end of η's range nearby, that scale is 1 + |η| / this, so that a huge η still moves.
+LARGE_ETA = 100
 
-class Point(NamedTuple):
-    """Coefficients, and what a step from them needs. Vectors are flat, class after class."""
+
+class Iterate(NamedTuple):
+    """Coefficients, and all that a step from them needs. Vectors run predictor after predictor.
+
+    Attributes:
+        beta: β, of shape (Kp,).
+        deviance: D(β), with any penalty or barrier. NaN if some mean is outside its range.
+        dispersion: A rough φ, enough to compare a step with a standard error.
+        score: X′u, of shape (Kp,).
+        information: X′WX, of shape (Kp, Kp).
+        step: s = (X′WX)⁻¹X′u.
+        newton_decrement: λ² = s′X′u, the fall in deviance that the step would give if D were
+            quadratic. Boyd and Vandenberghe (2004) give the name to its root.
+        own_information: Whether X′WX was computed at β, rather than reused from elsewhere.
+        means_only: Whether this is a start from means, which no coefficients give. Then β is
+            zero, the step leads to the first coefficients, and D is not one to improve on.
+    """
 
     beta: Array
-    deviance: float  # NaN where a mean is outside the family's range
-    dispersion: float  # roughly: enough to judge a step against a standard error
+    deviance: float
+    dispersion: float
     score: Array
     information: Information
     step: Array
-    gain: float  # the fall in deviance that the step promises
-    fresh: bool  # whether the information was computed here
-    provisional: bool = False  # R's start, which has means but no coefficients yet
+    newton_decrement: float
+    own_information: bool
+    means_only: bool = False
+
+
+class _Sums(NamedTuple):
+    """What a pass adds up over blocks."""
+
+    deviance: float
+    pearson: float  # Pearson's χ², or infinity where it is not needed
+    score: Array  # X′u
+    cross: list[Array] | None  # the parts of X′WX, unless that is reused
 
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
+    """The deviance as a function of β.
+
+    Attributes:
+        design: X, with the responses, prior weights and offsets.
+        family: The distribution and the link.
+        observed: Whether W is the observed information, for Newton's method, rather than the
+            expected, for Fisher scoring. They are the same under a canonical link.
+        constraints: C, of shape (m, Kp). No step changes Cβ.
+        barrier: τ. Each row's log-likelihood gains τ log(distance of η from an end of its range).
+    """
+
     design: Design
     family: Family
-    observed: bool = False  # Newton's method, in place of Fisher scoring
-    fixed: Array | None = None  # rows are combinations of the coefficients that no step changes
-    barrier: float = 0.0  # the strength of the one that `boundary.py` describes
+    observed: bool = False
+    constraints: Array | None = None
+    barrier: float = 0.0
     penalised = False
 
-    def at(self, beta: Array, reuse: Information | None = None) -> Point:
+    def at(self, beta: Array, reuse: Information | None = None) -> Iterate:
         """Evaluate at β. A pass that reuses an information matrix is several times cheaper."""
         family, barrier, shaped = self.family, self.barrier, beta.reshape(self.design.shape)
         low, high = family.eta_range
-        bounded = low > -math.inf or high < math.inf
-        scaled = family.estimates_dispersion and not family.linear
-        observed, wanted = self.observed and not family.canonical, reuse is None
+        eta_is_bounded = low > -math.inf or high < math.inf
+        needs_pearson = family.estimates_dispersion and not family.linear
+        needs_observed = self.observed and not family.canonical and reuse is None
+        needs_cross = reuse is None
 
-        def sums(block: Block) -> tuple[Any, ...]:
+        def sums(block: Block) -> tuple[float, float, Array, list[Array] | None]:
             y, eta = block.y, block.predictor(shaped)
             deviance, score, weight = family.working(y, eta)
-            valid = not bounded or ((low < eta) & (eta < high)).all()
-            pearson = block.total(score * score / (weight + TINY)) if scaled else math.inf
-            if observed and wanted:
+            valid = not eta_is_bounded or ((low < eta) & (eta < high)).all()
+            pearson = block.total(score * score / (weight + TINY)) if needs_pearson else math.inf
+            if needs_observed:
                 weight = _observed_weight(family, y, eta)
-            for edge in filter(math.isfinite, (low, high)) if barrier else ():
-                push = barrier / (eta - edge)
-                deviance = deviance - 2 * barrier * np.log(np.abs(eta - edge))
-                score, weight = score + push, weight + push * push / barrier
-            products = _products(block, family, score, weight if wanted else None)
-            return block.total(deviance) if valid else math.nan, pearson, *products
+            if barrier:
+                for edge in filter(math.isfinite, (low, high)):
+                    barrier_score = barrier / (eta - edge)
+                    deviance = deviance - 2 * barrier * np.log(np.abs(eta - edge))
+                    score = score + barrier_score
+                    weight = weight + barrier_score * barrier_score / barrier
+            return (
+                block.total(deviance) if valid else math.nan,
+                pearson,
+                block.transposed(block.weighted(score)),
+                _cross(block, family, weight) if needs_cross else None,
+            )
 
-        point = self._point(beta, self.design.total(sums), reuse)
-        if observed and wanted and not point.information.definite:  # not concave here
+        iterate = self._from_sums(beta, _Sums(*self.design.total(sums)), reuse)
+        if needs_observed and not iterate.information.definite:
+            # The likelihood is not concave here, so Newton's step might lead downhill.
             return replace(self, observed=False).at(beta)
-        return point
+        return iterate
 
-    def from_response(self, mean: Any = None) -> Point:
-        """R's start: regress the working response at means close to y, or at one common mean."""
+    def from_means(self, common_mean: Array | None = None) -> Iterate:
+        """A start from means close to the responses, as in R, or from one mean for all rows.
+
+        The step is the weighted regression on X of the working response η + u/w, less the offset.
+        For a common mean it is that of η alone, which keeps the fitted means close to it.
+        """
         family = self.family
 
-        def sums(block: Block) -> tuple[Any, ...]:
-            eta = start_predictor(block, family, mean)
+        def sums(block: Block) -> tuple[float, float, Array, list[Array]]:
+            eta = _starting_eta(block, family, common_mean)
             deviance, score, weight = family.working(block.y, eta)
-            eta = eta if block.offset is None else eta - block.offset
-            pull = weight * eta if weight.ndim == 1 else np.einsum("klm,lm->km", weight, eta)
-            products = _products(block, family, pull + score if mean is None else pull, weight)
-            return block.total(deviance), math.inf, *products
+            if block.offset is not None:
+                eta = eta - block.offset
+            target = weight * eta if weight.ndim == 1 else np.einsum("klm,lm->km", weight, eta)
+            if common_mean is None:
+                target = target + score
+            right_side = block.transposed(block.weighted(target))
+            return block.total(deviance), math.inf, right_side, _cross(block, family, weight)
 
-        point = self._point(np.zeros(math.prod(self.design.shape)), self.design.total(sums), None)
-        return point._replace(provisional=True)
+        zero = np.zeros(math.prod(self.design.shape))
+        iterate = self._from_sums(zero, _Sums(*self.design.total(sums)), None)
+        return iterate._replace(means_only=True)
 
-    def movement(self, point: Point) -> float:
+    def largest_eta_change(self, iterate: Iterate) -> float:
         """The most that the next step changes any row's η."""
-        step = point.step.reshape(self.design.shape)
+        step = iterate.step.reshape(self.design.shape)
         return self.design.total(lambda block: np.abs(block.times(step)).max(initial=0), np.maximum)
 
-    def _point(self, beta: Array, sums: tuple[Any, ...], reuse: Information | None) -> Point:
-        deviance, pearson, score, cross = sums
+    def _from_sums(self, beta: Array, sums: _Sums, reuse: Information | None) -> Iterate:
         dispersion = 1.0
-        if self.family.estimates_dispersion:  # either sum can be swamped by a few extreme rows
-            dispersion = min(abs(deviance), pearson) / max(self.design.count - len(beta), 1)
-        information = reuse or factored(self.design.assemble(cross))
-        return self.point(beta, float(deviance), dispersion, score.ravel(), information, not reuse)
+        if self.family.estimates_dispersion:
+            # Either sum can be swamped by a few extreme rows, so take the smaller.
+            df_residual = max(self.design.count - len(beta), 1)
+            dispersion = min(abs(sums.deviance), sums.pearson) / df_residual
+        information = reuse if sums.cross is None else factored(self.design.assemble(sums.cross))
+        assert information
+        return self.with_step(
+            beta, float(sums.deviance), dispersion, sums.score.ravel(), information, reuse is None
+        )
 
-    def point(
+    def with_step(
         self,
         beta: Array,
         deviance: float,
         dispersion: float,
         score: Array,
         information: Information,
-        fresh: bool,
-    ) -> Point:
-        """Solve for the step."""
+        own_information: bool,
+    ) -> Iterate:
+        """Complete an iterate by solving for its step."""
         step = information.solve(score)
-        if self.fixed is not None and np.isfinite(step).all():
-            shifts = information.solve(self.fixed.T)
-            step = step - shifts @ Information(self.fixed @ shifts).solve(self.fixed @ step)
-        gain = float(step @ score)
-        if not math.isfinite(gain) and np.isfinite([*score, *information.diagonal]).all():
-            step, gain = score, float(score @ score)  # no curvature is left: go straight uphill
-        deviance = deviance if math.isfinite(deviance + gain) else math.nan
-        return Point(beta, deviance, dispersion, score, information, step, gain, fresh)
-
-
-def start_predictor(block: Block, family: Family, mean: Any = None) -> Array:
-    """η at R's starting means, or at one mean for all rows."""
-    if mean is not None:
-        return family.link.link(np.multiply.outer(mean, np.ones(block.size)))
-    size = block.weights if block.rows.trials is None else block.floats(block.rows.trials)
-    return family.link.link(family.start(block.y, 1.0 if size is None else size))
+        if self.constraints is not None and np.isfinite(step).all():
+            # Lagrange multipliers take out the part of the step that would change Cβ.
+            normals = information.solve(self.constraints.T)
+            multipliers = Information(self.constraints @ normals).solve(self.constraints @ step)
+            step = step - normals @ multipliers
+        decrement = float(step @ score)
+        if not math.isfinite(decrement) and np.isfinite([*score, *information.diagonal]).all():
+            # The weights have underflowed, so there is no curvature: use steepest ascent.
+            step, decrement = score, float(score @ score)
+        if not math.isfinite(deviance + decrement):
+            deviance = math.nan
+        return Iterate(
+            beta, deviance, dispersion, score, information, step, decrement, own_information
+        )
 
 
 def working_weights(block: Block, family: Family, beta: Array | None) -> Array:
-    """The weights of the least-squares solve at β, or at R's starting means."""
-    eta = start_predictor(block, family) if beta is None else block.predictor(beta)
-    return block.weighted(family.working(block.y, eta)[2])
+    """The prior weights times w, at β, or for None at R's starting means."""
+    eta = _starting_eta(block, family) if beta is None else block.predictor(beta)
+    _, _, weight = family.working(block.y, eta)
+    return block.weighted(weight)
 
 
-def _products(block: Block, family: Family, score: Array, weight: Any) -> tuple[Array, Any]:
-    """X′u and, if there are weights, the parts of X′WX."""
-    cross = None
-    if weight is not None:
-        cross = block.cross(block.weights if family.linear else block.weighted(weight))
-    return block.transposed(block.weighted(score)), cross
+def _starting_eta(block: Block, family: Family, common_mean: Array | None = None) -> Array:
+    """η at R's starting means, or at one mean for all rows."""
+    if common_mean is not None:
+        return family.link.link(np.multiply.outer(common_mean, np.ones(block.size)))
+    trials = block.weights if block.rows.trials is None else block.floats(block.rows.trials)
+    return family.link.link(family.start(block.y, 1.0 if trials is None else trials))
+
+
+def _cross(block: Block, family: Family, weight: Array) -> list[Array]:
+    """The parts of X′WX. In least squares w is 1, which saves a multiplication."""
+    return block.cross(block.weights if family.linear else block.weighted(weight))
 
 
 def _observed_weight(family: Family, y: Array, eta: Array) -> Array:
-    """−∂²ℓ/∂η², by differencing the score, so that a family need not supply it."""
-    finite = [edge for edge in (*family.edges, family.link.floor) if math.isfinite(edge)]
-    room = (
-        np.min([np.abs(eta - edge) for edge in finite], axis=0) if finite else 1 + np.abs(eta) / 100
-    )
-    below, above = eta - 1e-4 * room, eta + 1e-4 * room
-    return (family.working(y, below)[1] - family.working(y, above)[1]) / (above - below)
+    """−∂²ℓ/∂η², by a central difference of the score, so that a family need not supply it."""
+    edges = [edge for edge in (*family.edges, family.link.floor) if math.isfinite(edge)]
+    if edges:  # stay well inside the range of η
+        scale = np.min([np.abs(eta - edge) for edge in edges], axis=0)
+    else:
+        scale = 1 + np.abs(eta) / LARGE_ETA
+    below, above = eta - DIFFERENCE_STEP * scale, eta + DIFFERENCE_STEP * scale
+    _, score_below, _ = family.working(y, below)
+    _, score_above, _ = family.working(y, above)
+    return (score_below - score_above) / (above - below)

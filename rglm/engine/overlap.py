@@ -14,7 +14,7 @@ from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine.information import Information
-from rglm.engine.likelihood import Point
+from rglm.engine.likelihood import Iterate
 from rglm.engine.rank import dependencies
 from rglm.families import Family, Multinomial
 from rglm.families.multinomial import shares, with_reference
@@ -33,7 +33,7 @@ def seen_classes(family: Family, y: Array) -> Array:
     return seen
 
 
-def unmoved(design: Design, family: Family, point: Point) -> Array | None:
+def unmoved(design: Design, family: Family, point: Iterate) -> Array | None:
     """The directions that leave alone the rows which the fit proves to overlap, or None."""
     beta, steps = point.beta.reshape(design.shape), [point.step.reshape(design.shape)]
 

@@ -18,7 +18,7 @@ from scipy import linalg
 from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
-from rglm.engine.likelihood import Likelihood, Point
+from rglm.engine.likelihood import Iterate, Likelihood
 from rglm.engine.overlap import seen_classes, unmoved
 from rglm.engine.stopping import MOVING
 from rglm.families import Family, Multinomial
@@ -45,7 +45,7 @@ class Separation(NamedTuple):
         return (moved > 1e-7 * reach).ravel()
 
 
-def find(likelihood: Likelihood, point: Point, movement: float) -> Separation | None:
+def find(likelihood: Likelihood, point: Iterate, movement: float) -> Separation | None:
     """The separating directions, if any, given where a fit stopped and how far its rows still move.
 
     Under separation some move for ever: by 1 a step under a log or logit link, or less under

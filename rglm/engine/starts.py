@@ -10,7 +10,7 @@ from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine.information import Information
-from rglm.engine.likelihood import Likelihood, Point
+from rglm.engine.likelihood import Iterate, Likelihood
 from rglm.engine.separation import Separation
 from rglm.errors import GLMError
 from rglm.families import Family, Multinomial
@@ -18,7 +18,7 @@ from rglm.families.multinomial import shares
 
 
 class Start(NamedTuple):
-    point: Point
+    point: Iterate
     decided: bool = False  # whether it is already known which estimates are infinite
     separation: Separation | None = None
     rate: float = 1.0  # how much its first step should cut the gain
@@ -35,7 +35,7 @@ def cold_start(likelihood: Likelihood, given: Array | None, check: bool) -> Star
     """
     point = None if given is None else likelihood.at(given)
     if point is None or math.isnan(point.deviance):
-        point = likelihood.from_response()
+        point = likelihood.from_means()
     valid = not math.isnan(point.deviance)  # it is not for zeros under a Gaussian log link
     information = (
         point.information if valid else Information(likelihood.design.gram(lambda block: None))
@@ -56,7 +56,7 @@ def mean_response(design: Design, family: Family) -> Any:
     return total / weight
 
 
-def mean_start(likelihood: Likelihood) -> Point:
+def mean_start(likelihood: Likelihood) -> Iterate:
     """The coefficients that come closest to giving every row the mean response."""
     design, family = likelihood.design, likelihood.family
     mean = mean_response(design, family)
@@ -65,7 +65,7 @@ def mean_start(likelihood: Likelihood) -> Point:
         if not np.all((low < eta) & (eta < high)):  # such as when all responses are zero
             size = design.total(lambda block: np.abs(block.y).max(initial=0), max)
             mean = np.clip(mean, 0.01 * (size or 1), 0.99 * family.bounds[1])
-    point = likelihood.at(likelihood.from_response(mean).step)
+    point = likelihood.at(likelihood.from_means(mean).step)
     if np.isnan(point.deviance) and design.expansion.intercept and design.outputs == 1:
         # An offset has pushed some rows out of range: let the intercept allow for the worst.
         for sign in (1, -1):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rglm.engine.likelihood import Likelihood, Point
+from rglm.engine.likelihood import Iterate, Likelihood
 from rglm.printing.numbers import format_number
 
 R_EPSILON = 1e-8
@@ -40,39 +40,41 @@ class Rule:
     tolerance: float = 0.0
     steps_from_stale = True
 
-    def is_met(self, here: Point, there: Point) -> bool:
+    def is_met(self, here: Iterate, there: Iterate) -> bool:
         return self.is_close(there) or self.at_noise(here, there)
 
-    def is_close(self, point: Point) -> bool:
-        return point.gain <= self.tolerance and math.isfinite(point.deviance)
+    def is_close(self, point: Iterate) -> bool:
+        return point.newton_decrement <= self.tolerance and math.isfinite(point.deviance)
 
-    def reuses(self, last: Point, here: Point) -> bool:
+    def reuses(self, last: Iterate, here: Iterate) -> bool:
         """Whether the pass after `here` skips the information."""
-        return last is here or here.gain < FAST * last.gain
+        return last is here or here.newton_decrement < FAST * last.newton_decrement
 
-    def report(self, iteration: int, point: Point) -> None:
+    def report(self, iteration: int, point: Iterate) -> None:
         if self.control.trace:
             print(f"Deviance = {format_number(point.deviance)} Iterations - {iteration}")
 
-    def deviance_tolerance(self, point: Point) -> float:
+    def deviance_tolerance(self, point: Iterate) -> float:
         return self.control.epsilon * (abs(point.deviance) + 0.1)
 
-    def within(self, point: Point, errors: float) -> bool:
+    def within(self, point: Iterate, errors: float) -> bool:
         """Whether the next step moves no coefficient by so many standard errors.
 
         The limit is for R's epsilon, and shrinks with a smaller one.
         """
         limit = (errors * self.control.epsilon / R_EPSILON) ** 2 * point.dispersion
-        return point.gain <= limit or bool(
+        return point.newton_decrement <= limit or bool(
             (point.step**2 <= limit * point.information.variances).all()
         )
 
-    def at_noise(self, here: Point, there: Point) -> bool:
+    def at_noise(self, here: Iterate, there: Iterate) -> bool:
         """Whether steps have shrunk to rounding error, or are tiny and shrink no further."""
         rounding = 1e-29 * float(there.information.diagonal @ np.square(there.beta))
         newton = self.likelihood.observed or self.likelihood.family.canonical
-        stalled = newton and here.gain <= there.gain < 1e-9 * there.dispersion
-        return (there.gain <= rounding or stalled) and math.isfinite(there.deviance)
+        stalled = (
+            newton and here.newton_decrement <= there.newton_decrement < 1e-9 * there.dispersion
+        )
+        return (there.newton_decrement <= rounding or stalled) and math.isfinite(there.deviance)
 
 
 class LikeR(Rule):
@@ -82,7 +84,7 @@ class LikeR(Rule):
     def steps_from_stale(self) -> bool:  # type: ignore[override]
         return self.likelihood.family.linear
 
-    def is_met(self, here: Point, there: Point) -> bool:
+    def is_met(self, here: Iterate, there: Iterate) -> bool:
         tolerance = self.deviance_tolerance(there)
         if not self.likelihood.family.linear:  # R's 0.1 must not swamp a tiny dispersion
             tolerance = min(
@@ -91,24 +93,29 @@ class LikeR(Rule):
             )
         # With huge counts the deviance is noisier than the tolerance, but the gain is not.
         settled = abs(here.deviance - there.deviance) < tolerance or (
-            not here.provisional and here.gain < tolerance / 100
+            not here.means_only and here.newton_decrement < tolerance / 100
         )
         if settled and self.within(there, 0.002):
             return True
         return self.at_noise(here, there) and (settled or self.at_noise(here, here))
 
-    def reuses(self, last: Point, here: Point) -> bool:
-        probably_last = not here.provisional and here.gain < self.deviance_tolerance(here)
+    def reuses(self, last: Iterate, here: Iterate) -> bool:
+        probably_last = not here.means_only and here.newton_decrement < self.deviance_tolerance(
+            here
+        )
         return probably_last or self.likelihood.family.linear
 
 
 class Still(LikeR):
     """As R, but only once no row's η is still moving."""
 
-    def is_met(self, here: Point, there: Point) -> bool:
+    def is_met(self, here: Iterate, there: Iterate) -> bool:
         if not super().is_met(here, there):
             return False
-        return self.likelihood.movement(there) < MOVING or there.gain < 1e-24 * there.dispersion
+        return (
+            self.likelihood.largest_eta_change(there) < MOVING
+            or there.newton_decrement < 1e-24 * there.dispersion
+        )
 
 
 @dataclass(frozen=True)
@@ -117,19 +124,23 @@ class Shortcut(Rule):
 
     first_rate: float = 1.0  # how much the first step is expected to cut the gain
 
-    def is_met(self, here: Point, there: Point) -> bool:
-        return self.is_close(there) or (there.fresh and self.at_noise(here, there))
+    def is_met(self, here: Iterate, there: Iterate) -> bool:
+        return self.is_close(there) or (there.own_information and self.at_noise(here, there))
 
-    def is_close(self, point: Point) -> bool:
-        if not point.fresh or point.provisional or math.isnan(point.deviance):
+    def is_close(self, point: Iterate) -> bool:
+        if not point.own_information or point.means_only or math.isnan(point.deviance):
             return False
-        if self.likelihood.family.linear and point.gain < 0.9999 * point.deviance:
+        if self.likelihood.family.linear and point.newton_decrement < 0.9999 * point.deviance:
             return self.control.epsilon >= R_EPSILON  # one step is exact, unless it cancels
-        return point.gain < self.deviance_tolerance(point) and self.within(point, 0.01)
+        return point.newton_decrement < self.deviance_tolerance(point) and self.within(point, 0.01)
 
-    def reuses(self, last: Point, here: Point) -> bool:
-        rate = self.first_rate if last is here else here.gain / max(last.gain, 1e-300)
+    def reuses(self, last: Iterate, here: Iterate) -> bool:
+        rate = (
+            self.first_rate
+            if last is here
+            else here.newton_decrement / max(last.newton_decrement, 1e-300)
+        )
         enough = 8e-6 * len(here.beta) * (self.control.epsilon / R_EPSILON) ** 2
-        probably_last = here.gain * rate < enough * here.dispersion
+        probably_last = here.newton_decrement * rate < enough * here.dispersion
         worthwhile = rate < FAST and self.likelihood.design.in_memory
-        return worthwhile and not probably_last and not last.provisional
+        return worthwhile and not probably_last and not last.means_only

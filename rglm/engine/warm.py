@@ -29,7 +29,11 @@ def warm_start(likelihood: Likelihood, reuse: bool = True) -> Start | None:
     try:
         start = warm_start(smaller, reuse=False) or cold_start(smaller, None, check=True)
         point = start.point
-        if start.decided and not start.separation and point.gain < 30 * size * point.dispersion:
+        if (
+            start.decided
+            and not start.separation
+            and point.newton_decrement < 30 * size * point.dispersion
+        ):
             beta = point.beta + point.step  # one step leaves less error than the sample has anyway
         else:
             summit = ascend(smaller, start, ROUGH)

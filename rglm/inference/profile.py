@@ -12,9 +12,9 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.engine.boundary import STRENGTHS, follow_barrier
-from rglm.engine.firth import Penalised
+from rglm.engine.firth import FirthLikelihood
 from rglm.engine.irls import irls
-from rglm.engine.likelihood import Likelihood, Point
+from rglm.engine.likelihood import Iterate, Likelihood
 from rglm.engine.starts import mean_start
 from rglm.engine.stopping import Control, Rule
 from rglm.errors import ConvergenceWarning, GLMError, warn
@@ -32,7 +32,7 @@ class Profile:
             raise GLMError("The fit did not converge, so it cannot be profiled.")
         self.fit, self.critical, self.scale = fit, critical, fit.dispersion
         self.gradients = fit._to_coefficients(np.eye(fit.rank))
-        kind = Penalised if fit._call.method == "firth" else Likelihood
+        kind = FirthLikelihood if fit._call.method == "firth" else Likelihood
         self.likelihood = kind(found.design, found.family)
         point = self.likelihood.at(found.beta)
         if found.family.has_boundary:  # walk well inside the valid means, and measure at their edge
@@ -42,7 +42,7 @@ class Profile:
                 point = mean_start(self.likelihood)
         self.best = self._optimum(self.likelihood, point)
         top = self._without_barrier(self.likelihood, self.best)
-        self.floor = top.deviance - top.gain
+        self.floor = top.deviance - top.newton_decrement
 
     def end(self, j: int, side: int) -> float:
         """The lower (side −1) or the upper (side 1) end for coefficient j."""
@@ -60,7 +60,7 @@ class Profile:
     @np.errstate(all="ignore")
     def _distance(self, gradient: Array, unit: float) -> float:
         """How far gradient · β can rise above its estimate. `unit` is about a standard error."""
-        likelihood, point = replace(self.likelihood, fixed=gradient[None]), self.best
+        likelihood, point = replace(self.likelihood, constraints=gradient[None]), self.best
         estimate = gradient @ self.fit._estimate.beta
         smooth = not (self.fit._infinite or likelihood.barrier)  # so old information will serve
         inside, outside, at = 0.0, math.inf, gradient @ point.beta - estimate
@@ -86,14 +86,14 @@ class Profile:
                 move = newton if inside < at + newton < outside else (inside + outside) / 2 - at
         return math.nan
 
-    def _root(self, likelihood: Likelihood, point: Point, gradient: Array) -> tuple[float, float]:
+    def _root(self, likelihood: Likelihood, point: Iterate, gradient: Array) -> tuple[float, float]:
         """The root of the scaled rise in deviance, and its slope along the profile."""
         point = self._without_barrier(likelihood, point)
-        root = math.sqrt(max(point.deviance - point.gain - self.floor, 0) / self.scale)
+        root = math.sqrt(max(point.deviance - point.newton_decrement - self.floor, 0) / self.scale)
         rise = -point.score @ _tangent(point, gradient) / self.scale
         return root, rise / root if root > 1e-3 else 0.0
 
-    def _optimum(self, likelihood: Likelihood, point: Point) -> Point:
+    def _optimum(self, likelihood: Likelihood, point: Iterate) -> Iterate:
         """Try a few steps with the information at hand, then Newton's method."""
         rule = Rule(likelihood, CONTROL, 1e-8 * self.scale)
         if not rule.is_close(point):
@@ -104,13 +104,13 @@ class Profile:
             point = irls(newton, newton.at(point.beta), rule, CONTROL.maxit).point
         return point
 
-    def _without_barrier(self, likelihood: Likelihood, point: Point) -> Point:
+    def _without_barrier(self, likelihood: Likelihood, point: Iterate) -> Iterate:
         if not likelihood.barrier:
             return point
         return follow_barrier(likelihood, point._replace(dispersion=self.scale), CONTROL)[0].point
 
 
-def _tangent(point: Point, gradient: Array) -> Array:
+def _tangent(point: Iterate, gradient: Array) -> Array:
     """How the best coefficients change for each unit of gradient · β."""
     direction = point.information.solve(gradient)
     return direction / (gradient @ direction)

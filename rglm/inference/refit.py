@@ -11,7 +11,7 @@ from rglm.design.basis import PLAIN
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine.estimate import Estimate, estimate
-from rglm.engine.firth import Penalised
+from rglm.engine.firth import FirthLikelihood
 from rglm.engine.information import Information, factored
 from rglm.engine.irls import irls
 from rglm.engine.stopping import Control, Rule
@@ -145,11 +145,11 @@ def restricted_firth(whole: Estimate, free: Array) -> Refit:
     design = whole.design
     free = free[design.basis.kept(len(free))]
     fixed = design.basis.coefficients(np.eye(design.width)).T[~free]
-    likelihood = Penalised(design, whole.family, fixed=fixed)
+    likelihood = FirthLikelihood(design, whole.family, constraints=fixed)
     null = Design(design.source, design.expansion.null)
     beta = np.zeros(design.width)
     if design.expansion.intercept and free[0]:
         beta[0] = estimate(null, whole.family, replace(FIRTH, like_r=False)).beta[0]
     here = likelihood.at(design.basis.working(beta))
     point = irls(likelihood, here, Rule(likelihood, FIRTH, 1e-12), FIRTH.maxit).point
-    return Refit(point.deviance - point.gain, int(free.sum()))
+    return Refit(point.deviance - point.newton_decrement, int(free.sum()))
