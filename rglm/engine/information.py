@@ -1,4 +1,4 @@
-"""The information matrix X′WX, factored."""
+"""The information matrix A = X′WX, held as its Cholesky factor."""
 
 from functools import cached_property
 
@@ -9,10 +9,21 @@ from rglm.arrays import Array
 from rglm.design.layout import Bordered
 
 MAX_INFLATION = 1e8  # of any variance by collinearity; past it, X′WX has lost half its digits
+RIDGES = 10.0 ** np.arange(-15, 3)  # shares of the diagonal: from rounding error to dominance
+LEAST_PIVOT = 1e-200  # stands in for a zero, and leaves room to divide by it without overflow
 
 
 class Information:
-    """Cholesky's factor of a matrix, with the least ridge that lets it be taken."""
+    """A symmetric p × p matrix A, factored as R′R.
+
+    If A is not positive definite, R′R is A plus the least ridge that makes it so. A step that is
+    solved from it is then shorter, but still leads uphill (Levenberg, 1944; Marquardt, 1963).
+
+    Attributes:
+        diagonal: A's diagonal, of shape (p,).
+        root: R, upper triangular.
+        definite: Whether A needed no ridge.
+    """
 
     def __init__(self, matrix: Array) -> None:
         self._matrix, self.diagonal = matrix, matrix.diagonal()
@@ -21,20 +32,24 @@ class Information:
     def _factor(self, matrix: Array, scale: Array) -> None:
         self.root, failed = lapack.dpotrf(matrix)
         self.definite = not failed
-        for ridge in 10.0 ** np.arange(-15, 3) if failed else ():
-            self.root, failed = lapack.dpotrf(matrix + np.diag(ridge * np.abs(scale) + 1e-200))
+        if self.definite:
+            return
+        for ridge in RIDGES:
+            self.root, failed = lapack.dpotrf(matrix + np.diag(ridge * np.abs(scale) + LEAST_PIVOT))
             if not failed:
                 break
 
     @property
     def matrix(self) -> Array:
+        """A in full."""
         return self._matrix
 
     def scaled(self, factor: float) -> "Information":
+        """A times a number."""
         return Information(self.matrix * factor)
 
     def solve(self, b: Array) -> Array:
-        """The inverse times a vector, or times each column of a matrix."""
+        """A⁻¹b, for b of shape (p,) or (p, m)."""
         return lapack.dpotrs(self.root, b)[0] if b.size else b
 
     @cached_property
@@ -43,31 +58,43 @@ class Information:
 
     @cached_property
     def inverse(self) -> Array:
+        """A⁻¹ in full."""
         return self._inverse_root @ self._inverse_root.T
 
     @cached_property
     def variances(self) -> Array:
-        """The inverse's diagonal."""
+        """The diagonal of A⁻¹."""
         return np.einsum("ij,ij->i", self._inverse_root, self._inverse_root)
 
     @property
     def log_determinant(self) -> float:
+        """log |A|."""
         return 2 * float(np.log(self.root.diagonal()).sum())
 
     @cached_property
     def well_conditioned(self) -> bool:
+        """Whether every variance inflation factor Aⱼⱼ(A⁻¹)ⱼⱼ is moderate."""
         return self.definite and (self.variances * self.diagonal).max(initial=0) < MAX_INFLATION
 
 
 class BorderedInformation(Information):
-    """A large factor's diagonal block is eliminated first, which leaves a small dense matrix."""
+    """A = [[C, B], [B′, D]], where the block D of a factor's q indicator columns is diagonal.
+
+    Block elimination leaves the Schur complement C − BD⁻¹B′, so the work grows with q, not q³.
+
+    Attributes:
+        bordered: A, and which of its columns are D's.
+        pivots: D's diagonal, of shape (q,).
+        slopes: BD⁻¹, of shape (p − q, q): each other column's weighted mean within each level.
+        root: The Cholesky factor of the Schur complement, not of A.
+    """
 
     def __init__(self, matrix: Bordered) -> None:
         self.bordered, others, columns = matrix, matrix.others, matrix.columns
         corner, border = matrix.rows[:, others], matrix.rows[:, columns]
         self.diagonal = np.empty(matrix.rows.shape[1])
         self.diagonal[others], self.diagonal[columns] = corner.diagonal(), matrix.diagonal
-        self.pivots = np.maximum(matrix.diagonal, 1e-200)
+        self.pivots = np.maximum(matrix.diagonal, LEAST_PIVOT)
         self.slopes = border / self.pivots
         self._factor(corner - self.slopes @ border.T, corner.diagonal())
         self.definite &= bool((matrix.diagonal > 0).all())
@@ -84,22 +111,22 @@ class BorderedInformation(Information):
         return x
 
     @cached_property
-    def _shared(self) -> Array:
-        """The inverse is this times its transpose, plus the reciprocals of the pivots."""
-        shared = np.empty((len(self.diagonal), len(self.root)))
-        shared[self.bordered.others] = self._inverse_root
-        shared[self.bordered.columns] = -self.slopes.T @ self._inverse_root
-        return shared
+    def _low_rank(self) -> Array:
+        """L, of shape (p, p − q), such that A⁻¹ is LL′ plus D⁻¹ in D's place."""
+        factor = np.empty((len(self.diagonal), len(self.root)))
+        factor[self.bordered.others] = self._inverse_root
+        factor[self.bordered.columns] = -self.slopes.T @ self._inverse_root
+        return factor
 
     @cached_property
     def inverse(self) -> Array:
-        inverse = self._shared @ self._shared.T
+        inverse = self._low_rank @ self._low_rank.T
         np.fill_diagonal(inverse, self.variances)
         return inverse
 
     @cached_property
     def variances(self) -> Array:
-        variances = np.einsum("ij,ij->i", self._shared, self._shared)
+        variances = np.einsum("ij,ij->i", self._low_rank, self._low_rank)
         variances[self.bordered.columns] += 1 / self.pivots
         return variances
 

@@ -1,7 +1,12 @@
-"""Finds aliased columns, left to right as R does, and coordinates in which X′WX is accurate."""
+"""Finds aliased columns, left to right as R does, and coordinates in which X′WX is accurate.
+
+Forming X′X squares the condition number of X (Golub and Van Loan, 2013). So X′X only proposes
+which columns are aliased, and the rows confirm it. Where X′X cannot tell, a QR decomposition does.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -12,112 +17,150 @@ from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine.information import MAX_INFLATION, Information
 
-TOLERANCE = 1e-10  # a column is aliased if earlier ones leave less than this share of its spread
-ROUNDING = 2e-15  # or no more than storing the columns as floats could have left
-PANEL = 64
+ALIASED = 1e-10  # earlier columns leave less than this share of an aliased column's norm
+ROUNDING = 2e-15  # or no more than this share of their raw norms, which storing floats can leave
+NEARLY_CONSTANT = 1e4 * ROUNDING  # centring that leaves less of a norm leaves under four digits
+PANEL_COLUMNS = 64  # eliminated together, so that most of the work is one matrix product
+QR_ROWS = 2048  # decomposed together: few enough to stay in the cache
+
+
+class Dependencies(NamedTuple):
+    """The m columns of X that are combinations of earlier ones.
+
+    Attributes:
+        columns: Their positions, of shape (m,).
+        null: Of shape (m, p). Each row v has Xv = 0, and a 1 in the place of its own column.
+    """
+
+    columns: Array
+    null: Array
 
 
 def condition(design: Design) -> Design:
     """The design without aliased columns, in the simplest coordinates that are well conditioned.
 
-    The test is on unweighted rows. It tries X′X, then X′X of centred columns, and then QR.
+    The test ignores weights. It tries X′X, then X′X of centred columns, and then QR.
     """
-    plain = design.rebased(PLAIN)
-    gram = plain.gram(lambda block: None)
-    sizes = np.sqrt(gram.diagonal())
-    if basis := _from_gram(plain, gram, sizes):
+    trial = design.rebased(PLAIN)
+    gram = trial.gram(lambda block: None)
+    raw_norms = np.sqrt(gram.diagonal())
+    if basis := _from_gram(trial, gram, raw_norms):
         return design.rebased(basis)
     if design.expansion.intercept:
-        terms = design.expansion.terms
-        numeric = np.array([bool(t.parts) and not any(p.coding for p in t.parts) for t in terms])
-        plain = design.rebased(Basis(shift=gram[0] / gram[0, 0] * numeric[design.expansion.assign]))
-        if basis := _from_gram(plain, plain.gram(lambda block: None), sizes):
+        means = gram[0] / gram[0, 0]
+        trial = design.rebased(Basis(shift=means * _numeric_columns(design)))
+        if basis := _from_gram(trial, trial.gram(lambda block: None), raw_norms):
             return design.rebased(basis)
-    return design.rebased(_from_qr(plain, sizes))
+    return design.rebased(_from_qr(trial, raw_norms))
 
 
 def whiten(design: Design, weight: Callable[[Block], Array]) -> Design:
     """The design in coordinates that make X′WX the identity, for very uneven weights."""
-    whitening = _inverse(_triangle(design, weight))
+    whitening = _inverse(_tall_skinny_qr(design, weight))
     if design.basis.whitening is not None:
         whitening = design.basis.whitening @ whitening
     return design.rebased(replace(design.basis, whitening=whitening))
 
 
-def dependencies(gram: Array, squares: Callable[[Array], float]) -> tuple[Array, Array] | None:
-    """The dependent columns, and for each a combination that vanishes; None if X′X cannot tell.
+def dependencies(gram: Array, squared_norm: Callable[[Array], float]) -> Dependencies | None:
+    """The dependent columns of X, or None if X′X cannot tell.
 
-    X′X has half the digits of X, so it only proposes. `squares(v)` gives |Xv|² from the rows.
+    `gram` is X′X, and `squared_norm(v)` computes |Xv|² from the rows.
     """
     kept = _independent(gram)
-    information, lost = Information(gram[np.ix_(kept, kept)]), np.flatnonzero(~kept)
+    information, dependent = Information(gram[np.ix_(kept, kept)]), np.flatnonzero(~kept)
     if not information.well_conditioned:
         return None
-    null = np.zeros((len(lost), len(gram)))
-    null[np.arange(len(lost)), lost] = 1
+    null = np.zeros((len(dependent), len(gram)))
+    null[np.arange(len(dependent)), dependent] = 1
     if kept.any():  # regress each on the kept columns to its left alone
-        root, earlier = information.root, np.flatnonzero(kept)[:, None] < lost
-        effects = linalg.solve_triangular(root, gram[np.ix_(kept, lost)], trans="T")
+        root, earlier = information.root, np.flatnonzero(kept)[:, None] < dependent
+        effects = linalg.solve_triangular(root, gram[np.ix_(kept, dependent)], trans="T")
         null[:, kept] = -linalg.solve_triangular(root, effects * earlier).T
-    # One random blend of the combinations tests them all in one pass.
-    sizes = np.sqrt(gram.diagonal()[lost])
-    blend = np.random.default_rng(0).uniform(1, 2, len(lost)) / np.where(sizes > 0, sizes, np.inf)
-    if blend.any() and not squares(blend @ null) < TOLERANCE**2 * len(lost):
+
+    # One random blend of the null vectors tests them all in one pass (Freivalds, 1977).
+    norms = np.sqrt(gram.diagonal()[dependent])
+    blend = np.random.default_rng(0).uniform(1, 2, len(dependent))
+    blend /= np.where(norms > 0, norms, np.inf)  # a column of zeros needs no test
+    if blend.any() and not squared_norm(blend @ null) < ALIASED**2 * len(dependent):
         return None
-    return lost, null
+    return Dependencies(dependent, null)
+
+
+def _numeric_columns(design: Design) -> Array:
+    """Which columns can be centred: not the intercept, nor any that may be held as codes."""
+    numeric_terms = [
+        bool(term.parts) and not any(part.coding for part in term.parts)
+        for term in design.expansion.terms
+    ]
+    return np.array(numeric_terms)[design.expansion.assign]
 
 
 def _independent(gram: Array) -> Array:
-    """Cholesky's elimination, skipping each column that earlier ones nearly explain."""
-    rest, kept = gram.copy(), np.zeros(len(gram), bool)
-    for start in range(0, len(gram), PANEL):
-        panel = rest[start : start + PANEL, start:]
+    """Which columns a blocked Cholesky elimination keeps, if it skips those nearly explained."""
+    remainder, kept = gram.copy(), np.zeros(len(gram), bool)
+    for start in range(0, len(gram), PANEL_COLUMNS):
+        stop = start + PANEL_COLUMNS
+        panel = remainder[start:stop, start:]
         for i, row in enumerate(panel):
+            column = start + i
             row -= panel[:i, i] @ panel[:i]
-            kept[start + i] = row[i] > gram[start + i, start + i] / MAX_INFLATION
-            row *= row[i] ** -0.5 if kept[start + i] else 0.0
-        rest[start + PANEL :, start + PANEL :] -= panel[:, PANEL:].T @ panel[:, PANEL:]
+            kept[column] = row[i] > gram[column, column] / MAX_INFLATION
+            row *= row[i] ** -0.5 if kept[column] else 0.0
+        beyond = panel[:, PANEL_COLUMNS:]
+        remainder[stop:, stop:] -= beyond.T @ beyond
     return kept
 
 
-def _from_gram(design: Design, gram: Array, sizes: Array) -> Basis | None:
-    spreads = np.sqrt(gram.diagonal())
-    if ((spreads > 0) & (spreads < 1e4 * ROUNDING * sizes)).any():  # constant but for rounding
+def _from_gram(design: Design, gram: Array, raw_norms: Array) -> Basis | None:
+    """The design's basis without its aliased columns, or None if X′X cannot find those."""
+    norms = np.sqrt(gram.diagonal())
+    if ((norms > 0) & (norms < NEARLY_CONSTANT * raw_norms)).any():
         return None
-    found = dependencies(gram, lambda v: design.total(lambda block: np.sum(block.times(v) ** 2)))
-    return found and _without(design.basis, *found)
+
+    def squared_norm(v: Array) -> float:
+        return design.total(lambda block: np.sum(block.times(v) ** 2))
+
+    found = dependencies(gram, squared_norm)
+    return None if found is None else _without(design.basis, found)
 
 
-def _from_qr(design: Design, sizes: Array) -> Basis:
-    triangle = _triangle(design, lambda block: np.ones(block.size))
-    spreads = np.linalg.norm(triangle, axis=0)
-    kept, lost, null = list(range(design.width)), [], []
-    while len(kept) and (j := _first_dependent(triangle, spreads[kept], sizes[kept])) is not None:
+def _from_qr(design: Design, raw_norms: Array) -> Basis:
+    """A basis of orthonormal columns, found by deleting aliased ones from R one at a time."""
+    triangle = _tall_skinny_qr(design, lambda block: np.ones(block.size))
+    norms = np.linalg.norm(triangle, axis=0)
+    kept, dependent, null = list(range(design.width)), [], []
+    while kept:
+        j = _first_dependent(triangle, norms[kept], raw_norms[kept])
+        if j is None:
+            break
         combination = np.zeros(design.width)
         combination[kept[:j]] = -linalg.solve_triangular(triangle[:j, :j], triangle[:j, j])
         combination[kept[j]] = 1
-        lost.append(kept.pop(j))
+        dependent.append(kept.pop(j))
         null.append(combination)
         triangle = upper_triangle(np.delete(triangle, j, axis=1))
-    basis = _without(design.basis, np.array(lost, int), np.array(null))
+    basis = _without(design.basis, Dependencies(np.array(dependent, int), np.array(null)))
     return replace(basis, whitening=_inverse(triangle))
 
 
-def _first_dependent(triangle: Array, spreads: Array, sizes: Array) -> int | None:
+def _first_dependent(triangle: Array, norms: Array, raw_norms: Array) -> int | None:
+    """The first column whose pivot, the norm of what earlier columns leave of it, is negligible."""
     pivots = np.abs(triangle.diagonal())
-    small = np.flatnonzero(pivots <= TOLERANCE * spreads)
-    end = small[0] if small.size else len(pivots)
-    # Column j of the inverse, times its pivot, is the combination that leaves that pivot.
-    inverse = _inverse(triangle[:end, :end])
-    found = [*np.flatnonzero(ROUNDING * (sizes[:end] @ np.abs(inverse)) >= 1), *small]
-    return int(found[0]) if found else None
+    negligible = np.flatnonzero(pivots <= ALIASED * norms)
+    first = int(negligible[0]) if negligible.size else None
+    # Column j of R⁻¹, times its pivot, is the combination that leaves that pivot. So this is the
+    # rounding error of the combination, as a share of the pivot.
+    error = ROUNDING * (raw_norms[:first] @ np.abs(_inverse(triangle[:first, :first])))
+    only_rounding = np.flatnonzero(error >= 1)
+    return int(only_rounding[0]) if only_rounding.size else first
 
 
-def _without(basis: Basis, lost: Array, null: Array) -> Basis:
-    if not len(lost):
-        return replace(basis)
-    shift = None if basis.shift is None else np.delete(basis.shift, lost)
-    return Basis(frozenset(lost.tolist()), basis.coefficients(null), shift)
+def _without(basis: Basis, found: Dependencies) -> Basis:
+    if not len(found.columns):
+        return replace(basis)  # a copy: PLAIN itself marks a design that needed no conditioning
+    shift = None if basis.shift is None else np.delete(basis.shift, found.columns)
+    return Basis(frozenset(found.columns.tolist()), basis.coefficients(found.null), shift)
 
 
 def _inverse(triangle: Array) -> Array:
@@ -125,18 +168,22 @@ def _inverse(triangle: Array) -> Array:
     return np.ascontiguousarray(linalg.solve_triangular(triangle, np.eye(len(triangle))))
 
 
-def _triangle(design: Design, weight: Callable[[Block], Array]) -> Array:
-    """R of the QR decomposition of √W X. Two triangles stack into one, so this too is a sum."""
+def _tall_skinny_qr(design: Design, weight: Callable[[Block], Array]) -> Array:
+    """R of the QR decomposition of √W X, in one pass (Demmel and others, 2012).
+
+    R of two sets of rows is R of their two triangles, one above the other.
+    """
     width = design.width
 
-    def stacked(*parts: Array) -> Array:
-        return upper_triangle(np.vstack(parts))
+    def merge(upper: Array, lower: Array) -> Array:
+        return upper_triangle(np.vstack([upper, lower]))
 
     def of_block(block: Block) -> Array:
-        triangle, roots = np.zeros((width, width)), np.sqrt(weight(block))
-        step = max(2048, 2 * width)  # a few rows at a time stay in the cache
-        for rows in (slice(i, i + step) for i in range(0, block.size, step)):
-            triangle = stacked((block.matrix(rows) * roots[rows]).T, triangle)
+        triangle, root_weight = np.zeros((width, width)), np.sqrt(weight(block))
+        step = max(QR_ROWS, 2 * width)  # or carrying the triangle would be most of the work
+        for start in range(0, block.size, step):
+            rows = slice(start, start + step)
+            triangle = merge((block.matrix(rows) * root_weight[rows]).T, triangle)
         return triangle
 
-    return design.total(of_block, stacked)
+    return design.total(of_block, merge)
