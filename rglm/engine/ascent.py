@@ -9,7 +9,7 @@ from rglm.engine.irls import Path, irls
 from rglm.engine.likelihood import Iterate, Likelihood
 from rglm.engine.separation import Separation
 from rglm.engine.starts import Start, mean_start
-from rglm.engine.stopping import MOVING, Control, LikeR, Rule, Shortcut, Still
+from rglm.engine.stopping import SETTLED_ETA, Control, LikeR, Rule, Shortcut, Still
 from rglm.errors import GLMError
 
 R_MAXIT = 25
@@ -47,16 +47,17 @@ def ascend(likelihood: Likelihood, start: Start, control: Control) -> Summit:
     if (start.decided and not restricted) or likelihood.penalised or not (separable or restricted):
         return summit._replace(separation=start.separation)
     movement = likelihood.largest_eta_change(summit.point)
-    if found := separation.find(likelihood, summit.point, movement):
+    doubtful = separable and not separation.proves_finite(family, summit.point, movement)
+    if doubtful and (found := separation.find(likelihood, summit.point)):
         return summit._replace(separation=found)
-    unsettled = movement > MOVING or (
+    unsettled = movement > SETTLED_ETA or (
         restricted and separation.nears_limit(design, family, summit.beta)
     )
     if unsettled and summit.converged and not summit.on_boundary:
         summit = _by_newton(likelihood, summit.beta, Still, control, summit.iterations)
     if unsettled and restricted:
         found = separation.find_at_limits(design, family, summit.beta)
-        settled = likelihood.largest_eta_change(summit.point) < MOVING
+        settled = likelihood.largest_eta_change(summit.point) < SETTLED_ETA
         return summit._replace(separation=found, converged=summit.converged and settled)
     return summit
 

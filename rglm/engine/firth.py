@@ -1,6 +1,8 @@
-"""Firth's penalty, half the log determinant of the information, for canonical links."""
+"""Firth's (1993) penalty, for the binomial and Poisson families under their canonical links.
 
-from typing import Any
+The penalised log-likelihood is ℓ + ½ log |X′WX|. Its maximum has less bias than that of ℓ, and is
+finite under separation (Heinze and Schemper, 2002).
+"""
 
 from rglm.arrays import Array
 from rglm.design.block import Block
@@ -9,25 +11,37 @@ from rglm.engine.likelihood import Iterate, Likelihood
 
 
 class FirthLikelihood(Likelihood):
-    """Its deviance is penalised. Each evaluation takes two passes: the leverages need X′WX."""
+    """The penalised deviance D(β) − log |X′WX|.
+
+    The penalty adds ½hV′(μ) to each row's score, where h = w x′(X′WX)⁻¹x is its leverage. The
+    leverages need X′WX, so each evaluation takes two passes, and none can reuse an old matrix.
+    """
 
     penalised = True
 
     def at(self, beta: Array, reuse: Information | None = None) -> Iterate:
         design, family = self.design, self.family
-        plain = Likelihood(design, family).at(beta)
-        tables = design.layout.spread(plain.information.inverse)
-        binary = float(family.bounds[1] == 1)  # V(μ) = μ − binary·μ²
+        unpenalised = Likelihood(design, family).at(beta)
+        tables = design.layout.spread(unpenalised.information.inverse)
 
-        def sums(block: Block) -> tuple[Array, Any]:
+        def sums(block: Block) -> tuple[Array, list[Array] | None]:
             mu, slope = family.link.mean_and_slope(block.predictor(beta))
-            weight = block.weighted(slope)
+            weight = block.weighted(slope)  # under a canonical link, w = dμ/dη
             leverage = weight * block.quadratic(tables)
-            # The penalty acts as `leverage` more trials, half of them successes.
-            curvature = block.cross(weight * (1 + leverage)) if binary else None
-            return block.transposed(leverage * (0.5 - binary * mu)), curvature
+            if family.mean_is_probability:
+                # The penalty acts as h more trials, half of them successes, which add weight too.
+                score = leverage * (0.5 - mu)
+                return block.transposed(score), block.cross(weight * (1 + leverage))
+            # It acts as h/2 more events, which leave the weight as it is.
+            return block.transposed(leverage * 0.5), None
 
         adjustment, cross = design.total(sums)
-        information = factored(design.assemble(cross)) if binary else plain.information
-        deviance = plain.deviance - plain.information.log_determinant
-        return self.with_step(beta, deviance, 1.0, plain.score + adjustment, information, True)
+        information = unpenalised.information if cross is None else factored(design.assemble(cross))
+        return self.with_step(
+            beta,
+            deviance=unpenalised.deviance - unpenalised.information.log_determinant,
+            dispersion=1.0,
+            score=unpenalised.score + adjustment,
+            information=information,
+            own_information=True,
+        )

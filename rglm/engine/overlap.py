@@ -1,12 +1,12 @@
-"""The rows that a fit proves no direction can separate.
+"""Uses a fit to prove that most rows overlap, which leaves few directions that could separate.
 
-By Stiemke's theorem, rows admit no separating direction exactly when positive multiples of their
-constraints add up to zero. The residuals after one more Newton step are such multiples, as long as
-that step changes none of their signs.
+`separation.py` defines the constraints that a separating direction must meet. By Stiemke's (1915)
+theorem, no direction meets a set of them with any to spare exactly when positive multiples of them
+add up to zero. After a Newton step s, the linearised scores u − WXs satisfy X′(u − WXs) = 0. So
+they are such multiples, for the rows where the step leaves their signs alone.
 """
 
-import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,81 +16,111 @@ from rglm.design.design import Design
 from rglm.engine.information import Information
 from rglm.engine.likelihood import Iterate
 from rglm.engine.rank import dependencies
-from rglm.families import Family, Multinomial
-from rglm.families.multinomial import shares, with_reference
+from rglm.families import Family
+from rglm.families.family import with_reference
 
-FAINT = 1e-7  # a residual too small to vouch for its row
-
-
-def seen_classes(family: Family, y: Array) -> Array:
-    """For each class and row, whether the class was observed."""
-    if isinstance(family, Multinomial):
-        return shares(y, family.outputs + 1) > 0
-    seen = np.ones((2, len(y)), bool)
-    for bound, edge in zip(family.bounds, family.edges):
-        if math.isinf(edge):
-            seen[int(edge < 0)] &= y != bound
-    return seen
+LEAST_SCORE = 1e-7  # the sign of a smaller score could be lost in the rounding of X′u
+MAX_SHRINKAGE = 0.5  # a step may take this share of a score, which keeps well clear of its sign
+MAX_ROUNDS = 8  # each takes up to three passes; after so many, a search of all directions is due
 
 
-def unmoved(design: Design, family: Family, point: Iterate) -> Array | None:
-    """The directions that leave alone the rows which the fit proves to overlap, or None."""
-    beta, steps = point.beta.reshape(design.shape), [point.step.reshape(design.shape)]
+class _Overlapping(NamedTuple):
+    """The part of a block's likelihood that is still thought to overlap.
 
-    def sums(block: Block) -> tuple[Array, Any]:
-        score, weight, _ = _vouched(block, family, beta, steps)
+    Attributes:
+        score: u times the prior weights, of shape (n,) or (K, n), from the retained classes alone.
+        weight: w likewise, of shape (n,) or (K, K, n).
+        retained: Of shape (K + 1, n): which classes of each row those are.
+    """
+
+    score: Array
+    weight: Array
+    retained: Array
+
+
+def candidate_directions(design: Design, family: Family, iterate: Iterate) -> Array | None:
+    """Rows that span the directions which move no overlapping row. None if the proof fails.
+
+    Drop each class whose score the step would come near to reversing, and solve for the step of
+    what remains. When a step drops nothing more, what remains overlaps.
+    """
+    shape = design.shape
+    beta, steps = iterate.beta.reshape(shape), [iterate.step.reshape(shape)]
+
+    def sums(block: Block) -> tuple[Array, list[Array]]:
+        score, weight, _ = _overlapping(block, family, beta, steps)
         return block.transposed(score).ravel(), block.cross(weight)
 
-    def squares(v: Array) -> float:
-        def of_block(block: Block) -> float:
-            _, weight, kept = _vouched(block, family, beta, steps)
-            moved = with_reference(block.times(shaped))
-            spread = np.max(moved, 0, where=kept, initial=-np.inf) - np.min(
-                moved, 0, where=kept, initial=np.inf
-            )
-            return (np.trace(weight) if weight.ndim > 1 else weight) @ spread**2
+    def squared_norm(direction: Array) -> float:
+        """The weighted sum of squares of how far a direction moves retained classes apart."""
 
-        shaped = v.reshape(shape)
+        def of_block(block: Block) -> float:
+            _, weight, retained = _overlapping(block, family, beta, steps)
+            change = with_reference(block.times(direction.reshape(shape)))
+            highest = np.max(change, axis=0, where=retained, initial=-np.inf)
+            lowest = np.min(change, axis=0, where=retained, initial=np.inf)
+            row_weight = np.trace(weight) if weight.ndim > 1 else weight
+            return row_weight @ (highest - lowest) ** 2
+
         return design.total(of_block)
 
-    def dropped_by_last(block: Block) -> int:
-        before, after = (_vouched(block, family, beta, s)[2] for s in (steps[:-1], steps))
+    def dropped_by_last_step(block: Block) -> int:
+        before = _overlapping(block, family, beta, steps[:-1]).retained
+        after = _overlapping(block, family, beta, steps).retained
         return int(np.sum(before != after))
 
-    shape = design.shape
-    for _ in range(8):
+    for _ in range(MAX_ROUNDS):
         score, cross = design.total(sums)
         gram = np.asarray(design.assemble(cross))
-        if (found := dependencies(gram, squares)) is None:
+        found = dependencies(gram, squared_norm)
+        if found is None:
             return None
-        kept, step = np.delete(np.arange(len(gram)), found[0]), np.zeros(len(gram))
-        step[kept] = Information(gram[np.ix_(kept, kept)]).solve(score[kept])
+        independent = np.delete(np.arange(len(gram)), found.columns)
+        step = np.zeros(len(gram))
+        step[independent] = Information(gram[np.ix_(independent, independent)]).solve(
+            score[independent]
+        )
         steps.append(step.reshape(shape))
-        if not design.total(dropped_by_last):
-            return found[1]
+        if not design.total(dropped_by_last_step):
+            return found.null
     return None
 
 
-def _vouched(block: Block, family: Family, beta: Array, steps: list[Array]) -> tuple[Array, ...]:
-    """The score and weights without the unobserved classes that a step would push far down.
-
-    Also returns which classes of each row remain.
-    """
+def _overlapping(block: Block, family: Family, beta: Array, steps: list[Array]) -> _Overlapping:
+    """The score and weight without the unobserved classes that any of the steps pushes far down."""
     _, score, weight = family.working(block.y, block.predictor(beta))
-    single, seen = score.ndim == 1, seen_classes(family, block.y)
-    score, weight = (score[None], weight[None, None]) if single else (score, weight)
-    # Give the reference class its place: residuals, and the ties between classes, sum to zero.
-    score = np.vstack([-score.sum(axis=0), score])
-    ties = np.zeros((len(score), *score.shape))
-    ties[1:, 1:] = -weight * (1 - np.eye(len(weight)))[:, :, None]
-    ties[0, 1:] = ties[1:, 0] = weight.sum(axis=0)
-    kept, stiffness = seen | (np.abs(score) > FAINT), ties.sum(axis=0)
+    observed = family.observed_classes(block.y)
+    one_predictor = score.ndim == 1
+    if one_predictor:
+        score, weight = score[None], weight[None, None]
+    score, coupling = _among_all_classes(score, weight)
+
+    curvature = coupling.sum(axis=0)
+    retained = observed | (np.abs(score) > LEAST_SCORE)
     for step in steps:
-        moved = with_reference(block.times(step))
-        lag = np.max(moved, axis=0, where=kept, initial=-np.inf) - moved
-        kept &= seen | (stiffness * lag < np.abs(score) / 2)
-    score, ties = score * kept, ties * (kept[:, None] & kept)
-    score[seen.argmax(axis=0), np.arange(block.size)] -= score.sum(axis=0)
-    weight = np.eye(len(ties))[:, :, None] * ties.sum(axis=0) - ties
-    score, weight = (score[1], weight[1, 1]) if single else (score[1:], weight[1:, 1:])
-    return block.weighted(score), block.weighted(weight), kept
+        change = with_reference(block.times(step))
+        lag = np.max(change, axis=0, where=retained, initial=-np.inf) - change
+        retained &= observed | (curvature * lag < MAX_SHRINKAGE * np.abs(score))
+
+    # A row's scores must still sum to zero, so its first observed class makes up the difference.
+    score = score * retained
+    score[observed.argmax(axis=0), np.arange(block.size)] -= score.sum(axis=0)
+    coupling = coupling * (retained[:, None] & retained)
+    weight = np.eye(len(coupling))[:, :, None] * coupling.sum(axis=0) - coupling
+
+    score, weight = (score[1], weight[1, 1]) if one_predictor else (score[1:], weight[1:, 1:])
+    return _Overlapping(block.weighted(score), block.weighted(weight), retained)
+
+
+def _among_all_classes(score: Array, weight: Array) -> tuple[Array, Array]:
+    """Give the reference class its place, in which scores and each row of weights sum to zero.
+
+    Returns the scores, of shape (K + 1, n), and the coupling of each two classes, of shape
+    (K + 1, K + 1, n). That is minus their weight, μₖμₗ in a multinomial model, and 0 if k = l.
+    """
+    score = np.vstack([-score.sum(axis=0), score])
+    coupling = np.zeros((len(score), *score.shape))
+    off_diagonal = 1 - np.eye(len(weight))
+    coupling[1:, 1:] = -weight * off_diagonal[:, :, None]
+    coupling[0, 1:] = coupling[1:, 0] = weight.sum(axis=0)
+    return score, coupling

@@ -1,16 +1,17 @@
-"""Decides which estimates are infinite.
+"""Decides which estimates are infinite (Albert and Anderson, 1984).
 
 A direction d separates if, along it, every row's observed classes keep the highest linear
-predictor, and some row gains. A binary or count response is the case of two classes: a zero has
-seen only the lower one. A coefficient is infinite when it is non-zero in such a direction.
+predictor, and some other class falls behind. A binary or count response is the case of two
+classes: a zero shows only the lower one. A coefficient is infinite if some such d moves it.
 
-A fit usually proves its own finiteness. Where it does not, `overlap.py` leaves few candidate
-directions, and non-negative least squares on a few rows at a time settles those.
+So each row and class gives a linear constraint a′d ≥ 0, and a′d is its margin. A fit usually proves
+its own finiteness. Where it does not, `overlap.py` leaves few candidate directions, and the
+constraints are added a few at a time, the worst first, until one direction meets them all.
 """
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -19,208 +20,282 @@ from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine.likelihood import Iterate, Likelihood
-from rglm.engine.overlap import seen_classes, unmoved
-from rglm.engine.stopping import MOVING
-from rglm.families import Family, Multinomial
-from rglm.families.multinomial import with_reference
+from rglm.engine.overlap import candidate_directions
+from rglm.engine.stopping import SETTLED_ETA
+from rglm.families import Family
+from rglm.families.family import with_reference
 
-ZERO = 1e-9  # in standardised coordinates
-MAX_ROUNDS = 200
-NEGLIGIBLE = 1e-6  # a mean this close to a limit, as a share of the response's distance, is on it
+# Sizes in standardised coordinates, where columns have a mean square of 1 and directions length 1.
+ZERO = 1e-9  # a direction that changes a row by less does not move it
+NONZERO_SHARE = 1e-7  # of a coefficient's scale: well above ZERO, which mapping back can amplify
+RANK_TOLERANCE = 1e-11  # constraints that cancel to this are dependent; well below ZERO
+POSITIVE_MARGIN = 1e-13  # a smaller margin may be only the rounding of x′d
+SUPPORT_SHARE = 1e-6  # of the largest multiplier: a smaller one may be only the solver's rounding
 
-Seen = Callable[[Block], Array]  # for each class and row, whether the class was observed
+# A separated row's η moves by 1 a step under exponential tails, but by about 1/η under probit's.
+SETTLED_ETA_IN_THIN_TAILS = 1e-3
+SATURATED = 1e-9  # a mean this near its bound adds less to the deviance than a fit's tolerance
+AT_LIMIT = 1e-6  # a mean this near a limit, as a share of the response's distance, is on it
+FLAT_SLOPE = math.sqrt(AT_LIMIT)  # a slope dμ/dη with this share of the steepest may be near one
+
+MAX_ROUNDS = 200  # of adding constraints, each a pass; a handful is usual
+LEAST_BATCH = 200  # constraints added in a round, since a pass costs more than solving for them
+BATCH_PER_DIRECTION = 4  # and more with each candidate, since a solution rests on one for each
+SHORTLIST = 20  # batches' worth are sorted; sorting a whole block would cost more than the pass
+KEY_DECIMALS = 11  # copies of a constraint have keys that agree to so many places
+SHUFFLE = 1e6  # the sine of this times a key puts keys in a repeatable random order
+NNLS_ITERATIONS = 50  # for each row or column: degenerate systems exceed SciPy's usual 3
+
+# For a block, an array of shape (K + 1, n): whether each row shows each class.
+ObservedClasses = Callable[[Block], Array]
 
 
 class Separation(NamedTuple):
-    span: Array  # its orthonormal columns span the separating directions, times `scale`
-    scale: Array  # of each coordinate
-    direction: Array  # one along which every separable row gains
+    """The separating directions, in the engine's coordinates.
+
+    Attributes:
+        span: Of shape (Kp, m). Its orthonormal columns span the directions, each times `scale`.
+        scale: The root mean square of each coordinate's column, of shape (Kp,).
+        direction: One direction that gives a positive margin wherever any does, of shape (Kp,).
+    """
+
+    span: Array
+    scale: Array
+    direction: Array
 
     def infinite(self, design: Design) -> Array:
         """Which coefficients of the kept columns are infinite."""
-        unit = np.diag(1 / self.scale[: design.width])
-        reach = np.linalg.norm(design.basis.coefficients(unit), axis=0)
+        standard_steps = np.diag(1 / self.scale[: design.width])
+        coefficient_scale = np.linalg.norm(design.basis.coefficients(standard_steps), axis=0)
         directions = (self.span.T / self.scale).reshape(-1, design.outputs, design.width)
-        moved = np.linalg.norm(design.basis.coefficients(directions), axis=0)
-        return (moved > 1e-7 * reach).ravel()
+        change = np.linalg.norm(design.basis.coefficients(directions), axis=0)
+        return (change > NONZERO_SHARE * coefficient_scale).ravel()
 
 
-def find(likelihood: Likelihood, point: Iterate, movement: float) -> Separation | None:
-    """The separating directions, if any, given where a fit stopped and how far its rows still move.
+class _Constraints(NamedTuple):
+    """Some m constraints a′d ≥ 0.
 
-    Under separation some move for ever: by 1 a step under a log or logit link, or less under
-    others.
+    Attributes:
+        margins: a′d for the present direction, of shape (m,).
+        keys: a′r for a random candidate direction r. Constraints with equal keys are, almost
+            surely, the same on all candidates, and one with a key of zero binds none.
+        normals: Each a, of shape (m, Kp).
     """
+
+    margins: Array
+    keys: Array
+    normals: Array
+
+
+# Responses on a bound of the mean
+
+
+def can_separate(family: Family) -> bool:
+    """Whether a response can lie on a bound that only an infinite η reaches."""
+    return family.attains_bounds and any(
+        math.isfinite(bound) and math.isinf(edge)
+        for bound, edge in zip(family.bounds, family.edges)
+    )
+
+
+def proves_finite(family: Family, iterate: Iterate, eta_change: float) -> bool:
+    """Whether a step that changes η so little rules out separation, under which some never rest."""
+    limit = SETTLED_ETA if family.link.exponential_tails else SETTLED_ETA_IN_THIN_TAILS
+    return eta_change < limit and iterate.information.well_conditioned
+
+
+def find(likelihood: Likelihood, iterate: Iterate) -> Separation | None:
+    """The separating directions, if any, given where a fit stopped."""
     design, family = likelihood.design, likelihood.family
-    limit = MOVING if family.canonical or family.link.name == "log" else 1e-3
-    if not can_separate(family) or (movement < limit and point.information.well_conditioned):
-        return None
-    return separate(design, observed(family), _candidates(design, unmoved(design, family, point)))
+    candidates = _standardised(design, candidate_directions(design, family, iterate))
+    return narrow(design, observed_classes(family), candidates)
 
 
-def find_at_limits(design: Design, family: Family, beta: Array) -> Separation | None:
-    """The directions that carry means to a limit of the link, in a family that allows any response.
-
-    A Gaussian mean under the log link falls to zero where the responses average zero or less.
-    Single responses cannot tell that, so a row also counts if its fitted mean has got there.
-    """
-    low, high = link_limits(family)
-    if low == high:  # under the inverse link a mean passes through zero, to the other branch
-        return None
-
-    def seen(block: Block) -> Array:
-        mu = family.link.inverse(block.predictor(beta))
-        at_low = (block.y <= low) | (mu - low < NEGLIGIBLE * (block.y - low))
-        at_high = (block.y >= high) | (high - mu < NEGLIGIBLE * (high - block.y))
-        return ~np.array([at_high, at_low])
-
-    return separate(design, seen, _candidates(design, None))
+def observed_classes(family: Family) -> ObservedClasses:
+    """The classes that each row's response shows."""
+    return lambda block: family.observed_classes(block.y)
 
 
-def link_limits(family: Family) -> tuple[float, float]:
-    """The means at η = −∞ and η = ∞."""
-    with np.errstate(all="ignore"):
-        low, high = family.link.inverse(np.array([-math.inf, math.inf]))
-    return float(low), float(high)
+def far_along(design: Design, family: Family, beta: Array, direction: Array) -> Array:
+    """Move β along a separating direction until the rows that it separates fit almost exactly."""
+    target = family.saturating_eta(SATURATED)
+
+    def distance(block: Block) -> float:
+        observed = family.observed_classes(block.y)
+        present = _margins(observed, block.predictor(beta.reshape(design.shape)))
+        rate = _margins(observed, block.times(direction.reshape(design.shape)))
+        return np.max((target - present) / rate, where=rate > ZERO, initial=0)
+
+    return beta + design.total(distance, max) * direction
+
+
+# Means at a limit of the link, in a family that allows any response
 
 
 def link_restricts(family: Family) -> bool:
     """Whether the family allows any mean, but its link reaches some only at an infinite η."""
     if family.bounds[0] > -math.inf or family.linear:
         return False
-    return math.isfinite(link_limits(family)[0])
+    low, _ = _link_limits(family)
+    return math.isfinite(low)
 
 
 def nears_limit(design: Design, family: Family, beta: Array) -> bool:
     """Whether some row's mean has all but stopped answering to η, as it does near a limit."""
 
-    def slopes(block: Block) -> Array:
+    def extremes(block: Block) -> tuple[float, float]:
         slope = np.abs(family.link.derivative(block.predictor(beta)))
-        return np.array([-slope.min(initial=np.inf), slope.max(initial=0)])
+        return slope.min(initial=np.inf), slope.max(initial=0)
 
-    least, most = np.abs(design.total(slopes, np.maximum))
-    return not least > math.sqrt(NEGLIGIBLE) * most
+    def merge(a: tuple[float, float], b: tuple[float, float]) -> tuple[float, float]:
+        return np.minimum(a[0], b[0]), np.maximum(a[1], b[1])
 
-
-def observed(family: Family) -> Seen:
-    """The classes that each row's response shows."""
-    return lambda block: seen_classes(family, block.y)
+    flattest, steepest = design.total(extremes, merge)
+    return not flattest > FLAT_SLOPE * steepest
 
 
-def _candidates(design: Design, directions: Array | None) -> Separation:
-    """The span of some directions, or of all, with each column scaled to a mean square of 1."""
-    squares = design.gram(lambda block: None).diagonal() / design.count
-    scale = np.tile(np.sqrt(squares), design.outputs)
+def find_at_limits(design: Design, family: Family, beta: Array) -> Separation | None:
+    """The directions that carry means to a limit of the link, if any.
+
+    A Gaussian mean under the log link falls to zero where the responses average zero or less.
+    Single responses cannot tell that, so a row also counts if its fitted mean has got there.
+    """
+    low, high = _link_limits(family)
+    if low == high:  # under the inverse link a mean passes through zero, to the other branch
+        return None
+
+    def observed(block: Block) -> Array:
+        mu = family.link.inverse(block.predictor(beta))
+        at_low = (block.y <= low) | (mu - low < AT_LIMIT * (block.y - low))
+        at_high = (block.y >= high) | (high - mu < AT_LIMIT * (high - block.y))
+        return np.array([~at_high, ~at_low])
+
+    return narrow(design, observed, _standardised(design, None))
+
+
+def _link_limits(family: Family) -> tuple[float, float]:
+    """The means at η = −∞ and η = ∞."""
+    with np.errstate(all="ignore"):
+        low, high = family.link.inverse(np.array([-math.inf, math.inf]))
+    return float(low), float(high)
+
+
+# The search
+
+
+def _standardised(design: Design, directions: Array | None) -> Separation:
+    """As candidates, the span of some directions, or for None of all."""
+    mean_squares = design.gram(lambda block: None).diagonal() / design.count
+    scale = np.tile(np.sqrt(mean_squares), design.outputs)
     span = np.eye(len(scale)) if directions is None else np.linalg.qr((directions * scale).T).Q
     return Separation(span, scale, np.zeros(len(scale)))
 
 
-def can_separate(family: Family) -> bool:
-    """Whether a response can lie on a bound that only an infinite η reaches."""
-    pairs = zip(family.bounds, family.edges)
-    return family.attains_bounds and any(math.isfinite(b) and math.isinf(e) for b, e in pairs)
-
-
-def separate(design: Design, seen: Seen, known: Separation) -> Separation | None:
+def narrow(design: Design, observed: ObservedClasses, candidates: Separation) -> Separation | None:
     """Narrow candidates down to the directions that separate all rows; None if there are none."""
-    span, scale = known.span, known.scale
-    direction, constraints = span @ (span.T @ (known.direction * scale)), np.empty((0, len(scale)))
+    span, scale = candidates.span, candidates.scale
+    direction = span @ (span.T @ (candidates.direction * scale))
+    normals = np.empty((0, len(scale)))
     for _ in range(MAX_ROUNDS):
         if not span.size:
             return None
-        probe = span @ np.random.default_rng(0).normal(size=span.shape[1])
-        more = _unsatisfied(design, seen, direction / scale, probe / scale, 200 + 4 * span.shape[1])
-        if not len(more):
+        dimension = span.shape[1]
+        probe = span @ np.random.default_rng(0).normal(size=dimension)
+        batch = LEAST_BATCH + BATCH_PER_DIRECTION * dimension
+        unmet = _unmet(design, observed, direction / scale, probe / scale, batch)
+        if not len(unmet):
             break
-        constraints = np.vstack([constraints, more / scale])
-        span, direction = _widest(constraints, span)
+        normals = np.vstack([normals, unmet / scale])
+        span, direction = _widest_margin(normals, span)
     return Separation(span, scale, direction / scale) if span.size else None
 
 
-def far_along(design: Design, family: Family, beta: Array, direction: Array) -> Array:
-    """Move β along a separating direction until the rows that it separates fit almost exactly."""
-    depth = 21.0 if isinstance(family, Multinomial) else _depth(family)
-    shaped, along = beta.reshape(design.shape), direction.reshape(design.shape)
-
-    def needed(block: Block) -> float:
-        seen = seen_classes(family, block.y)
-        now, rate = _margins(seen, block.predictor(shaped)), _margins(seen, block.times(along))
-        return np.max((depth - now) / rate, where=rate > ZERO, initial=0)
-
-    return beta + design.total(needed, max) * direction
+def _margins(observed: Array, eta: Array) -> Array:
+    """How far each class is behind its row's lowest observed class, of shape (K + 1, n)."""
+    eta = with_reference(eta)
+    beyond_reach = ~observed * 1e300  # as good as a mask, and several times faster
+    return (eta + beyond_reach).min(axis=0) - eta
 
 
-def _depth(family: Family) -> float:
-    low, high = family.bounds
-    with np.errstate(all="ignore"):
-        etas = np.abs(family.link.link(np.array([low + 1e-9, high - 1e-9])))
-    return float(etas[np.isfinite(etas)].max())
+def _unmet(
+    design: Design, observed_in: ObservedClasses, direction: Array, probe: Array, batch: int
+) -> Array:
+    """The normals of the worst constraints that bind some candidate and have no positive margin."""
+    direction, probe = direction.reshape(design.shape), probe.reshape(design.shape)
+    indicators = np.eye(design.outputs + 1)[:, 1:]  # of each class's predictor; the first has none
 
+    def of_block(block: Block) -> _Constraints:
+        observed = observed_in(block)
+        margins = _margins(observed, block.times(direction))
+        # Each row's lowest observed class has a margin of zero, so look for a second one.
+        rows = np.flatnonzero((margins < POSITIVE_MARGIN).sum(axis=0) > 1)
+        margins, observed = margins[:, rows], observed[:, rows]
+        lowest = (observed & (margins == 0)).argmax(axis=0)
+        probed = with_reference(block.times(probe)[..., rows])
+        keys = probed[lowest, np.arange(len(rows))] - probed
 
-def _margins(seen: Array, change: Array) -> Array:
-    """How far each class falls behind the row's weakest observed class."""
-    change = with_reference(change)
-    return (change + ~seen * 1e300).min(axis=0) - change
-
-
-def _unsatisfied(design: Design, seen_in: Seen, direction: Array, probe: Array, most: int) -> Array:
-    """The worst distinct constraints that some candidate affects and `direction` does not clear."""
-    along, across = direction.reshape(design.shape), probe.reshape(design.shape)
-    outputs, size = design.outputs, len(direction)
-
-    def best(margins: Array, keys: Array) -> Array:
-        # Sorting all of a block's candidates would cost more than the pass itself.
-        few = (
-            np.argpartition(margins, 20 * most)[: 20 * most]
-            if margins.size > 20 * most and margins.any()
-            else np.arange(len(keys))
+        classes, places = np.nonzero((margins < POSITIVE_MARGIN) & (np.abs(keys) > ZERO))
+        chosen = _worst(margins[classes, places], keys[classes, places], batch)
+        classes, places = classes[chosen], places[chosen]
+        # A normal is x in the lowest observed class's coefficients, and −x in the other class's.
+        signs = indicators[lowest[places]] - indicators[classes]
+        normals = signs[:, :, None] * block.matrix(rows[places]).T[:, None, :]
+        return _Constraints(
+            margins[classes, places], keys[classes, places], normals.reshape(-1, probe.size)
         )
-        distinct = few[np.unique(keys[few].round(11), return_index=True)[1]]
-        # Among equal margins take keys from all over, not only the lowest.
-        return distinct[np.lexsort((np.sin(1e6 * keys[distinct]), margins[distinct]))[:most]]
 
-    def of_block(block: Block) -> tuple[Array, Array, Array]:
-        seen = seen_in(block)
-        margins = _margins(seen, block.times(along))
-        rows = np.flatnonzero((margins < 1e-13).sum(axis=0) > 1)  # the weakest class always is
-        margins, seen = margins[:, rows], seen[:, rows]
-        leader = (seen & (margins == 0)).argmax(axis=0)
-        probed = with_reference(block.times(across)[..., rows])
-        keys = probed[leader, np.arange(len(rows))] - probed
-        classes, which = np.nonzero((margins < 1e-13) & (np.abs(keys) > ZERO))
-        chosen = best(margins[classes, which], keys[classes, which])
-        classes, which = classes[chosen], which[chosen]
-        signs = (np.eye(outputs + 1)[leader[which]] - np.eye(outputs + 1)[classes])[:, 1:]
-        constraints = signs[:, :, None] * block.matrix(rows[which]).T[:, None, :]
-        return margins[classes, which], keys[classes, which], constraints.reshape(-1, size)
+    def merge(a: _Constraints, b: _Constraints) -> _Constraints:
+        margins, keys, normals = (np.concatenate(pair) for pair in zip(a, b))
+        chosen = _worst(margins, keys, batch)
+        return _Constraints(margins[chosen], keys[chosen], normals[chosen])
 
-    def merge(a: Any, b: Any) -> tuple[Array, ...]:
-        both = [np.concatenate(pair) for pair in zip(a, b)]
-        chosen = best(both[0], both[1])
-        return tuple(array[chosen] for array in both)
-
-    return design.total(of_block, merge)[2]
+    return design.total(of_block, merge).normals
 
 
-def _widest(constraints: Array, span: Array) -> tuple[Array, Array]:
-    """The directions in `span` that the constraints allow, and the one of widest margin."""
-    from scipy.optimize import nnls
+def _worst(margins: Array, keys: Array, batch: int) -> Array:
+    """The positions of a batch of distinct constraints, those of lowest margin first."""
+    most = SHORTLIST * batch
+    if margins.size > most and margins.any():
+        shortlist = np.argpartition(margins, most)[:most]
+    else:
+        shortlist = np.arange(len(keys))
+    _, first_copies = np.unique(keys[shortlist].round(KEY_DECIMALS), return_index=True)
+    distinct = shortlist[first_copies]
+    # Among equal margins take keys from all over, not only the lowest.
+    order = np.lexsort((np.sin(SHUFFLE * keys[distinct]), margins[distinct]))
+    return distinct[order[:batch]]
 
-    rows = constraints / np.linalg.norm(constraints, axis=1, keepdims=True) @ span
+
+def _widest_margin(normals: Array, span: Array) -> tuple[Array, Array]:
+    """The part of `span` that the constraints leave free, and its direction of widest margin.
+
+    That direction leads to the point of the normals' convex hull that is nearest the origin,
+    which non-negative least squares finds (Lawson and Hanson, 1974). If the point is the origin,
+    the normals that make it up cancel, so no separating direction moves any of them.
+    """
+    from scipy.optimize import nnls  # slow to import, and seldom needed
+
+    projected = normals / np.linalg.norm(normals, axis=1, keepdims=True) @ span
     while span.size:
-        sizes = np.linalg.norm(rows, axis=1)
-        rows = rows[sizes > ZERO / 100]
-        if not len(rows):
+        lengths = np.linalg.norm(projected, axis=1)
+        binding = lengths > RANK_TOLERANCE
+        if not binding.any():
             break
-        unit = rows / sizes[sizes > ZERO / 100, None]
-        # The point of the constraints' convex hull that is nearest to the origin.
+        projected = projected[binding]
+        unit = projected / lengths[binding, None]
+
+        # Ask for multiples of the normals that add up to 0, with multipliers that add up to 1.
         system = np.vstack([unit.T, np.ones(len(unit))])
-        shares = nnls(system, np.eye(len(system))[-1], maxiter=50 * max(system.shape))[0]
-        if np.linalg.norm(shares @ unit) > 1e-11:
-            support = unit[shares > 0]
+        target = np.zeros(len(system))
+        target[-1] = 1
+        multipliers, _ = nnls(system, target, maxiter=NNLS_ITERATIONS * max(system.shape))
+        if np.linalg.norm(multipliers @ unit) > RANK_TOLERANCE:
+            # Solving for equal margins is more accurate than that sum, whose terms nearly cancel.
+            support = unit[multipliers > 0]
             direction = span @ np.linalg.lstsq(support, np.ones(len(support)))[0]
             return span, direction / np.linalg.norm(direction)
-        # These rows balance one another, so no separating direction moves any of them.
-        free = linalg.null_space(unit[shares > 1e-6 * shares.max()], rcond=1e-11)
-        span, rows = span @ free, rows @ free
+
+        cancelling = unit[multipliers > SUPPORT_SHARE * multipliers.max()]
+        free = linalg.null_space(cancelling, rcond=RANK_TOLERANCE)
+        span, projected = span @ free, projected @ free
     return span, np.zeros(len(span))

@@ -13,8 +13,7 @@ from rglm.engine.information import Information
 from rglm.engine.likelihood import Iterate, Likelihood
 from rglm.engine.separation import Separation
 from rglm.errors import GLMError
-from rglm.families import Family, Multinomial
-from rglm.families.multinomial import shares
+from rglm.families import Family
 
 
 class Start(NamedTuple):
@@ -47,10 +46,9 @@ def cold_start(likelihood: Likelihood, given: Array | None, check: bool) -> Star
 
 def mean_response(design: Design, family: Family) -> Any:
     """The weighted mean of the response; for several classes, each one's share."""
-    classes = len(family.classes) if isinstance(family, Multinomial) else 0
 
     def sums(block: Block) -> tuple[Any, float]:
-        return block.total(shares(block.y, classes) if classes else block.y), block.prior.sum()
+        return block.total(family.as_mean(block.y)), block.prior.sum()
 
     total, weight = design.total(sums)
     return total / weight

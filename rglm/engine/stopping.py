@@ -10,7 +10,7 @@ from rglm.printing.numbers import format_number
 
 R_EPSILON = 1e-8
 R_ROWS = 100_000  # up to here, take R's start and R's steps, for R's last printed digit
-MOVING = 0.1  # of η in one step. A row on its way to a bound under a log link moves by 1.
+SETTLED_ETA = 0.1  # of η in one step. A row on its way to a bound under a log link moves by 1.
 FAST = 0.01  # an old information matrix serves while each step cuts the gain by this factor
 
 
@@ -113,7 +113,7 @@ class Still(LikeR):
         if not super().is_met(here, there):
             return False
         return (
-            self.likelihood.largest_eta_change(there) < MOVING
+            self.likelihood.largest_eta_change(there) < SETTLED_ETA
             or there.newton_decrement < 1e-24 * there.dispersion
         )
 

@@ -57,7 +57,7 @@ def warm_start(likelihood: Likelihood, reuse: bool = True) -> Start | None:
 def _separated(likelihood: Likelihood, beta: Array, in_sample: Separation) -> Start | None:
     """If all rows are separated too, start far enough along the direction to be nearly done."""
     design, family = likelihood.design, likelihood.family
-    found = separation.separate(design, separation.observed(family), in_sample)
+    found = separation.narrow(design, separation.observed_classes(family), in_sample)
     if not found:
         return None
     if not found.span.shape[1] == in_sample.span.shape[1] < len(beta):

@@ -156,6 +156,35 @@ class Family:
         ratio = slope / (self.variance(mu) + TINY)
         return self.loss(y, mu), (y - mu) * ratio, slope * ratio
 
+    @property
+    def mean_is_probability(self) -> bool:
+        """Whether the mean lies between 0 and 1."""
+        return self.bounds == (0, 1)
+
+    def as_mean(self, y: Array) -> Array:
+        """The responses in the form that their means have."""
+        return y
+
+    def observed_classes(self, y: Array) -> Array:
+        """For each of the K + 1 classes and each row, whether the response shows that class.
+
+        With one linear predictor, class 0 is "low η" and class 1 is "high η". A response on a
+        bound that only an infinite η reaches shows one of them. Any other response shows both.
+        """
+        observed = np.ones((2, len(y)), bool)
+        for bound, edge in zip(self.bounds, self.edges):
+            if math.isinf(edge):
+                opposite = 1 if edge < 0 else 0
+                observed[opposite] &= y != bound
+        return observed
+
+    def saturating_eta(self, gap: float) -> float:
+        """The size of η that brings the mean within `gap` of a finite bound."""
+        low, high = self.bounds
+        with np.errstate(all="ignore"):
+            sizes = np.abs(self.link.link(np.array([low + gap, high - gap])))
+        return float(sizes[np.isfinite(sizes)].max())
+
     @cached_property
     def edges(self) -> tuple[float, float]:
         """The values of η at which the mean reaches its lower and its upper bound."""
@@ -187,6 +216,11 @@ class Family:
     def __repr__(self) -> str:
         arguments = ", ".join(f"{key}={value!r}" for key, value in self.arguments().items())
         return f"{type(self).__name__}({arguments})"
+
+
+def with_reference(eta: Array) -> Array:
+    """Put the reference class's zero above the other classes' linear predictors."""
+    return np.vstack([np.zeros(eta.shape[-1]), eta])
 
 
 def log_ratio_deviance(y: Array, mu: Array) -> Array:

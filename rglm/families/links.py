@@ -26,6 +26,7 @@ class Link:
 
     name: str
     floor = -math.inf  # the inverse is defined for η above this
+    exponential_tails = False  # whether μ nears each of its finite limits as e^−|η| does
 
     def link(self, mu: Any) -> Array:
         """η = g(μ)."""
@@ -71,6 +72,7 @@ class Identity(Link):
 
 class Log(Link):
     name = "log"
+    exponential_tails = True
 
     def link(self, mu: Any) -> Array:
         return np.log(mu)
@@ -113,6 +115,7 @@ class Power(Link):
 
 class Logit(Link):
     name = "logit"
+    exponential_tails = True
 
     def link(self, mu: Any) -> Array:
         return special.logit(mu)

@@ -1,22 +1,19 @@
 """The categorical distribution. Classes run along the first axis, rows along the last."""
 
+import math
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from rglm.arrays import Array
-from rglm.families.family import Family
+from rglm.families.family import Family, with_reference
 from rglm.families.links import Link
-
-
-def with_reference(eta: Array) -> Array:
-    """Put the reference class's zero above the other classes' linear predictors."""
-    return np.vstack([np.zeros(eta.shape[-1]), eta])
 
 
 class Softmax(Link):
     name = "softmax"
+    exponential_tails = True
 
     def link(self, mu: Any) -> Array:
         eta = np.log(mu[1:] / mu[0])
@@ -110,6 +107,16 @@ class Multinomial(Family):
         if self.outputs == 1:  # two classes have one linear predictor, like any other family
             return deviance, score[0], mu[0] * mu[1]
         return deviance, score, self.variance(mu)
+
+    def as_mean(self, y: Array) -> Array:
+        return shares(y, self.outputs + 1)
+
+    def observed_classes(self, y: Array) -> Array:
+        return self.as_mean(y) > 0
+
+    def saturating_eta(self, gap: float) -> float:
+        """A class that trails another by this much in η has a probability below `gap`."""
+        return math.ceil(-math.log(gap))
 
     def arguments(self) -> dict[str, Any]:
         return {"classes": self.classes} if self.classes else {}
