@@ -1,4 +1,4 @@
-"""The whole fit: a start, the iteration, and the safeguards around it."""
+"""The whole fit: choose coordinates, find a start, and maximise."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -6,16 +6,17 @@ from functools import partial
 import numpy as np
 
 from rglm.arrays import Array
+from rglm.design.basis import Basis
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine import rank
-from rglm.engine.ascent import ascend
 from rglm.engine.firth import FirthLikelihood
 from rglm.engine.information import Information
 from rglm.engine.likelihood import Likelihood, working_weights
+from rglm.engine.maximum import maximise
 from rglm.engine.separation import Separation
-from rglm.engine.starts import IllConditioned, cold_start
-from rglm.engine.stopping import Control
+from rglm.engine.starts import GIVEN_START, IllConditioned, cold_start
+from rglm.engine.stopping import EXACT, Control
 from rglm.engine.warm import warm_start
 from rglm.families import Family
 
@@ -24,18 +25,38 @@ EXACT_ROWS = 20_000  # up to here, a fit with no steps of R to follow goes on to
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    design: Design  # in the coordinates that the fit used
+    """What the engine finds, for p kept columns and K linear predictors.
+
+    Attributes:
+        design: The design in the coordinates that the fit used; see its `basis`.
+        family: The family, with theta if that was estimated.
+        beta: The estimate in those coordinates, of shape (Kp,).
+        deviance: Its deviance, without any penalty.
+        information: The expected information at unit dispersion, of shape (Kp, Kp).
+        weighted_at: The coefficients whose working weights gave that information. R's are those
+            of its last solve, not the estimate. None stands for R's starting means.
+        iterations: The number of steps.
+        converged: Whether the estimate is a maximum, and finite.
+        on_boundary: Whether some η is at an end of its range.
+        separation: The directions in which the estimate is infinite, if any.
+        penalty: What the fit minimised, less the deviance: Firth's penalty, for one.
+        theta_error: The standard error of the negative binomial's theta, if that was estimated.
+        route: The names of what the fit did, in order.
+    """
+
+    design: Design
     family: Family
     beta: Array
     deviance: float
-    information: Information  # expected, from the working weights at `weighted_at`
-    weighted_at: Array | None  # R's are those of its last solve; None for its starting means
+    information: Information
+    weighted_at: Array | None
     iterations: int
     converged: bool
     on_boundary: bool = False
     separation: Separation | None = None
-    penalty: float = 0.0  # what the fit minimised, less the deviance: Firth's penalty, for one
+    penalty: float = 0.0
     theta_error: float | None = None
+    route: tuple[str, ...] = ()
 
 
 @np.errstate(all="ignore")  # a wild step is judged by its deviance
@@ -43,68 +64,89 @@ def estimate(
     design: Design, family: Family, control: Control, start: Array | None = None
 ) -> Estimate:
     """Maximise the likelihood. `start` is in the design's coordinates."""
-    if control.firth or design.outputs > 1:
-        exact = control.like_r and design.count <= EXACT_ROWS
-        control = replace(control, epsilon=control.epsilon * (1e-4 if exact else 1), like_r=False)
+    if control.firth or design.outputs > 1:  # R's glm fits neither
+        if control.like_r and design.count <= EXACT_ROWS:
+            control = replace(control, epsilon=control.epsilon * EXACT)
+        control = replace(control, like_r=False)
     try:
-        found = _maximise(design, family, control, start, check=True)
+        found = _fit(design, family, control, start, check_rank=True)
     except IllConditioned:
-        better = rank.condition(design)
-        found = _maximise(better, family, control, _moved(start, design, better), check=False)
+        conditioned = rank.condition(design)
+        start = None if start is None else _rebased(start, design, conditioned)
+        found = _fit(conditioned, family, control, start, check_rank=False)
+        found = replace(found, route=_conditioning(conditioned.basis) + found.route)
 
     interior = found.converged and not found.on_boundary
     if interior and design.outputs == 1 and not found.information.well_conditioned:
-        # Here it is the weights that are so uneven that X′WX has lost digits.
-        better = rank.whiten(found.design, partial(working_weights, family=family, beta=found.beta))
-        start, quiet = _moved(found.beta, found.design, better), replace(control, trace=False)
-        polished = _maximise(better, family, quiet, start, check=False)
-        return replace(polished, iterations=found.iterations)
+        return _refine(found, control)
     return found
 
 
-def _maximise(
-    design: Design, family: Family, control: Control, given: Array | None, check: bool
-) -> Estimate:
-    likelihood = (FirthLikelihood if control.firth else Likelihood)(design, family)
-    start = None if given is not None or control.follows_r(design.count) else warm_start(likelihood)
-    start = start or cold_start(likelihood, given, check)
-    summit = ascend(likelihood, start, control)
+def _refine(found: Estimate, control: Control) -> Estimate:
+    """Fit again where it is the working weights that are so uneven that X′WX has lost digits."""
+    weight = partial(working_weights, family=found.family, beta=found.beta)
+    whitened = rank.whiten(found.design, weight)
+    start, quiet = _rebased(found.beta, found.design, whitened), replace(control, trace=False)
+    refined = _fit(whitened, found.family, quiet, start, check_rank=False)
+    more = [name for name in refined.route if name != GIVEN_START]
+    route = (*found.route, "weighted QR whitening", *more)
+    return replace(refined, iterations=found.iterations, route=route)
 
-    solved, deviance, penalty = summit.solved, summit.deviance, 0.0
+
+def _fit(
+    design: Design, family: Family, control: Control, given: Array | None, check_rank: bool
+) -> Estimate:
+    """The fit in the design's own coordinates."""
+    likelihood = FirthLikelihood(design, family) if control.firth else Likelihood(design, family)
+    start = None
+    if given is None and not control.follows_r(design.count):
+        start = warm_start(likelihood)
+    solution = maximise(likelihood, start or cold_start(likelihood, given, check_rank), control)
+
+    for_errors, deviance, penalty = solution.for_errors, solution.deviance, 0.0
     if control.firth:
-        solved = Likelihood(design, family).at(summit.beta)
-        deviance, penalty = solved.deviance, -solved.information.log_determinant
+        for_errors = Likelihood(design, family).at(solution.beta)
+        deviance, penalty = for_errors.deviance, -for_errors.information.log_determinant
     elif not family.loss_is_deviance:
-        deviance = _deviance(design, family, summit.beta)
-        penalty = summit.deviance - deviance
+        deviance = _deviance(design, family, solution.beta)
+        penalty = solution.deviance - deviance
     return Estimate(
         design,
         family,
-        summit.beta,
+        solution.beta,
         deviance,
-        solved.information,
-        weighted_at=None if solved.means_only and design.width else solved.beta,
-        iterations=summit.iterations if design.width else 0,
-        converged=summit.converged and not summit.separation,
-        on_boundary=summit.on_boundary,
-        separation=summit.separation,
+        for_errors.information,
+        weighted_at=None if for_errors.means_only and design.width else for_errors.beta,
+        iterations=solution.iterations if design.width else 0,
+        converged=solution.converged and not solution.separation,
+        on_boundary=solution.on_boundary,
+        separation=solution.separation,
         penalty=penalty,
+        route=solution.route,
     )
+
+
+def _conditioning(basis: Basis) -> tuple[str, ...]:
+    """The names of the changes of coordinates that a basis makes."""
+    changes = {
+        "aliased columns dropped": bool(basis.aliased),
+        "centring": basis.shift is not None,
+        "QR whitening": basis.whitening is not None,
+    }
+    return tuple(name for name, made in changes.items() if made)
 
 
 def _deviance(design: Design, family: Family, beta: Array) -> float:
     def of_block(block: Block) -> float:
-        return block.total(
-            family.unit_deviance(block.y, family.link.inverse(block.predictor(beta)))
-        )
+        mu = family.link.inverse(block.predictor(beta))
+        return block.total(family.unit_deviance(block.y, mu))
 
     return float(design.total(of_block))
 
 
-def _moved(beta: Array | None, old: Design, new: Design) -> Array | None:
+def _rebased(beta: Array, old: Design, new: Design) -> Array:
     """The same linear predictors in other coordinates."""
-    if beta is None:
-        return None
-    full = np.zeros((old.outputs, len(old.expansion.assign)))
-    full[:, old.basis.kept(full.shape[1])] = old.basis.coefficients(beta.reshape(old.outputs, -1))
-    return new.basis.working(new.basis.absorb(full)).ravel()
+    columns = len(old.expansion.assign)
+    coefficients = np.zeros((old.outputs, columns))
+    coefficients[:, old.basis.kept(columns)] = old.basis.coefficients(beta.reshape(old.outputs, -1))
+    return new.basis.working(new.basis.absorb(coefficients)).ravel()

@@ -1,50 +1,79 @@
-"""Iteratively reweighted least squares: the one loop that fits every model."""
+"""Iteratively reweighted least squares (Nelder and Wedderburn, 1972): the loop of every fit."""
 
 import math
 from typing import NamedTuple
 
-from rglm.engine.likelihood import Iterate, Likelihood
-from rglm.engine.stopping import Rule
+from rglm.arrays import Array
+from rglm.engine.information import Information
+from rglm.engine.likelihood import Iterate
+from rglm.engine.stopping import R_DEVIANCE_FLOOR, StoppingRule
 
-MAX_HALVINGS = 60
-
-
-class Path(NamedTuple):
-    """Where an iteration ended."""
-
-    point: Iterate
-    last: Iterate  # the point before, from which the last step was taken
-    iterations: int
-    converged: bool
+MAX_HALVINGS = 60  # by then a step is smaller than the rounding error of its first length
+RISE_IN_A_STEP = 1e-10  # the share by which the deviance may rise, as a long sum can by rounding
+RISE_AT_THE_END = 1e-5  # and more where the rule is met anyway: huge counts make it noisier
 
 
-def irls(
-    likelihood: Likelihood, here: Iterate, rule: Rule, maxit: int, damped: bool = True
-) -> Path:
+class Run(NamedTuple):
+    """Where an iteration stands.
+
+    Attributes:
+        rule: The likelihood and the stopping rule that were last in use.
+        iterate: The last one that was accepted.
+        previous: The one before, from which the last step was taken.
+        iterations: The number of steps so far.
+        converged: Whether the rule was met.
+        on_boundary: Whether the maximum was found to lie at an end of the range of η.
+        out_of_iterations: Whether the user's limit forbids trying anything more.
+    """
+
+    rule: StoppingRule
+    iterate: Iterate
+    previous: Iterate
+    iterations: int = 0
+    converged: bool = False
+    on_boundary: bool = False
+    out_of_iterations: bool = False
+
+
+def irls(rule: StoppingRule, start: Iterate, maxit: int, damped: bool) -> Run:
     """Repeat β ← β + (X′WX)⁻¹X′u until the rule is met.
 
-    A step that is invalid or raises the deviance is halved if `damped`, or else ends the path.
+    A step that is invalid or raises the deviance is halved if `damped` (Marschner, 2011), and
+    otherwise ends the run.
     """
-    last = here
+    likelihood = rule.likelihood
+    previous = current = start
     for iteration in range(1, maxit + 1):
-        reuse = here.information if rule.reuses(last, here) else None
-        there = likelihood.at(here.beta + here.step, reuse)
-        rule.report(iteration, there)
-        if _no_worse(here, there, 1e-5 * (abs(here.deviance) + 0.1)) and rule.is_met(here, there):
-            return Path(there, here, iteration, True)
+        reuse = current.information if rule.reuses_information(previous, current) else None
+        proposed = likelihood.at(current.beta + current.step, reuse)
+        rule.report(iteration, proposed)
+        final_rise = RISE_AT_THE_END * (abs(current.deviance) + R_DEVIANCE_FLOOR)
+        if _no_worse(current, proposed, final_rise) and rule.is_met(current, proposed):
+            return Run(rule, proposed, current, iteration, converged=True)
 
         halvings = 0
-        while not _no_worse(here, there, 1e-10 * abs(here.deviance)):
-            if not damped or (halvings := halvings + 1) > MAX_HALVINGS:
-                return Path(here, last, iteration, False)
-            there = likelihood.at(here.beta + here.step / 2**halvings, here.information)
+        while not _no_worse(current, proposed, RISE_IN_A_STEP * abs(current.deviance)):
+            halvings += 1
+            if not damped or halvings > MAX_HALVINGS:
+                return Run(rule, current, previous, iteration)
+            proposed = likelihood.at(current.beta + current.step / 2**halvings, current.information)
 
-        if not there.own_information and (halvings or not rule.steps_from_stale):
-            there = likelihood.at(there.beta)
-        last, here = here, there
-    return Path(here, last, maxit, False)
+        if not proposed.own_information and (halvings or not rule.steps_on_reused_information):
+            proposed = likelihood.at(proposed.beta)
+        previous, current = current, proposed
+    return Run(rule, current, previous, maxit)
 
 
-def _no_worse(here: Iterate, there: Iterate, rounding: float) -> bool:
-    """Whether the new deviance is valid and no higher. R's start has none to compare with."""
-    return there.deviance <= (math.inf if here.means_only else here.deviance + rounding)
+def damped_newton(
+    rule: StoppingRule, beta: Array, maxit: int, first_information: Information | None = None
+) -> Run:
+    """The same loop on the observed information, with halved steps."""
+    rule = rule.for_newton()
+    return irls(rule, rule.likelihood.at(beta, first_information), maxit, damped=True)
+
+
+def _no_worse(current: Iterate, proposed: Iterate, allowed_rise: float) -> bool:
+    """Whether the new deviance is valid and no higher. A start from means has none to beat."""
+    return proposed.deviance <= (
+        math.inf if current.means_only else current.deviance + allowed_rise
+    )

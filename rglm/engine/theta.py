@@ -1,4 +1,7 @@
-"""The negative binomial's theta, by maximum likelihood, in turns with the coefficients."""
+"""The negative binomial's theta, by maximum likelihood, in turns with the coefficients.
+
+The two are orthogonal in the expected information (Lawless, 1987), so a few turns are enough.
+"""
 
 import math
 from dataclasses import replace
@@ -9,12 +12,27 @@ from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine.estimate import Estimate, estimate
-from rglm.engine.stopping import R_EPSILON, ROUGH, Control
+from rglm.engine.starts import GIVEN_START
+from rglm.engine.stopping import EXACT, R_EPSILON, ROUGH, Control
+from rglm.engine.warm import WARM_START
 from rglm.families import Link, NegativeBinomial
 
-MAX_TURNS = 100
-OTHER_THETAS = (0.1, 1.0, 10.0, 100.0, 1000.0)
-POISSON = 1e6  # past this many times the mean, theta cannot be told from infinity
+MAX_TURNS = 100  # between theta and the coefficients; under ten is usual
+MAX_NEWTON_STEPS = 100  # for theta in one turn: enough to cross any range, a factor of e at a time
+MAX_LOG_STEP = 1.0  # far from its peak, the likelihood is not near a quadratic in log theta
+
+# Tolerances for theta, in standard errors, at R's epsilon
+PRINTED_DIGITS = 1e-7  # on small data, where every digit is compared with R's
+IMMATERIAL = 1e-3  # on large data
+FINEST = 1e-9  # the rounding of the score allows no less, whatever the epsilon
+PATIENT_TURNS = 20  # after so many, what is left is rounding, and IMMATERIAL is enough
+
+OTHER_THETAS = (0.1, 1.0, 10.0, 100.0, 1000.0)  # a peak is wider than a factor of ten
+POISSON_LIMIT = 1e6  # past this many times the mean, theta cannot be told from infinity
+TIE = 1e-6  # log-likelihoods that differ by less are equal, given the fits' tolerance
+# Theta is less well determined than the coefficients, so its sample is five times as large.
+LEAST_ROWS = 10_000
+LEAST_ROWS_PER_COEFFICIENT = 100
 
 
 def estimate_theta(
@@ -22,36 +40,38 @@ def estimate_theta(
 ) -> Estimate:
     """The fit at the best theta. With no overdispersion, that is the Poisson limit."""
     small = control.follows_r(design.count)
-    errors = max((1e-7 if small else 1e-3) * control.epsilon / R_EPSILON, 1e-9)
-    fit = _from_sample(design, link) if start is None and not small else None
-    if fit is None:
-        fit = estimate(design, NegativeBinomial(math.inf, link), control, start)
-        design = fit.design
-    theta, beta = _theta(fit), fit.beta
-    if theta == math.inf:
-        theta = _by_moments(design, link, beta)
-    if theta == math.inf and control is not ROUGH:
-        # The likelihood rises towards the Poisson limit here, but may have a higher peak elsewhere.
-        quick = replace(control, like_r=False, trace=False)
-        others = [estimate(design, NegativeBinomial(k, link), quick) for k in OTHER_THETAS]
-        best_fit = max([fit, *others], key=_log_likelihood)
-        design, theta, beta = best_fit.design, _theta(best_fit), best_fit.beta
-
+    tolerance = PRINTED_DIGITS if small else IMMATERIAL
+    tolerance = max(tolerance * control.epsilon / R_EPSILON, FINEST)
     # On small data the printed digits need the coefficients as exact as theta.
-    exact = replace(control, epsilon=control.epsilon * (1e-4 if small else 1))
+    exact = replace(control, epsilon=control.epsilon * EXACT) if small else control
+
+    fit = _from_sample(design, link) if start is None and not small else None
+    if fit:
+        theta, beta, route = _theta(fit), fit.beta, [WARM_START]
+    else:
+        fit = estimate(design, NegativeBinomial(math.inf, link), control, start)
+        design, beta, route = fit.design, fit.beta, list(fit.route)
+        theta = _by_moments(design, link, beta)
+        if theta == math.inf and control is not ROUGH:
+            best = _best_of_grid(fit, control)
+            design, theta, beta = best.design, _theta(best), best.beta
+            route.append("grid of theta")
+
+    route.append("alternation with theta")
     for turn in range(MAX_TURNS):
-        best, error = _best_theta(design, link, beta, theta, errors)
-        limit = errors if turn < 20 else 1e-3  # by then, what is left is rounding
-        settled = bool(turn) and (best == theta or abs(best - theta) < limit * error)
-        if small or not settled:
-            theta = best
-            fit = estimate(
-                design, NegativeBinomial(theta, link), control if settled else exact, beta
-            )
+        new_theta, error = _best_theta(design, link, beta, theta, tolerance)
+        limit = tolerance if turn < PATIENT_TURNS else IMMATERIAL
+        settled = turn > 0 and (new_theta == theta or abs(new_theta - theta) < limit * error)
+        if small or not settled:  # on large data, a last fit would change nothing that matters
+            theta = new_theta
+            family = NegativeBinomial(theta, link)
+            fit = estimate(design, family, control if settled else exact, beta)
             design, beta = fit.design, fit.beta
+            route += [name for name in fit.route if name not in route and name != GIVEN_START]
         if settled:
             break
-    return replace(fit, converged=fit.converged and settled, theta_error=error)
+    converged = bool(fit.converged and settled)
+    return replace(fit, converged=converged, theta_error=error, route=tuple(route))
 
 
 def _theta(fit: Estimate) -> float:
@@ -59,58 +79,80 @@ def _theta(fit: Estimate) -> float:
     return fit.family.theta
 
 
-def _log_likelihood(fit: Estimate) -> float:
-    family, beta = fit.family, fit.beta
-    total = fit.design.total(
-        lambda b: family.log_likelihood(b.y, b.predictor(beta), b.prior, 1, None).sum()
-    )
-    return total if _theta(fit) == math.inf else total - 1e-6  # a tie goes to the simpler model
-
-
 def _from_sample(design: Design, link: Link) -> Estimate | None:
     """A sample's fit, if it can serve as a start."""
-    sample = design.sample(max(10_000, 100 * design.width))
+    sample = design.sample(max(LEAST_ROWS, LEAST_ROWS_PER_COEFFICIENT * design.width))
     if sample is None:
         return None
     rough = estimate_theta(sample, link, ROUGH)
-    healthy = rough.converged and rough.design is sample and not rough.on_boundary
+    same_coordinates = rough.design is sample
+    healthy = rough.converged and same_coordinates and not rough.on_boundary
     return rough if healthy and _theta(rough) < math.inf else None
 
 
 def _by_moments(design: Design, link: Link, beta: Array) -> float:
     """theta from the variance in excess of a Poisson fit's, or infinity if there is none.
 
-    The excess is the score for 1/theta at zero, so its sign says which way the likelihood rises.
+    The excess is the score for 1/theta at zero (Dean and Lawless, 1989), so its sign says which
+    way the likelihood rises.
     """
 
     def sums(block: Block) -> Array:
         mu = link.inverse(block.predictor(beta))
         return block.total(np.array([(block.y - mu) ** 2 - block.y, mu * mu, block.y]))
 
-    excess, squares, events = design.total(sums)
-    return float(squares / excess) if excess > 0 and events else math.inf
+    excess, squared_means, events = design.total(sums)
+    return float(squared_means / excess) if excess > 0 and events else math.inf
+
+
+def _best_of_grid(poisson: Estimate, control: Control) -> Estimate:
+    """The Poisson limit is a peak of the likelihood here, but a finite theta may be higher."""
+    quick, link = replace(control, like_r=False, trace=False), poisson.family.link
+    others = [estimate(poisson.design, NegativeBinomial(k, link), quick) for k in OTHER_THETAS]
+    return max([poisson, *others], key=_merit)
+
+
+def _merit(fit: Estimate) -> float:
+    """The log-likelihood, less enough to give a tie to the Poisson model."""
+    family, beta = fit.family, fit.beta
+
+    def of_block(block: Block) -> float:
+        return family.log_likelihood(block.y, block.predictor(beta), block.prior, 1, None).sum()
+
+    log_likelihood = fit.design.total(of_block)
+    return log_likelihood if _theta(fit) == math.inf else log_likelihood - TIE
 
 
 def _best_theta(
-    design: Design, link: Link, beta: Array, theta: float, errors: float
+    design: Design, link: Link, beta: Array, theta: float, tolerance: float
 ) -> tuple[float, float]:
     """Newton's method on log theta at fixed means. Returns theta and its standard error."""
-    for _ in range(MAX_TURNS):
+    for _ in range(MAX_NEWTON_STEPS):
         if theta == math.inf:
             break
-        family = NegativeBinomial(theta, link)
-
-        def sums(block: Block, family: NegativeBinomial = family) -> Array:
-            mu = link.inverse(block.predictor(beta))
-            return block.total(np.array([*family.theta_derivatives(block.y, mu), mu]))
-
-        score, information, total = map(float, design.total(sums))
-        curvature = theta * information - score
-        step = max(-1.0, min(1.0, score / curvature)) if curvature > 0 else math.copysign(1, score)
-        theta *= math.exp(step)
-        # Newton's error is about the square of its step.
-        if information > 0 and step**2 * theta * math.sqrt(information) < errors:
+        score, information, mean = _theta_derivatives(design, NegativeBinomial(theta, link), beta)
+        curvature = theta * information - score  # in log theta, both this and the score gain theta
+        if curvature > 0:
+            log_step = max(-MAX_LOG_STEP, min(MAX_LOG_STEP, score / curvature))
+        else:
+            log_step = math.copysign(MAX_LOG_STEP, score)
+        theta *= math.exp(log_step)
+        # The error that a Newton step leaves is about the square of that step.
+        if information > 0 and log_step**2 * theta * math.sqrt(information) < tolerance:
             return theta, information**-0.5
-        if theta > POISSON * max(total / design.count, 1):
+        if theta > POISSON_LIMIT * max(mean, 1):
             theta = math.inf
     return theta, math.nan
+
+
+def _theta_derivatives(
+    design: Design, family: NegativeBinomial, beta: Array
+) -> tuple[float, float, float]:
+    """The score and the observed information for theta, and the average fitted mean."""
+
+    def sums(block: Block) -> Array:
+        mu = family.link.inverse(block.predictor(beta))
+        return block.total(np.array([*family.theta_derivatives(block.y, mu), mu]))
+
+    score, information, mean_sum = map(float, design.total(sums))
+    return score, information, mean_sum / design.count

@@ -9,63 +9,83 @@ from dataclasses import replace
 from rglm.arrays import Array
 from rglm.design.design import Design
 from rglm.engine import separation
-from rglm.engine.ascent import ascend
 from rglm.engine.likelihood import Likelihood
+from rglm.engine.maximum import maximise
 from rglm.engine.separation import Separation
 from rglm.engine.starts import IllConditioned, Start, cold_start, mean_start
 from rglm.engine.stopping import ROUGH
 from rglm.errors import GLMError
 
-CLOSE = 0.002  # with fewer coefficients per row than this, a sample's information can be reused
+LEAST_ROWS = 2000  # a pass over a smaller sample costs no less, since calls outweigh arithmetic
+LEAST_ROWS_PER_COEFFICIENT = 20  # the fit to a smaller sample is too rough to save a pass
+# The fit to an eighth of the rows has λ² near 7pφ. With less than this times pφ, all is as usual.
+ORDINARY_DECREMENT = 30
+# A step on a sample's information contracts λ² by about its coefficients per row. Below this,
+# that is as good as a step on the information of all rows.
+REUSABLE_CONTRACTION = 0.002
+WARM_START = "warm start"
 
 
-def warm_start(likelihood: Likelihood, reuse: bool = True) -> Start | None:
+def warm_start(likelihood: Likelihood, reuse_information: bool = True) -> Start | None:
     """A start from a sample, which itself starts from a smaller one. None if that is no help."""
-    design, size = likelihood.design, math.prod(likelihood.design.shape)
-    sample = design.sample(max(2000, 20 * size))
+    design, family = likelihood.design, likelihood.family
+    coefficients = math.prod(design.shape)
+    sample = design.sample(max(LEAST_ROWS, LEAST_ROWS_PER_COEFFICIENT * coefficients))
     if sample is None:
         return None
-    smaller = replace(likelihood, design=sample)
+    on_sample = replace(likelihood, design=sample)
     try:
-        start = warm_start(smaller, reuse=False) or cold_start(smaller, None, check=True)
-        point = start.point
-        if (
-            start.decided
-            and not start.separation
-            and point.newton_decrement < 30 * size * point.dispersion
-        ):
-            beta = point.beta + point.step  # one step leaves less error than the sample has anyway
+        start = warm_start(on_sample, reuse_information=False) or cold_start(on_sample, None, True)
+        if _one_step_is_enough(start):
+            beta, information = start.iterate.beta + start.iterate.step, start.iterate.information
         else:
-            summit = ascend(smaller, start, ROUGH)
-            beta, point = summit.beta, summit.solved
-            if summit.separation and separation.can_separate(likelihood.family):
-                return _separated(likelihood, beta, summit.separation)
-            if not summit.converged or summit.on_boundary or summit.separation:
+            solution = maximise(on_sample, start, ROUGH)
+            beta, information = solution.beta, solution.for_errors.information
+            if solution.separation and separation.can_separate(family):
+                return _separated_start(likelihood, beta, solution.separation)
+            if not solution.converged or solution.on_boundary or solution.separation:
                 return None
     except (IllConditioned, GLMError):
         return None
 
-    rate, information = size / sample.count, None
-    if reuse and design.in_memory and rate < CLOSE and not likelihood.family.linear:
-        information = point.information.scaled(_size(design) / _size(sample))
-    point = likelihood.at(beta, information)
-    return (
-        Start(point, True, None, rate if information else 1) if point.deviance < math.inf else None
-    )
+    # Least squares needs only one pass, and where rows must be read X′WX costs little beside that.
+    saves_time = reuse_information and design.in_memory and not family.linear
+    contraction = coefficients / sample.count
+    if saves_time and contraction < REUSABLE_CONTRACTION:
+        scaled = information.scaled(_effective_rows(design) / _effective_rows(sample))
+        iterate = likelihood.at(beta, scaled)
+    else:
+        iterate, contraction = likelihood.at(beta), 1.0
+    if math.isnan(iterate.deviance):
+        return None
+    return Start(iterate, (WARM_START,), separation_is_known=True, contraction=contraction)
 
 
-def _separated(likelihood: Likelihood, beta: Array, in_sample: Separation) -> Start | None:
+def _one_step_is_enough(start: Start) -> bool:
+    """Whether one step from a smaller sample's fit leaves less error than the sample has anyway."""
+    if not start.separation_is_known or start.separation:
+        return False
+    iterate = start.iterate
+    return iterate.newton_decrement < ORDINARY_DECREMENT * len(iterate.beta) * iterate.dispersion
+
+
+def _separated_start(likelihood: Likelihood, beta: Array, in_sample: Separation) -> Start | None:
     """If all rows are separated too, start far enough along the direction to be nearly done."""
     design, family = likelihood.design, likelihood.family
     found = separation.narrow(design, separation.observed_classes(family), in_sample)
     if not found:
         return None
-    if not found.span.shape[1] == in_sample.span.shape[1] < len(beta):
+    dimension, sample_dimension = found.span.shape[1], in_sample.span.shape[1]
+    if dimension < sample_dimension or sample_dimension == len(beta):
         beta = mean_start(likelihood).beta  # the sample's estimate is wild in other directions
-    point = likelihood.at(separation.far_along(design, family, beta, found.direction))
-    return Start(point, True, found) if point.deviance < math.inf else None
+    iterate = likelihood.at(separation.far_along(design, family, beta, found.direction))
+    if math.isnan(iterate.deviance):
+        return None
+    route = (WARM_START, "search for separation")
+    return Start(iterate, route, separation_is_known=True, separation=found)
 
 
-def _size(design: Design) -> float:
+def _effective_rows(design: Design) -> float:
+    """The number of rows, where one that a sample kept for being rare counts for its share."""
     share = getattr(design.source, "share", None)
     return design.count if share is None else float(share.sum())

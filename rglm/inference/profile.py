@@ -1,7 +1,9 @@
 """The ends of profile-likelihood intervals.
 
 One coefficient moves away from its estimate, with the others refitted, until the root of the rise
-in deviance reaches the critical value. That root is nearly linear, so Newton's method is quick.
+in deviance reaches the critical value. As in Venzon and Moolgavkar (1988), each end is solved for
+directly, with no grid. That root is nearly linear in the coefficient, so Newton's method is quick.
+Bisection takes over where a Newton step would leave the bracket.
 """
 
 import math
@@ -11,46 +13,65 @@ from dataclasses import replace
 import numpy as np
 
 from rglm.arrays import Array
-from rglm.engine.boundary import STRENGTHS, follow_barrier
+from rglm.engine.boundary import BARRIERS, follow_central_path
 from rglm.engine.firth import FirthLikelihood
-from rglm.engine.irls import irls
 from rglm.engine.likelihood import Iterate, Likelihood
+from rglm.engine.separation import NONZERO_SHARE
 from rglm.engine.starts import mean_start
-from rglm.engine.stopping import Control, Rule
+from rglm.engine.stopping import Control
+from rglm.engine.strategies import refit
 from rglm.errors import ConvergenceWarning, GLMError, warn
 from rglm.models.model import Model
 
-MAX_STEPS = 200
-CONTROL = Control()
+MAX_STEPS = 200  # enough to double a move to any size, and then to bisect it to any precision
+DEVIANCE_TOLERANCE = 1e-8  # times φ, for each refit: far below what moves a printed digit
+OVERSHOOT = 30  # times the critical rise in deviance: a move that costs more is halved unfitted
+LEAST_ROOT = 1e-3  # below this, the root's slope is the ratio of two rounding errors
+# In standard errors:
+FINAL_MOVE = 1e-3  # a Newton step this small leaves an error near its square
+LEAST_MOVE = 1e-9  # if no larger move is valid, the means are at the end of their range
+UNBOUNDED = 1e4  # times the estimate plus its error: a profile still low out there never rises
 
 
 class Profile:
+    """The profile deviance of a fit's coefficients.
+
+    Attributes:
+        fit: The fit.
+        critical: The value of the root √((D − D̂)/φ) at the ends of an interval.
+        dispersion: φ.
+        gradients: Of shape (rank, coefficients). Column j times β is coefficient j.
+        likelihood: The one that is profiled, with a barrier if the means have a boundary.
+        best: The iterate at its maximum.
+        least_deviance: D̂, without the barrier.
+    """
+
     @np.errstate(all="ignore")
     def __init__(self, fit: Model, critical: float) -> None:
         found = fit._estimate
         if not (found.converged or fit._infinite):
             raise GLMError("The fit did not converge, so it cannot be profiled.")
-        self.fit, self.critical, self.scale = fit, critical, fit.dispersion
+        self.fit, self.critical, self.dispersion = fit, critical, fit.dispersion
         self.gradients = fit._to_coefficients(np.eye(fit.rank))
         kind = FirthLikelihood if fit._call.method == "firth" else Likelihood
         self.likelihood = kind(found.design, found.family)
-        point = self.likelihood.at(found.beta)
+        start = self.likelihood.at(found.beta)
         if found.family.has_boundary:  # walk well inside the valid means, and measure at their edge
-            barrier = STRENGTHS[0] * self.scale
+            barrier = BARRIERS[0] * self.dispersion
             self.likelihood = replace(self.likelihood, observed=True, barrier=barrier)
             with suppress(GLMError):
-                point = mean_start(self.likelihood)
-        self.best = self._optimum(self.likelihood, point)
-        top = self._without_barrier(self.likelihood, self.best)
-        self.floor = top.deviance - top.newton_decrement
+                start = mean_start(self.likelihood)
+        self.best = self._refit(self.likelihood, start)
+        maximum = self._without_barrier(self.likelihood, self.best)
+        self.least_deviance = maximum.deviance - maximum.newton_decrement
 
     def end(self, j: int, side: int) -> float:
         """The lower (side −1) or the upper (side 1) end for coefficient j."""
         gradient, found = self.gradients[:, j], self.fit._estimate
-        unit = math.sqrt(self.scale * gradient @ self.best.information.solve(gradient))
+        unit = math.sqrt(self.dispersion * gradient @ self.best.information.solve(gradient))
         if found.separation and self.fit._names[j] in self.fit._infinite:
             unit = float(np.linalg.norm(gradient / found.separation.scale))  # it has no error
-            if side * gradient @ found.separation.direction > 1e-7 * unit:
+            if side * gradient @ found.separation.direction > NONZERO_SHARE * unit:
                 return side * math.inf
         distance = self._distance(side * gradient, unit)
         if math.isnan(distance):
@@ -60,57 +81,63 @@ class Profile:
     @np.errstate(all="ignore")
     def _distance(self, gradient: Array, unit: float) -> float:
         """How far gradient · β can rise above its estimate. `unit` is about a standard error."""
-        likelihood, point = replace(self.likelihood, constraints=gradient[None]), self.best
+        likelihood, iterate = replace(self.likelihood, constraints=gradient[None]), self.best
         estimate = gradient @ self.fit._estimate.beta
-        smooth = not (self.fit._infinite or likelihood.barrier)  # so old information will serve
-        inside, outside, at = 0.0, math.inf, gradient @ point.beta - estimate
-        move = max(at, 0) + self.critical * unit - at
+        information_is_steady = not (self.fit._infinite or likelihood.barrier)
+        allowed_rise = OVERSHOOT * self.critical**2 * self.dispersion
+        inside, outside = 0.0, math.inf  # distances that bracket the end
+        distance = gradient @ iterate.beta - estimate  # not zero under a barrier
+        move = max(distance, 0) + self.critical * unit - distance  # to the end of Wald's interval
         for _ in range(MAX_STEPS):
-            beta = point.beta + move * _tangent(point, gradient)
-            trial = likelihood.at(beta, point.information if smooth else None)
-            if not trial.deviance < point.deviance + 30 * self.critical**2 * self.scale:
-                if abs(move := move / 2) < 1e-9 * unit:  # the means can go no further
-                    return at
+            beta = iterate.beta + move * _tangent(iterate, gradient)
+            trial = likelihood.at(beta, iterate.information if information_is_steady else None)
+            if not trial.deviance < iterate.deviance + allowed_rise:
+                move /= 2
+                if abs(move) < LEAST_MOVE * unit:
+                    return distance
                 continue
-            point, at = self._optimum(likelihood, trial), at + move
-            root, slope = self._root(likelihood, point, gradient) if at > 0 else (0.0, 0.0)
-            inside, outside = (max(at, 0), outside) if root < self.critical else (inside, at)
+
+            iterate, distance = self._refit(likelihood, trial), distance + move
+            root, slope = self._root(likelihood, iterate, gradient) if distance > 0 else (0.0, 0.0)
+            if root < self.critical:
+                inside = max(distance, 0)
+            else:
+                outside = distance
             newton = (self.critical - root) / slope if slope > 0 else math.inf
-            if abs(newton) < 1e-3 * unit and abs(self.critical - root) < 1e-3:
-                return at + newton
-            if at > 1e4 * (abs(estimate) + unit):
+            if abs(newton) < FINAL_MOVE * unit and abs(self.critical - root) < FINAL_MOVE:
+                return distance + newton
+            if distance > UNBOUNDED * (abs(estimate) + unit):
                 return math.inf
+
             if outside == math.inf:
                 move = min(newton, 2 * abs(move))
+            elif inside < distance + newton < outside:
+                move = newton
             else:
-                move = newton if inside < at + newton < outside else (inside + outside) / 2 - at
+                move = (inside + outside) / 2 - distance
         return math.nan
 
-    def _root(self, likelihood: Likelihood, point: Iterate, gradient: Array) -> tuple[float, float]:
+    def _root(
+        self, likelihood: Likelihood, iterate: Iterate, gradient: Array
+    ) -> tuple[float, float]:
         """The root of the scaled rise in deviance, and its slope along the profile."""
-        point = self._without_barrier(likelihood, point)
-        root = math.sqrt(max(point.deviance - point.newton_decrement - self.floor, 0) / self.scale)
-        rise = -point.score @ _tangent(point, gradient) / self.scale
-        return root, rise / root if root > 1e-3 else 0.0
+        iterate = self._without_barrier(likelihood, iterate)
+        rise = iterate.deviance - iterate.newton_decrement - self.least_deviance
+        root = math.sqrt(max(rise, 0) / self.dispersion)
+        half_slope_of_square = -iterate.score @ _tangent(iterate, gradient) / self.dispersion
+        return root, half_slope_of_square / root if root > LEAST_ROOT else 0.0
 
-    def _optimum(self, likelihood: Likelihood, point: Iterate) -> Iterate:
-        """Try a few steps with the information at hand, then Newton's method."""
-        rule = Rule(likelihood, CONTROL, 1e-8 * self.scale)
-        if not rule.is_close(point):
-            point = irls(likelihood, point, rule, 6).point
-        if not rule.is_close(point):
-            newton = replace(likelihood, observed=True)
-            rule = replace(rule, likelihood=newton)
-            point = irls(newton, newton.at(point.beta), rule, CONTROL.maxit).point
-        return point
+    def _refit(self, likelihood: Likelihood, start: Iterate) -> Iterate:
+        return refit(likelihood, start, DEVIANCE_TOLERANCE * self.dispersion)
 
-    def _without_barrier(self, likelihood: Likelihood, point: Iterate) -> Iterate:
+    def _without_barrier(self, likelihood: Likelihood, iterate: Iterate) -> Iterate:
         if not likelihood.barrier:
-            return point
-        return follow_barrier(likelihood, point._replace(dispersion=self.scale), CONTROL)[0].point
+            return iterate
+        start = iterate._replace(dispersion=self.dispersion)
+        return follow_central_path(likelihood, start, Control()).iterate
 
 
-def _tangent(point: Iterate, gradient: Array) -> Array:
+def _tangent(iterate: Iterate, gradient: Array) -> Array:
     """How the best coefficients change for each unit of gradient · β."""
-    direction = point.information.solve(gradient)
+    direction = iterate.information.solve(gradient)
     return direction / (gradient @ direction)

@@ -13,24 +13,40 @@ from rglm.design.design import Design
 from rglm.engine.estimate import Estimate, estimate
 from rglm.engine.firth import FirthLikelihood
 from rglm.engine.information import Information, factored
-from rglm.engine.irls import irls
-from rglm.engine.stopping import Control, Rule
+from rglm.engine.stopping import Control
+from rglm.engine.strategies import refit
 from rglm.errors import ConvergenceWarning, GLMError, warn
 from rglm.models.model import Model, empty_deviance
 from rglm.models.working import Working
 
-FIRTH = Control(firth=True)
+FIRTH = Control(firth=True, like_r=False)
+FIRTH_TOLERANCE = 1e-12  # for the Newton decrement: beyond every printed digit of a deviance
 
 
 class Refit(NamedTuple):
-    deviance: float  # penalised, for a Firth fit
+    """The fit of a submodel.
+
+    Attributes:
+        deviance: What it minimised, which for a Firth fit is the penalised deviance.
+        rank: The number of its coefficients that are not aliased.
+        estimate: The whole estimate, unless the deviance could be had without one.
+    """
+
+    deviance: float
     rank: int
     estimate: Estimate | None = None
 
 
 @dataclass
 class Submodels:
-    """The models within a design, each named by the numbers of its terms."""
+    """The models within a design, each named by the numbers of its terms.
+
+    Attributes:
+        fit: The parent, which gives the family, the control and a start.
+        design: The terms to choose among, which may be more than the parent's.
+        for_scores: Whether the fits are for Rao's test, which needs each whole estimate.
+        known: The fits made so far.
+    """
 
     fit: Model
     design: Design
@@ -41,9 +57,9 @@ class Submodels:
     def of(cls, fit: Model, for_scores: bool = False) -> "Submodels":
         """The models within a fit."""
         own = Refit(fit.deviance + fit._estimate.penalty, fit.rank, fit._estimate)
-        return cls(
-            fit, fit._design, for_scores, {frozenset(range(len(fit._design.expansion.terms))): own}
-        )
+        submodels = cls(fit, fit._design, for_scores)
+        submodels.known[submodels.everything] = own
+        return submodels
 
     @property
     def like_r(self) -> bool:
@@ -54,6 +70,7 @@ class Submodels:
 
     @property
     def everything(self) -> frozenset[int]:
+        """The numbers of all the terms."""
         return frozenset(range(len(self.design.expansion.terms)))
 
     def __getitem__(self, terms: Iterable[int]) -> Refit:
@@ -77,11 +94,11 @@ class Submodels:
             return Refit(empty_deviance(design, fit.family), 0)
         start = None if self.like_r else self._start(design)
         if start is not None and fit.family.linear and self.design is fit._design:
-            change = fit._estimate.beta.copy()  # least squares needs no pass: it is a quadratic
+            # In least squares the deviance is a quadratic in β, so this needs no pass.
+            change = fit._estimate.beta.copy()
             change[members] -= start
-            return Refit(
-                fit.deviance + change @ fit._estimate.information.matrix @ change, len(start)
-            )
+            rise = change @ fit._estimate.information.matrix @ change
+            return Refit(fit.deviance + rise, len(start))
         found = estimate(design, fit.family, control, start)
         if not (found.converged or found.separation):
             labels = " + ".join(term.label for term in design.expansion.terms)
@@ -89,7 +106,11 @@ class Submodels:
         return Refit(found.deviance + found.penalty, len(found.beta), found)
 
     def _start(self, design: Design) -> Array | None:
-        """The parent's estimate, moved as its information says to make up for dropped columns."""
+        """The parent's estimate, moved to make up for the dropped columns.
+
+        This minimises the quadratic approximation to the parent's deviance with their
+        coefficients at zero (Lawless and Singhal, 1978).
+        """
         parent, outputs = self.fit._estimate, design.outputs
         if parent.design.basis is not PLAIN or not parent.converged or parent.on_boundary:
             return None
@@ -97,13 +118,14 @@ class Submodels:
         if len(position) != design.width:  # names that repeat
             return None
         shared = np.tile(position >= 0, outputs)
-        old = (parent.design.width * np.arange(outputs)[:, None] + position).ravel()[shared]
+        first_of_predictor = parent.design.width * np.arange(outputs)[:, None]
+        in_parent = (first_of_predictor + position).ravel()[shared]
         start = np.zeros(len(shared))
-        if len(old) == len(parent.beta):
-            start[shared] = parent.beta[old]
+        if len(in_parent) == len(parent.beta):
+            start[shared] = parent.beta[in_parent]
         else:
-            matrix = parent.information.matrix[old]
-            start[shared] = Information(matrix[:, old]).solve(matrix @ parent.beta)
+            matrix = parent.information.matrix[in_parent]
+            start[shared] = Information(matrix[:, in_parent]).solve(matrix @ parent.beta)
         return start
 
     def score_test(self, smaller: Iterable[int], larger: Iterable[int]) -> float:
@@ -113,7 +135,7 @@ class Submodels:
 
 
 def rao(fit: Model, null: Estimate | None, alternative: Estimate | None) -> float:
-    """u′X(X′WX)⁻¹X′u, with the scores and weights of the null fit and the columns of the other."""
+    """Rao's (1948) statistic u′X(X′WX)⁻¹X′u, with u and W of the null fit and X of the other."""
     if fit._call.method == "firth":
         raise GLMError(
             "A Firth fit has no Rao test. Use its penalised likelihood ratio, test='Chisq'."
@@ -140,16 +162,16 @@ def rao(fit: Model, null: Estimate | None, alternative: Estimate | None) -> floa
 def restricted_firth(whole: Estimate, free: Array) -> Refit:
     """Hold the other columns' coefficients at zero, but keep the whole model's penalty.
 
-    Penalties of different models are not comparable; this is the test of Heinze and Schemper.
+    Penalties of different models are not comparable; this is the test of Heinze and Schemper
+    (2002).
     """
     design = whole.design
     free = free[design.basis.kept(len(free))]
-    fixed = design.basis.coefficients(np.eye(design.width)).T[~free]
-    likelihood = FirthLikelihood(design, whole.family, constraints=fixed)
+    held = design.basis.coefficients(np.eye(design.width)).T[~free]
+    likelihood = FirthLikelihood(design, whole.family, constraints=held)
     null = Design(design.source, design.expansion.null)
     beta = np.zeros(design.width)
     if design.expansion.intercept and free[0]:
-        beta[0] = estimate(null, whole.family, replace(FIRTH, like_r=False)).beta[0]
-    here = likelihood.at(design.basis.working(beta))
-    point = irls(likelihood, here, Rule(likelihood, FIRTH, 1e-12), FIRTH.maxit).point
-    return Refit(point.deviance - point.newton_decrement, int(free.sum()))
+        beta[0] = estimate(null, whole.family, FIRTH).beta[0]
+    best = refit(likelihood, likelihood.at(design.basis.working(beta)), FIRTH_TOLERANCE)
+    return Refit(best.deviance - best.newton_decrement, int(free.sum()))
