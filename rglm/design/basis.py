@@ -10,32 +10,39 @@ from rglm.arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """The engine's columns are (X − shift) · whitening, without the aliased columns of X.
+    """The engine's columns are Z = (X − 1c′)T, where X is without its aliased columns.
 
-    A healthy design needs none of these. Arrays here run over columns along their last axis.
+    Its coordinates γ give the same linear predictors as the coefficients β: Zγ = Xβ. A healthy
+    design needs no change. Below, P columns include m that are aliased, and p = P − m are kept.
+    Arguments run over columns along their last axis.
+
+    Attributes:
+        aliased: The positions of the aliased columns.
+        null: Of shape (m, P). For each aliased column, the combination of columns that is zero.
+        shift: c, of shape (p,). The intercept, which is column 0, absorbs it.
+        whitening: T, of shape (p, p), upper triangular.
     """
 
     aliased: frozenset[int] = frozenset()
-    null: Array | None = None  # for each aliased column, the combination of columns that is zero
-    shift: Array | None = None  # absorbed by the intercept, which is column 0
-    whitening: Array | None = None  # upper triangular
+    null: Array | None = None
+    shift: Array | None = None
+    whitening: Array | None = None
 
     def kept(self, width: int) -> Array:
         """The positions of the columns that are not aliased."""
-        return (
-            np.delete(np.arange(width), sorted(self.aliased)) if self.aliased else np.arange(width)
-        )
+        everything = np.arange(width)
+        return np.delete(everything, sorted(self.aliased)) if self.aliased else everything
 
-    def coefficients(self, working: Array) -> Array:
-        """The coefficients of the kept columns, from the engine's coordinates."""
-        beta = working if self.whitening is None else working @ self.whitening.T
+    def coefficients(self, gamma: Array) -> Array:
+        """β from γ: the coefficients of the kept columns, from the engine's coordinates."""
+        beta = gamma if self.whitening is None else gamma @ self.whitening.T
         if self.shift is not None:
             beta = beta.copy()
             beta[..., 0] -= beta @ self.shift
         return beta
 
     def working(self, beta: Array) -> Array:
-        """The engine's coordinates, from the coefficients of the kept columns."""
+        """γ from β: the engine's coordinates, from the coefficients of the kept columns."""
         if self.shift is not None:
             beta = beta.copy()
             beta[..., 0] += beta @ self.shift
@@ -44,13 +51,13 @@ class Basis:
         return linalg.solve_triangular(self.whitening, beta.T).T
 
     def absorb(self, beta: Array) -> Array:
-        """Coefficients of the kept columns that predict as these of all columns do."""
+        """From P coefficients, those of the p kept columns that give the same predictions."""
         if self.null is not None:
             beta = beta - beta[..., sorted(self.aliased)] @ self.null
         return beta[..., self.kept(beta.shape[-1])]
 
     def columns(self, x: Array) -> Array:
-        """Rows of the model matrix, or combinations of them, in the engine's coordinates."""
+        """Rows of Z from rows of all P columns, or from combinations of such rows."""
         x = x[..., self.kept(x.shape[-1])]
         if self.shift is not None:
             x = x - x[..., :1] * self.shift

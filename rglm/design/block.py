@@ -1,6 +1,7 @@
 """A run of rows of the model matrix X, and the products that fitting needs from it.
 
-Rows of data run along the last axis, so `dense` is X′ for the dense columns.
+Rows of data run along the last axis, so `dense` is X′ for the dense columns. A block has n
+rows and p columns, of which d are dense, and a model has K linear predictors.
 """
 
 from collections.abc import Sequence
@@ -15,11 +16,27 @@ from rglm.design.basis import Basis
 from rglm.design.layout import Coded, Layout, Piece
 from rglm.design.rows import Rows
 
-NARROW = 40
-SMALL_PRODUCT = 500_000
+NARROW = 40  # dense columns. With more, a symmetric product saves more than its square roots cost.
+SMALL_PRODUCT = 500_000  # multiplications. Up to here BLAS uses a kernel about twice as fast.
 
 
 class Block:
+    """Some consecutive rows of a design, with their factors still as codes.
+
+    Attributes:
+        rows: The table that they come from.
+        start: The number of the first, among its rows in use.
+        stop: The number after that of the last.
+        size: n.
+        layout: Which columns are dense, and which are coded.
+        y: The responses, of shape (n,), or (K + 1, n) for the shares of several classes.
+        offset: The offsets, of shape (n,), or None.
+        weights: The prior weights, of shape (n,), or None for ones.
+        dense: The dense columns in the engine's coordinates, of shape (d, n).
+        cells: For each coded set of columns, each row's cell, of shape (n,).
+        multipliers: For each coded set that has one, each row's multiplier, of shape (n,).
+    """
+
     def __init__(self, rows: Rows, start: int, stop: int, layout: Layout, basis: Basis) -> None:
         self.rows, self.start, self.stop, self.layout = rows, start, stop, layout
         self.size = stop - start
@@ -30,11 +47,13 @@ class Block:
         taken: dict[int, Array] = {}
 
         def variable(i: int) -> Array:
+            """This block's values of a variable, gathered only once."""
             if i not in taken:
                 taken[i] = self.take(rows.values[i])
             return taken[i]
 
         def fill(out: Array, pieces: Sequence[Piece]) -> Array:
+            """Write the product of some pieces. That of none is the intercept."""
             out[:] = _piece(variable(pieces[0].variable), pieces[0]) if pieces else 1.0
             for piece in pieces[1:]:
                 out *= _piece(variable(piece.variable), piece)
@@ -48,7 +67,7 @@ class Block:
         if basis.whitening is not None:
             self.dense = basis.whitening.T @ self.dense
 
-        cells: dict[int, Array] = {}
+        cells: dict[int, Array] = {}  # sets that have the same factors share one array
         self.cells: dict[Coded, Array] = {}
         self.multipliers: dict[Coded, Array] = {}
         for part in layout.coded:
@@ -63,6 +82,7 @@ class Block:
         return self.rows.take(array, self.start, self.stop)
 
     def floats(self, array: Array | None) -> Any:
+        """The same as floats, or None for None."""
         return None if array is None else np.asarray(self.take(array), float)
 
     @property
@@ -75,28 +95,29 @@ class Block:
         return values if self.weights is None else values * self.weights
 
     def total(self, values: Array) -> Any:
-        """The sum of values times the prior weights."""
+        """The sum over rows of values times the prior weights."""
         return values.sum(axis=-1) if self.weights is None else values @ self.weights
 
     def predictor(self, beta: Array) -> Array:
-        """η = Xβ + offset."""
+        """η = Xβ + offset, with the shapes of `times`."""
         eta = self.times(beta)
         if self.offset is not None:
             eta += self.offset
         return eta
 
     def times(self, beta: Array) -> Array:
-        """Xβ, for one vector or for each row of a matrix."""
+        """Xβ: of shape (n,) for β of shape (p,), or (K, n) for (K, p)."""
         if not self.cells:
             return beta @ self.dense
         eta = beta[..., self.layout.dense_columns] @ self.dense
         for part, cells in self.cells.items():
-            effects = (part.coding @ beta[..., part.columns].T).T
-            eta += self._scaled(effects.take(cells, axis=-1, mode="clip"), part)
+            by_cell = (part.coding @ beta[..., part.columns].T).T
+            by_row = by_cell.take(cells, axis=-1, mode="clip")  # clipping skips the bounds check
+            eta += self._scaled(by_row, part)
         return eta
 
     def transposed(self, u: Array) -> Array:
-        """X′u, for one vector or for each row of a matrix."""
+        """X′u: of shape (p,) for u of shape (n,), or (K, p) for (K, n)."""
         if not self.cells:
             return u @ self.dense.T
         result = np.empty((*u.shape[:-1], self.layout.width))
@@ -106,7 +127,7 @@ class Block:
         return result
 
     def grouped(self, u: Array, first: Array) -> Array:
-        """X′u within each run of rows, given where each starts: one row per run."""
+        """X′u within each of g runs of rows, given where each starts: of shape (g, p)."""
         starts, columns = np.append(first, self.size), self.layout.dense_columns
         result = np.empty((len(first), self.layout.width))
         result[:, columns] = np.add.reduceat(self.dense * u, first, axis=1).T
@@ -121,21 +142,31 @@ class Block:
     def cross(self, w: Array | None) -> list[Any]:
         """The sums that `Layout.assemble` turns into X′WX. None stands for weights of one.
 
-        With several linear predictors, w has a matrix for each row, and each pair gets its sums.
+        For w of shape (n,) they are, in order:
+
+        1. the dense columns with themselves, of shape (d, d);
+        2. for each coded set, the dense columns summed by cell, of shape (d, cells);
+        3. for each of `Layout.pairs`, the weights summed by the cells of both sets: a vector if
+           the two have the same factors, or else a table.
+
+        For w of shape (K, K, n), there is one such list for each entry of its upper triangle.
         """
         if w is not None and w.ndim == 3:
             return [self.cross(w[pair]) for pair in combinations_with_replacement(range(len(w)), 2)]
-        weighted = self.dense * w if w is not None and self.cells else None
-        sums: list[Any] = [_cross_product(self.dense, w, weighted)]
         if not self.cells:
-            return sums
-        weighted = self.dense if weighted is None else weighted
-        sums += [self._by_cell(weighted, part) for part in self.cells]
+            return [_cross_product(self.dense, w, None)]
+        dense_w = None if w is None else self.dense * w
+        by_cell = {
+            part: self._by_cell(self.dense if dense_w is None else dense_w, part)
+            for part in self.cells
+        }
+        sums = [_cross_product(self.dense, w, dense_w), *by_cell.values()]
+
         w = np.ones(self.size) if w is None else w
-        by_intercept = dict(zip(self.cells, sums[1:])) if self.layout.dense[:1] == [()] else {}
+        has_intercept = self.layout.dense[:1] == [()]
         for a, b in self.layout.pairs():
-            if a is b and a in by_intercept and not a.multiplier:
-                sums.append(by_intercept[a][0])
+            if a is b and has_intercept and not a.multiplier:
+                sums.append(by_cell[a][0])  # the intercept's sums are those of the weights
             elif a.factors is b.factors:
                 sums.append(self._by_cell(self._scaled(w, b), a))
             else:
@@ -145,20 +176,23 @@ class Block:
         return sums
 
     def quadratic(self, tables: list[Array]) -> Array:
-        """x′Ax for each row x, given `Layout.spread` of a symmetric A."""
-        partial = tables[0] @ self.dense
-        for (part, cells), table in zip(self.cells.items(), tables[1:]):
-            partial += self._scaled((2 * table).take(cells, axis=-1), part)
-        result = np.einsum("ij,ij->j", partial, self.dense)
-        for (a, b), table in zip(self.layout.pairs(), tables[1 + len(self.cells) :]):
-            entries = (
-                table[self.cells[a]] if table.ndim == 1 else table[self.cells[a], self.cells[b]]
-            )
+        """x′Ax for each row x, of shape (n,), given `Layout.spread` of a symmetric A."""
+        first_pair = 1 + len(self.cells)
+        # The entries off A's diagonal blocks count twice.
+        times_dense = tables[0] @ self.dense
+        for (part, cells), table in zip(self.cells.items(), tables[1:first_pair]):
+            times_dense += self._scaled((2 * table).take(cells, axis=-1), part)
+        result = np.einsum("ij,ij->j", times_dense, self.dense)
+        for (a, b), table in zip(self.layout.pairs(), tables[first_pair:]):
+            if table.ndim == 1:
+                entries = table[self.cells[a]]
+            else:
+                entries = table[self.cells[a], self.cells[b]]
             result += (1 if a is b else 2) * self._scaled(self._scaled(entries, a), b)
         return result
 
-    def matrix(self, rows: Any = slice(None)) -> Array:
-        """X′ in full, for some rows of the block."""
+    def matrix(self, rows: slice | Array = slice(None)) -> Array:
+        """X′ in full for some rows of the block, of shape (p, rows)."""
         dense = self.dense[:, rows]
         if not self.cells:
             return dense
@@ -172,35 +206,39 @@ class Block:
         return full
 
     def _scaled(self, values: Array, part: Coded) -> Array:
+        """Values times a coded set's multiplier, if it has one."""
         return values * self.multipliers[part] if part.multiplier else values
 
     def _by_cell(self, values: Array, part: Coded) -> Array:
+        """The sum within each cell of values times the multiplier."""
         cells, values = self.cells[part], self._scaled(values, part)
         if values.ndim == 1:
             return np.bincount(cells, values, part.cells)
-        return np.array([np.bincount(cells, row, part.cells) for row in values]).reshape(
-            -1, part.cells
-        )
+        sums = np.array([np.bincount(cells, row, part.cells) for row in values])
+        return sums.reshape(-1, part.cells)  # even with no dense columns
 
 
-def _cross_product(dense: Array, w: Array | None, weighted: Array | None) -> Array:
-    """dense · W · dense′. `weighted` is dense · w, if that is already at hand."""
-    k, size = dense.shape
-    if k > NARROW and (w is None or w.min(initial=0) >= 0):
+def _cross_product(dense: Array, w: Array | None, dense_w: Array | None) -> Array:
+    """dense · W · dense′. `dense_w` is dense · W, if that is already at hand."""
+    d, n = dense.shape
+    if d > NARROW and (w is None or w.min(initial=0) >= 0):  # observed weights can be negative
         root = dense if w is None else dense * np.sqrt(w)
         return root @ root.T  # a symmetric product takes half the arithmetic
-    if weighted is None:
-        weighted = dense * (1.0 if w is None else w)
-    # BLAS multiplies small matrices about twice as fast, so cut the rows into a stack of them.
-    step = SMALL_PRODUCT // max(k * k, 1)
-    if k > NARROW or size < step:
-        return weighted @ dense.T
-    whole = size - size % step
-    a, b = (x[:, :whole].reshape(k, -1, step).transpose(1, 0, 2) for x in (weighted, dense))
-    return (a @ b.transpose(0, 2, 1)).sum(axis=0) + weighted[:, whole:] @ dense[:, whole:].T
+    if dense_w is None:
+        dense_w = dense * (1.0 if w is None else w)
+    step = SMALL_PRODUCT // max(d * d, 1)
+    if d > NARROW or n < step:
+        return dense_w @ dense.T
+
+    # Cut the rows into a stack of small products, and one more for those left over.
+    whole = n - n % step
+    left = dense_w[:, :whole].reshape(d, -1, step).transpose(1, 0, 2)
+    right = dense[:, :whole].reshape(d, -1, step).transpose(1, 2, 0)
+    return (left @ right).sum(axis=0) + dense_w[:, whole:] @ dense[:, whole:].T
 
 
 def _piece(values: Array, piece: Piece) -> Array:
+    """One column of a variable, from its numbers or its level codes."""
     if piece.coding:
         return piece.coding.column(piece.column, values)
     return values if values.ndim == 1 else values[piece.column]
@@ -208,8 +246,11 @@ def _piece(values: Array, piece: Piece) -> Array:
 
 def _cells(part: Coded, codes: list[Array]) -> Array:
     """Number each row's combination of levels, in small integers for as long as possible."""
-    cells: Array = codes[-1].astype(np.int16 if part.cells < 2**15 else np.intp)
-    for levels, more in zip(list(part.factors.values())[-2::-1], codes[-2::-1]):
+    fits_int16 = part.cells <= np.iinfo(np.int16).max
+    # Horner's rule, from the factor that varies slowest.
+    (_, slowest), *faster = reversed(list(zip(part.factors.values(), codes)))
+    cells: Array = slowest.astype(np.int16 if fits_int16 else np.intp)
+    for levels, more in faster:
         cells *= levels
         cells += more
     return cells.astype(np.intp)

@@ -1,7 +1,7 @@
 """A model matrix that is never stored: every use of it is a map over blocks, then a sum."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
 from itertools import combinations_with_replacement
 from typing import Any
@@ -17,47 +17,61 @@ from rglm.design.sampling import sample_rows
 from rglm.design.threads import in_order, workers
 from rglm.formula.expansion import Expansion
 
-BLOCK_ROWS = 65_536
-BLOCK_ENTRIES = 750_000  # of a block's dense columns
-KEPT_ENTRIES = 2**21  # a design this small keeps its blocks between passes
-DENSE_ARITHMETIC = 500_000  # below this rows × columns², calls cost more than arithmetic
-MAX_TASKS = 16
+BLOCK_ROWS = 65_536  # at most, so that a few vectors of them stay in the cache
+LEAST_BLOCK_ROWS = 2048  # with fewer, calls cost more than arithmetic
+BLOCK_ENTRIES = 750_000  # of a block's arrays, about 6 MB: a wide design gets fewer rows
+KEPT_ENTRIES = 2**21  # 16 MB: a design this small keeps its blocks between passes
+DENSE_ARITHMETIC = 500_000  # below this rows × columns², the calls for codes cost more than it
+DENSE_COLUMNS = 64  # but each dense column takes a call to fill, so there must be few
+MAX_TASKS = 16  # for threads. It is fixed, so that the order of a sum is the same on any machine.
 
 # glibc gives freed memory back to the system until it has seen one large block freed. Until then
 # every temporary array is faulted in afresh, which costs a third of a medium-sized fit.
-np.empty(2**21)
+np.empty(KEPT_ENTRIES)
 
 OnBlock = Callable[[Block], Any]
 
 
 class Design:
+    """The n × p model matrix X, with the responses, prior weights and offsets of its rows.
+
+    Attributes:
+        source: The rows, in memory or in partitions.
+        expansion: The terms, and how each is coded.
+        basis: The coordinates of the columns, and which are aliased.
+        outputs: K, the number of linear predictors that each row has.
+        count: n.
+        layout: Which columns are dense, and which are coded.
+        width: p, without the aliased columns.
+        shape: That of β: (p,) for one linear predictor, or else (K, p).
+        block_rows: The most rows in a block.
+        in_memory: Whether the rows are. If not, reading them dominates each pass.
+    """
+
     def __init__(
         self, source: Source, expansion: Expansion, basis: Basis = PLAIN, outputs: int = 1
     ) -> None:
-        """`outputs` is the number of linear predictors that each row has."""
         self.source, self.expansion, self.basis, self.outputs = source, expansion, basis, outputs
         self.count = source.count
         columns = len(expansion.assign)
-        small = columns <= 64 and self.count * columns**2 <= DENSE_ARITHMETIC
+        small = columns <= DENSE_COLUMNS and self.count * columns**2 <= DENSE_ARITHMETIC
         self.layout = lay_out(expansion, basis.aliased, small or basis.whitening is not None)
         self.width = self.layout.width
         self.shape = (self.width,) if outputs == 1 else (outputs, self.width)
-        held = len(self.layout.dense) + len(self.layout.coded) + outputs**2
-        self.block_rows = min(BLOCK_ROWS, max(2048, BLOCK_ENTRIES // held))
-        self.in_memory = isinstance(source, Rows)  # if not, reading dominates each pass
-        keeps = self.in_memory and self.count * held <= KEPT_ENTRIES
-        self._blocks: dict[int, Block] | None = {} if keeps else None
+        row_entries = len(self.layout.dense) + len(self.layout.coded) + outputs**2
+        self.block_rows = min(BLOCK_ROWS, max(LEAST_BLOCK_ROWS, BLOCK_ENTRIES // row_entries))
+        self.in_memory = isinstance(source, Rows)
+        keeps_blocks = self.in_memory and self.count * row_entries <= KEPT_ENTRIES
+        self._blocks: dict[int, Block] | None = {} if keeps_blocks else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Design, (self.source, self.expansion, self.basis, self.outputs)
 
     def on(self, source: Source) -> "Design":
         """The same columns on other rows."""
-        return (
-            self
-            if source is self.source
-            else Design(source, self.expansion, self.basis, self.outputs)
-        )
+        if source is self.source:
+            return self
+        return Design(source, self.expansion, self.basis, self.outputs)
 
     def rebased(self, basis: Basis) -> "Design":
         """The same rows in other coordinates."""
@@ -66,7 +80,10 @@ class Design:
     def sample(self, least: int) -> "Design | None":
         """The same columns on a sample of at least so many rows, if that is a real saving."""
         coded = {p.variable for term in self.expansion.terms for p in term.parts if p.coding}
-        levels = [len(v.levels) * (i in coded) for i, v in enumerate(self.expansion.variables)]
+        levels = [
+            len(variable.levels) if i in coded else 0
+            for i, variable in enumerate(self.expansion.variables)
+        ]
         rows = sample_rows(self.source, levels, least)
         return self.on(rows) if rows and rows.count else None
 
@@ -87,7 +104,10 @@ class Design:
         return np.asarray(self.assemble(self.total(lambda block: block.cross(weight(block)))))
 
     def assemble(self, sums: list[Any]) -> Array | Bordered:
-        """X′WX from the total of `Block.cross`. Linear predictors follow one another in it."""
+        """X′WX, of shape (Kp, Kp), from `Block.cross` summed over blocks.
+
+        Linear predictors follow one another in it.
+        """
         if not isinstance(sums[0], list):
             return self.layout.assemble(sums)
         k, p = self.outputs, self.width
@@ -98,8 +118,9 @@ class Design:
 
     def _sweep(self, function: OnBlock, collect: Callable[[Any], Any]) -> Callable[[Rows], Any]:
         # This travels to Dask's workers, so it holds nothing of the source.
-        shape = self.layout, self.basis, self.block_rows
-        return partial(_sweep, *shape, self._blocks, function, collect)
+        return partial(
+            _sweep, self.layout, self.basis, self.block_rows, self._blocks, function, collect
+        )
 
 
 def _sweep(
@@ -111,6 +132,8 @@ def _sweep(
     collect: Callable[[Any], Any],
     rows: Rows,
 ) -> Any:
+    """Apply `function` to blocks of at most `size` rows, and `collect` the results in order."""
+
     def on_block(start: int) -> Any:
         block = kept.get(start) if kept else None
         if block is None:
@@ -122,13 +145,13 @@ def _sweep(
 
     if rows.count <= size:
         return on_block(0)
-    blocks = 2 * math.ceil(rows.count / size / 2)  # an even number of equal blocks
+    blocks = 2 * math.ceil(rows.count / size / 2)  # equal, and an even number, for two cores
     size = math.ceil(rows.count / blocks)
-    starts, step = range(0, rows.count, size), math.ceil(blocks / MAX_TASKS)
-    tasks = [starts[i : i + step] for i in range(0, len(starts), step)]
+    starts, per_task = range(0, rows.count, size), math.ceil(blocks / MAX_TASKS)
+    tasks = [starts[i : i + per_task] for i in range(0, len(starts), per_task)]
     threads = 1 if rows.data and rows.data.part else workers()  # Dask fills the cores itself
     return collect(in_order(lambda task: collect(map(on_block, task)), tasks, threads))
 
 
-def _join(parts: Any) -> Array:
+def _join(parts: Iterable[Array]) -> Array:
     return np.concatenate(list(parts), axis=-1)

@@ -1,7 +1,7 @@
 """Which columns a block holds densely, and which stay as factor codes.
 
 A coded set of columns is `coding[cell] * multiplier`, where `cell` numbers a combination of
-levels. Its sums are taken per cell, and only the totals are multiplied by the small coding matrix.
+levels. Its sums are taken per cell, and only those are multiplied by the small coding matrix.
 """
 
 import math
@@ -20,10 +20,22 @@ from rglm.formula.expansion import Expansion, Term
 
 MERGED_CELLS = 300  # small factors share one code of up to this many cells: fewer, larger sums
 DIAGONAL_LEVELS = 200  # from here it pays to eliminate a factor's diagonal block first
+# A few indicator columns cost less than summing every dense column by level. So small factors stay
+# dense if they have up to this many columns, and one more for each two numeric ones.
+FEW_INDICATORS = 3
+MAX_INDICATORS = 16  # but no more than this, since X′WX grows with their square
+CELLS_PER_COLUMN = 4  # with more, as under a few polynomial contrasts, the tables outgrow X′WX
+LEAST_SLOPES = 4  # a number by a factor with fewer columns costs less dense than with a multiplier
 
 
 class Piece(NamedTuple):
-    """One column of one variable. A column of the model matrix is a product of pieces."""
+    """One column of one variable. A column of the model matrix is a product of pieces.
+
+    Attributes:
+        variable: The variable's number.
+        column: Which of its columns.
+        coding: Its contrasts, if it is a factor.
+    """
 
     variable: int
     column: int
@@ -32,16 +44,34 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Coded:
-    factors: dict[int, int]  # variable: number of levels. The first varies fastest in a cell.
+    """A set of q columns, whose row i is `coding[cell of row i]` times that row's multiplier.
+
+    Attributes:
+        factors: Each factor's number of levels, by variable. The first varies fastest in a cell.
+        multiplier: The numeric pieces whose product multiplies each row, if any.
+        columns: The positions of the columns in the model matrix, of shape (q,).
+        coding: Of shape (cells, q): a NumPy array, or a sparse one if it is large.
+        transposed: Its transpose, which is slow to make afresh if it is sparse.
+        cells: The number of combinations of levels.
+    """
+
+    factors: dict[int, int]
     multiplier: tuple[Piece, ...]
     columns: Array
-    coding: Any  # cells × columns, sparse if large
+    coding: Any
     transposed: Any
     cells: int
 
 
 class Bordered(NamedTuple):
-    """A symmetric matrix whose block at `columns` is diagonal. `rows` holds all other rows."""
+    """A symmetric p × p matrix in which the block of some q columns is diagonal.
+
+    Attributes:
+        rows: All other rows, of shape (p − q, p).
+        others: Their positions, of shape (p − q,).
+        columns: The positions of the diagonal block, of shape (q,).
+        diagonal: Its diagonal, of shape (q,).
+    """
 
     rows: Array
     others: Array
@@ -57,6 +87,16 @@ class Bordered(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Layout:
+    """How each of p columns is held. It depends on the terms and levels, not on the rows.
+
+    Attributes:
+        width: p.
+        dense: For each of d dense columns, the pieces whose product it is.
+        dense_columns: Their positions in the model matrix, of shape (d,).
+        coded: The sets of coded columns.
+        diagonal: The set, if any, whose block of X′WX is diagonal and large enough to eliminate.
+    """
+
     width: int
     dense: list[tuple[Piece, ...]]
     dense_columns: Array
@@ -69,7 +109,7 @@ class Layout:
         yield from combinations(self.coded, 2)
 
     def assemble(self, sums: list[Array]) -> Array | Bordered:
-        """X′WX from the sums of `Block.cross`."""
+        """X′WX from the sums of `Block.cross`, which says what order they are in."""
         if not self.coded:
             return sums[0]
         eliminated = self.diagonal.columns if self.diagonal else np.array([], int)
@@ -77,6 +117,7 @@ class Layout:
         rows, diagonal = np.empty((len(others), self.width)), np.array([])
 
         def put(a: Array, b: Array, values: Any) -> None:
+            """Store a block and its mirror image, except in the eliminated rows."""
             values = values.toarray() if sparse.issparse(values) else values
             for i, j, entries in ((a, b, values), (b, a, values.T)):
                 if i is not eliminated:
@@ -95,14 +136,19 @@ class Layout:
         return Bordered(rows, others, eliminated, diagonal) if self.diagonal else rows
 
     def spread(self, matrix: Array) -> list[Array]:
-        """A symmetric matrix as the tables that `Block.quadratic` reads: `assemble` reversed."""
+        """A symmetric p × p matrix as the tables that `Block.quadratic` reads.
+
+        This is the transpose of `assemble`: the tables have the shapes and order of its sums.
+        """
         dense = self.dense_columns
         tables = [matrix[dense[:, None], dense]]
         tables += [(a.coding @ matrix[a.columns[:, None], dense]).T for a in self.coded]
         for a, b in self.pairs():
             half = a.coding @ matrix[a.columns[:, None], b.columns]
-            same = a.factors is b.factors
-            tables.append((b.coding * half).sum(axis=1) if same else (b.coding @ half.T).T)
+            if a.factors is b.factors:  # a row is in the same cell of both, so only the diagonal
+                tables.append((b.coding * half).sum(axis=1))
+            else:
+                tables.append((b.coding @ half.T).T)
         return tables
 
 
@@ -110,88 +156,133 @@ class Layout:
 def lay_out(expansion: Expansion, dropped: frozenset[int], all_dense: bool) -> Layout:
     """Lay out the columns of a model, leaving out the dropped ones."""
     kept = np.array([j not in dropped for j in range(len(expansion.assign))], bool)
-    position = np.where(kept, np.cumsum(kept) - 1, -1)
-    places = np.split(position, np.cumsum([term.width for term in expansion.terms]))
-    # A few indicator columns cost less than summing every dense column by level.
-    cells = {term: math.prod(_factors(term).values()) for term in expansion.terms}
-    small = sum(term.width for term in expansion.terms if 1 < cells[term] <= MERGED_CELLS)
-    plain = sum(term.width for term in expansion.terms if cells[term] == 1)
-    dense_cells = MERGED_CELLS if small <= min(16, 3 + plain // 2) else 1
+    position = np.where(kept, np.cumsum(kept) - 1, -1)  # among the kept, or −1 if dropped
+    by_term = np.split(position, np.cumsum([term.width for term in expansion.terms]))
+    small_factors_are_dense = _few_indicators(expansion)
 
-    dense: list[tuple[int, tuple[Piece, ...]]] = []
-    wide: list[tuple[Term, Array]] = []
-    for term, columns in zip(expansion.terms, places):
-        width = math.prod(len(part.suffixes) for part in term.parts if part.coding)
-        numeric = any(not part.coding for part in term.parts)
-        worth_coding = dense_cells < cells[term] <= 4 * width + MERGED_CELLS
-        if all_dense or not worth_coding or (numeric and width < 4):
-            dense += [
-                (j, tuple(Piece(p.variable, i, p.coding) for p, i in zip(term.parts, choice)))
-                for j, choice in zip(columns, term.choices())
-                if j >= 0
-            ]
-        else:
-            wide.append((term, columns))
-    coded, diagonal = _merge(wide)
-    columns = np.array([j for j, _ in dense], int)
-    return Layout(int(kept.sum()), [pieces for _, pieces in dense], columns, coded, diagonal)
+    dense: list[tuple[Piece, ...]] = []
+    dense_columns: list[int] = []
+    to_code: list[tuple[Term, Array]] = []
+    for term, columns in zip(expansion.terms, by_term):
+        if not all_dense and _worth_coding(term, small_factors_are_dense):
+            to_code.append((term, columns))
+            continue
+        for column, choice in zip(columns, term.choices()):
+            if column >= 0:
+                dense_columns.append(column)
+                dense.append(
+                    tuple(Piece(p.variable, i, p.coding) for p, i in zip(term.parts, choice))
+                )
+    coded, diagonal = _code_groups(_merge(to_code))
+    return Layout(int(kept.sum()), dense, np.array(dense_columns, int), coded, diagonal)
 
 
 def _factors(term: Term) -> dict[int, int]:
+    """The number of levels of each of a term's factors, by variable."""
     return {part.variable: part.coding.levels for part in term.parts if part.coding}
 
 
+def _count_cells(factors: dict[int, int]) -> int:
+    return math.prod(factors.values())
+
+
+def _few_indicators(expansion: Expansion) -> bool:
+    """Whether the small factors have so few columns that those are better held densely."""
+    indicators = numeric = 0
+    for term in expansion.terms:
+        cells = _count_cells(_factors(term))
+        if cells == 1:
+            numeric += term.width
+        elif cells <= MERGED_CELLS:
+            indicators += term.width
+    return indicators <= min(MAX_INDICATORS, FEW_INDICATORS + numeric // 2)
+
+
+def _worth_coding(term: Term, small_factors_are_dense: bool) -> bool:
+    cells = _count_cells(_factors(term))
+    if cells == 1 or (small_factors_are_dense and cells <= MERGED_CELLS):
+        return False
+    factor_columns = math.prod(len(part.suffixes) for part in term.parts if part.coding)
+    has_numbers = any(not part.coding for part in term.parts)
+    if has_numbers and factor_columns < LEAST_SLOPES:
+        return False
+    return cells <= CELLS_PER_COLUMN * factor_columns + MERGED_CELLS
+
+
 class _Group(NamedTuple):
+    """Terms that will share one code. Each member comes with the positions of its columns."""
+
     factors: dict[int, int]
     multiplier: tuple[Piece, ...]
     members: list[tuple[Term, Array]]
 
+    def has_room_for(self, factors: dict[int, int]) -> bool:
+        """Whether with these factors too it stays small, or grows no larger."""
+        return _count_cells(self.factors | factors) <= max(MERGED_CELLS, _count_cells(self.factors))
 
-def _merge(terms: list[tuple[Term, Array]]) -> tuple[list[Coded], Coded | None]:
+    @property
+    def is_one_indicator_factor(self) -> bool:
+        """Whether each row has a 1 in at most one column, so that its block is diagonal."""
+        parts = [part for term, _ in self.members for part in term.parts]
+        coding = parts[0].coding
+        return len(parts) == 1 and coding is not None and coding.indicated is not None
+
+
+def _merge(terms: list[tuple[Term, Array]]) -> list[_Group]:
     """Put each term, largest first, into the first group that has room for its factors."""
     groups: list[_Group] = []
-    for term, columns in sorted(terms, key=lambda pair: -math.prod(_factors(pair[0]).values())):
-        grid = columns.reshape(term.shape, order="F")
-        ranges: list[Any] = [
-            [slice(None)] if p.coding else range(len(p.suffixes)) for p in term.parts
-        ]
-        for choice in product(*ranges):
-            multiplier = tuple(
-                Piece(p.variable, j, None) for p, j in zip(term.parts, choice) if not p.coding
-            )
+    for term, columns in sorted(terms, key=lambda pair: -_count_cells(_factors(pair[0]))):
+        factors = _factors(term)
+        for multiplier, own_columns in _by_multiplier(term, columns):
             for group in groups:
-                cells = math.prod((group.factors | _factors(term)).values())
-                room = max(MERGED_CELLS, math.prod(group.factors.values()))
-                if group.multiplier == multiplier and cells <= room:
+                if group.multiplier == multiplier and group.has_room_for(factors):
                     break
             else:
-                groups.append(group := _Group({}, multiplier, []))
-            group.factors.update(_factors(term))
-            group.members.append((term, grid[choice].ravel("F")))
+                group = _Group({}, multiplier, [])
+                groups.append(group)
+            group.factors.update(factors)
+            group.members.append((term, own_columns))
+    return groups
 
+
+def _by_multiplier(term: Term, columns: Array) -> Iterator[tuple[tuple[Piece, ...], Array]]:
+    """Split a term's columns by which column they take from each of its numeric variables."""
+    grid = columns.reshape(term.shape, order="F")
+    options: list[Any] = [
+        [slice(None)] if part.coding else range(len(part.suffixes)) for part in term.parts
+    ]
+    for choice in product(*options):
+        multiplier = tuple(
+            Piece(part.variable, j, None) for part, j in zip(term.parts, choice) if not part.coding
+        )
+        yield multiplier, grid[choice].ravel("F")
+
+
+def _code_groups(groups: list[_Group]) -> tuple[list[Coded], Coded | None]:
+    """Each group's coded set, and the first of them that is worth eliminating."""
     shared: dict[tuple[int, ...], dict[int, int]] = {}  # so that equal codes are made once
     coded, diagonal = [], None
     for group in groups:
         part = _code(group, shared.setdefault(tuple(group.factors), group.factors))
         coded.append(part)
-        (first, *more), lone = group.members[0][0].parts, len(group.members) == 1
-        simple = lone and not more and first.coding and first.coding.indicated is not None
-        if simple and not diagonal and len(part.columns) >= DIAGONAL_LEVELS:
+        if not diagonal and group.is_one_indicator_factor and len(part.columns) >= DIAGONAL_LEVELS:
             diagonal = part
     return coded, diagonal
 
 
 def _code(group: _Group, factors: dict[int, int]) -> Coded:
-    cells = math.prod(factors.values())
-    level = dict(zip(factors, np.unravel_index(np.arange(cells), list(factors.values()), "F")))
+    """A group's coding matrix: for each cell, the columns of each of its terms."""
+    cells = _count_cells(factors)
+    levels = np.unravel_index(np.arange(cells), list(factors.values()), "F")
+    level_in_cell = dict(zip(factors, levels))
     blocks = []
     for term, _ in group.members:
         own = _factors(term)
-        matrices = [part.coding.matrix() for part in term.parts if part.coding]
-        crossed = reduce(lambda a, b: sparse.kron(b, a, "csr"), matrices)
-        blocks.append(
-            crossed[np.ravel_multi_index([level[v] for v in own], list(own.values()), order="F")]
-        )
+        # An interaction's coding is the Kronecker product of its factors' contrasts.
+        contrasts = [part.coding.matrix() for part in term.parts if part.coding]
+        crossed = reduce(lambda faster, slower: sparse.kron(slower, faster, "csr"), contrasts)
+        own_levels = [level_in_cell[variable] for variable in own]
+        blocks.append(crossed[np.ravel_multi_index(own_levels, list(own.values()), order="F")])
     columns = np.concatenate([columns for _, columns in group.members])
     coding = sparse.hstack(blocks, "csr")[:, columns >= 0]
     coding = coding.toarray() if cells <= MERGED_CELLS else coding

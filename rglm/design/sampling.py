@@ -3,17 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import reduce
 
 import numpy as np
 
 from rglm.arrays import Array
 from rglm.design.rows import Rows, Source
 
-STRIDE = 8
-MAX_ROWS = 250_000
+STRIDE = 8  # an eighth of the rows costs about one pass to fit, and saves several
+MAX_ROWS = 250_000  # a start from so many is close enough, and they fit in any memory
 RUNS = 500  # of neighbouring rows, which memory gives far faster than single ones
-RARE = 30  # a level with fewer rows than this in the sample keeps all of its rows
+RARE_LEVEL = 30  # rows in the sample. With fewer, a level may be missed or look separated.
+RARE_EVENT = 50  # rows for each event. Rarer events hold nearly all the information.
+MAX_RARE = 2  # times the sample's size: keeping more rare rows would lose the saving
 
 
 def sample_rows(source: Source, levels: Sequence[int], least: int) -> Rows | None:
@@ -21,53 +23,72 @@ def sample_rows(source: Source, levels: Sequence[int], least: int) -> Rows | Non
 
     `levels` has each variable's number of levels, or 0 for numbers.
     """
-    total = source.count
-    stride = max(STRIDE, math.ceil(total / max(MAX_ROWS, least)))
-    if total // stride < least:
+    all_rows = source.count
+    stride = max(STRIDE, math.ceil(all_rows / max(MAX_ROWS, least)))
+    if all_rows // stride < least:
         return None
     if isinstance(source, Rows):
-        return _sample(source, levels, stride, total)
-    return source.reduce(lambda rows: _compact(_sample(rows, levels, stride, total)), _join)
+        return _sample(source, levels, stride, all_rows)
+    return source.reduce(lambda rows: _compact(_sample(rows, levels, stride, all_rows)), _join)
 
 
-def _sample(rows: Rows, levels: Sequence[int], stride: int, total: int) -> Rows:
+def _sample(rows: Rows, levels: Sequence[int], stride: int, all_rows: int) -> Rows:
+    """One in `stride` of some rows, which may be one partition of `all_rows`."""
     # One run from each stretch of rows, at a random place in it: sorted data is covered evenly,
     # and periodic data cannot fall in step with the sample.
-    run = max(1, total // (stride * RUNS))
+    run = max(1, all_rows // (stride * RUNS))
     starts = np.arange(0, rows.count, run * stride)
     starts += run * np.random.default_rng(rows.count).integers(stride, size=len(starts))
     picked = (starts[:, None] + np.arange(run)).ravel()
     picked = picked[picked < rows.count]
     sample = rows.where(picked)
 
-    few = RARE * rows.count / total
-    rare: Any = False
-    for codes, count in zip(rows.values, levels):
-        if count and (scarce := np.bincount(sample.take(codes), minlength=count) < few).any():
-            rare = rare | scarce.take(rows.take(codes))
-    if rows.y.ndim == 1:
-        for common in (0, 1):
-            if np.count_nonzero(sample.take(rows.y) != common) < sample.count / 50:
-                rare = rare | (rows.take(rows.y) != common)
-    if not 0 < np.count_nonzero(rare) <= 2 * max(sample.count, run):
+    rare = _rare(rows, sample, levels, RARE_LEVEL * rows.count / all_rows)
+    if rare is None or not 0 < np.count_nonzero(rare) <= MAX_RARE * max(sample.count, run):
         return sample
     chosen = rare.copy()
     chosen[picked] = True
-    sample = rows.where(which := np.flatnonzero(chosen))
+    which = np.flatnonzero(chosen)
+    sample = rows.where(which)
+    # A rare row is `stride` times as likely to be here as another, so it weighs that much less.
     share = np.where(rare[which], 1 / stride, 1.0)
     return replace(sample, share=share if sample.share is None else share * sample.share)
 
 
+def _rare(rows: Rows, sample: Rows, levels: Sequence[int], few: float) -> Array | None:
+    """Which rows have a level or an event that is scarce in the sample; None if nothing is."""
+    masks = []
+    for codes, count in zip(rows.values, levels):
+        if count:
+            scarce = np.bincount(sample.take(codes), minlength=count) < few
+            if scarce.any():
+                masks.append(scarce.take(rows.take(codes)))
+    if rows.y.ndim == 1:
+        for usual in (0, 1):
+            if np.count_nonzero(sample.take(rows.y) != usual) < sample.count / RARE_EVENT:
+                masks.append(rows.take(rows.y) != usual)
+    return reduce(np.logical_or, masks) if masks else None
+
+
 def _compact(rows: Rows) -> Rows:
     """Only the rows in use, with nothing of their table, to travel from a worker."""
-    share = np.ones(rows.count) if rows.share is None else rows.share
-    arrays = map(rows.take, (rows.y, rows.weights, rows.offset, rows.trials))
-    return Rows(None, rows.count, tuple(map(rows.take, rows.values)), *arrays, share=share)  # type: ignore[misc]
+    return Rows(
+        None,
+        rows.count,
+        tuple(map(rows.take, rows.values)),
+        y=rows.take(rows.y),
+        weights=rows.take(rows.weights),
+        offset=rows.take(rows.offset),
+        trials=rows.take(rows.trials),
+        share=np.ones(rows.count) if rows.share is None else rows.share,
+    )
 
 
 def _join(a: Rows, b: Rows) -> Rows:
-    def both(x: Array | None, y: Any) -> Any:
-        return None if x is None else np.concatenate([x, y], axis=-1)
+    """Two compact samples as one."""
+
+    def both(x: Array | None, y: Array | None) -> Array | None:
+        return None if x is None or y is None else np.concatenate([x, y], axis=-1)
 
     fields = ("y", "weights", "offset", "trials", "share")
     arrays = {name: both(getattr(a, name), getattr(b, name)) for name in fields}

@@ -6,17 +6,21 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
 _lock = threading.Lock()
-_holders = 0
-_limit: Any = None
+_holders = 0  # the passes now running that need BLAS held
+_limit: Any = None  # threadpoolctl's record of the limits to restore
 
 
 @cache
-def _blas() -> Any:
+def _blas() -> ThreadpoolController:
+    """The BLAS libraries in use. Finding them takes milliseconds, so it is done once."""
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -42,10 +46,14 @@ def workers() -> int:
     asked = os.environ.get("OMP_NUM_THREADS", "")
     if asked.isdigit() and int(asked):
         return int(asked)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):  # only Linux says which cores are allowed
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
-def in_order(function: Callable[[Any], Any], tasks: Sequence[Any], threads: int) -> Iterator[Any]:
+def in_order(
+    function: Callable[[Task], Result], tasks: Sequence[Task], threads: int
+) -> Iterator[Result]:
     """Each task's result, in the tasks' order whatever the number of threads."""
     with single_threaded_blas():
         if min(threads, len(tasks)) == 1:
