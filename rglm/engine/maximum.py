@@ -90,7 +90,7 @@ def _check_limits(likelihood: Likelihood, solution: Solution, control: Control) 
         return solution
     solution = _settle(likelihood, solution, control)
     found = separation.find_at_limits(design, family, solution.beta)
-    settled = likelihood.largest_eta_change(solution.last) < SETTLED_ETA
+    settled = bool(likelihood.largest_eta_change(solution.last) < SETTLED_ETA)
     return solution._replace(
         separation=found,
         converged=solution.converged and settled,

@@ -26,7 +26,6 @@ from rglm.models.model import Model
 MAX_STEPS = 200  # enough to double a move to any size, and then to bisect it to any precision
 DEVIANCE_TOLERANCE = 1e-8  # times φ, for each refit: far below what moves a printed digit
 OVERSHOOT = 30  # times the critical rise in deviance: a move that costs more is halved unfitted
-LEAST_ROOT = 1e-3  # below this, the root's slope is the ratio of two rounding errors
 # In standard errors:
 FINAL_MOVE = 1e-3  # a Newton step this small leaves an error near its square
 LEAST_MOVE = 1e-9  # if no larger move is valid, the means are at the end of their range
@@ -125,7 +124,7 @@ class Profile:
         rise = iterate.deviance - iterate.newton_decrement - self.least_deviance
         root = math.sqrt(max(rise, 0) / self.dispersion)
         half_slope_of_square = -iterate.score @ _tangent(iterate, gradient) / self.dispersion
-        return root, half_slope_of_square / root if root > LEAST_ROOT else 0.0
+        return root, half_slope_of_square / root if root > 0 else 0.0
 
     def _refit(self, likelihood: Likelihood, start: Iterate) -> Iterate:
         return refit(likelihood, start, DEVIANCE_TOLERANCE * self.dispersion)
