@@ -86,6 +86,8 @@ def _refine(found: Estimate, control: Control) -> Estimate:
     """Fit again where it is the working weights that are so uneven that X′WX has lost digits."""
     weight = partial(working_weights, family=found.family, beta=found.beta)
     whitened = rank.whiten(found.design, weight)
+    if whitened is None:  # weights have underflowed, so nothing shows that this is the maximum
+        return replace(found, converged=False)
     start, quiet = _rebased(found.beta, found.design, whitened), replace(control, trace=False)
     refined = _fit(whitened, found.family, quiet, start, check_rank=False)
     more = [name for name in refined.route if name != GIVEN_START]

@@ -54,9 +54,12 @@ def condition(design: Design) -> Design:
     return design.rebased(_from_qr(trial, raw_norms))
 
 
-def whiten(design: Design, weight: Callable[[Block], Array]) -> Design:
-    """The design in coordinates that make X′WX the identity, for very uneven weights."""
-    whitening = _inverse(_tall_skinny_qr(design, weight))
+def whiten(design: Design, weight: Callable[[Block], Array]) -> Design | None:
+    """The design in coordinates that make X′WX the identity, or None if that is singular."""
+    triangle = _tall_skinny_qr(design, weight)
+    if not triangle.diagonal().all():
+        return None
+    whitening = _inverse(triangle)
     if design.basis.whitening is not None:
         whitening = design.basis.whitening @ whitening
     return design.rebased(replace(design.basis, whitening=whitening))

@@ -171,6 +171,14 @@ def test_centring_does_not_promote_rounding_error_to_a_column():
     assert list(fit.coefficients.isna()) == [False, False, True]
 
 
+def test_a_coefficient_whose_rows_have_no_weight_left_has_not_converged():
+    data = {"g": list("aaabb"), "y": [0, 1, 1, 1, 0]}
+    with pytest.warns(rglm.ConvergenceWarning):
+        fit = glm("y ~ g", data, Binomial("probit"), offset=[0, 0, 0, 300, -300])
+    assert not fit.converged
+    assert_allclose(fit.coefficients.iloc[0], special.ndtri(2 / 3), atol=1e-3)
+
+
 # Starts
 
 
