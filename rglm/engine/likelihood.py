@@ -52,13 +52,9 @@ class Iterate(NamedTuple):
     means_only: bool = False
 
 
-class _Sums(NamedTuple):
-    """What a pass adds up over blocks."""
-
-    deviance: float
-    pearson: float  # Pearson's χ², or infinity where it is not needed
-    score: Array  # X′u
-    cross: list[Array] | None  # the parts of X′WX, unless that is reused
+# What a pass adds up over blocks: the deviance, Pearson's χ² (infinite where it is not needed),
+# X′u, and the parts of X′WX unless that is reused.
+_Sums = tuple[float, float, Array, list[Array] | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +86,7 @@ class Likelihood:
         needs_observed = self.observed and not family.canonical and reuse is None
         needs_cross = reuse is None
 
-        def sums(block: Block) -> tuple[float, float, Array, list[Array] | None]:
+        def sums(block: Block) -> _Sums:
             y, eta = block.y, block.predictor(shaped)
             deviance, score, weight = family.working(y, eta)
             valid = not eta_is_bounded or ((low < eta) & (eta < high)).all()
@@ -110,7 +106,7 @@ class Likelihood:
                 _cross(block, family, weight) if needs_cross else None,
             )
 
-        iterate = self._from_sums(beta, _Sums(*self.design.total(sums)), reuse)
+        iterate = self._from_sums(beta, self.design.total(sums), reuse)
         if needs_observed and not iterate.information.definite:
             # The likelihood is not concave here, so Newton's step might lead downhill.
             return replace(self, observed=False).at(beta)
@@ -124,7 +120,7 @@ class Likelihood:
         """
         family = self.family
 
-        def sums(block: Block) -> tuple[float, float, Array, list[Array]]:
+        def sums(block: Block) -> _Sums:
             eta = _starting_eta(block, family, common_mean)
             deviance, score, weight = family.working(block.y, eta)
             if block.offset is not None:
@@ -136,7 +132,7 @@ class Likelihood:
             return block.total(deviance), math.inf, right_side, _cross(block, family, weight)
 
         zero = np.zeros(math.prod(self.design.shape))
-        iterate = self._from_sums(zero, _Sums(*self.design.total(sums)), None)
+        iterate = self._from_sums(zero, self.design.total(sums), None)
         return iterate._replace(means_only=True)
 
     def largest_eta_change(self, iterate: Iterate) -> float:
@@ -145,15 +141,16 @@ class Likelihood:
         return self.design.total(lambda block: np.abs(block.times(step)).max(initial=0), np.maximum)
 
     def _from_sums(self, beta: Array, sums: _Sums, reuse: Information | None) -> Iterate:
+        deviance, pearson, score, cross = sums
         dispersion = 1.0
         if self.family.estimates_dispersion:
             # Either sum can be swamped by a few extreme rows, so take the smaller.
             df_residual = max(self.design.count - len(beta), 1)
-            dispersion = min(abs(sums.deviance), sums.pearson) / df_residual
-        information = reuse if sums.cross is None else factored(self.design.assemble(sums.cross))
+            dispersion = min(abs(deviance), pearson) / df_residual
+        information = reuse if cross is None else factored(self.design.assemble(cross))
         assert information
         return self.with_step(
-            beta, float(sums.deviance), dispersion, sums.score.ravel(), information, reuse is None
+            beta, float(deviance), dispersion, score.ravel(), information, reuse is None
         )
 
     def with_step(

@@ -58,7 +58,7 @@ def maximise(likelihood: Likelihood, start: Start, control: Control) -> Solution
         rule = DevianceRule(likelihood, control)
     else:
         rule = LookaheadRule(likelihood, control, start.contraction)
-    run, route = strategies.follow(strategies.FIT, strategies.first_run(rule, first))
+    run, route = strategies.follow(strategies.FIT, Run(rule, first, first))
     solution = _solution(likelihood, run, start.route + route)
 
     if likelihood.penalised:  # the penalty keeps every estimate finite

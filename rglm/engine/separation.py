@@ -213,7 +213,7 @@ def narrow(design: Design, observed: ObservedClasses, candidates: Separation) ->
 def _margins(observed: Array, eta: Array) -> Array:
     """How far each class is behind its row's lowest observed class, of shape (K + 1, n)."""
     eta = with_reference(eta)
-    beyond_reach = ~observed * 1e300  # as good as a mask, and several times faster
+    beyond_reach = ~observed * 1e300  # so that the minimum skips them, with no mask
     return (eta + beyond_reach).min(axis=0) - eta
 
 

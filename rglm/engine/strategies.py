@@ -10,7 +10,7 @@ from rglm.engine import boundary
 from rglm.engine.irls import Run, damped_newton, irls
 from rglm.engine.likelihood import Iterate, Likelihood
 from rglm.engine.starts import mean_start
-from rglm.engine.stopping import Control, DecrementRule, StoppingRule
+from rglm.engine.stopping import Control, DecrementRule
 from rglm.errors import GLMError
 
 R_MAXIT = 25  # R's default, so any fit that R completes takes the same steps here
@@ -113,13 +113,8 @@ def follow(strategies: Sequence[Strategy], run: Run) -> tuple[Run, tuple[str, ..
     return run, route
 
 
-def first_run(rule: StoppingRule, start: Iterate) -> Run:
-    """A run that has not yet taken a step."""
-    return Run(rule, start, start)
-
-
 def refit(likelihood: Likelihood, start: Iterate, tolerance: float) -> Iterate:
     """From a start nearby, an iterate within `tolerance` of the least deviance."""
     rule = DecrementRule(likelihood, Control(), tolerance)
-    run, _ = follow(REFIT, first_run(rule, start))
+    run, _ = follow(REFIT, Run(rule, start, start))
     return run.iterate
