@@ -11,13 +11,15 @@ from rglm.printing.numbers import format_number
 
 LONG = 2**53  # past this, floats cannot tell neighbouring integers apart
 PUNCTUATION = "\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in the order of an English locale
-UNSEEN_ENDS = re.compile(r"^[\s\u200b\ufeff]+|(?<![\s\u200b\ufeff])[\s\u200b\ufeff]+$")
+ASCII_BLANKS = " \t\n\r\f\v\0"  # fixed-width exports pad with NUL
+BLANK = r"[\s\0\u200b\ufeff]"
+UNSEEN_ENDS = re.compile(f"^{BLANK}+|(?<!{BLANK}){BLANK}+$")
 
 
 def clean(text: str) -> str:
     """A label without what no reader can see: outer spaces, and the choice of Unicode form."""
     if text.isascii():
-        return text.strip()
+        return text.strip(ASCII_BLANKS)
     return unicodedata.normalize("NFC", UNSEEN_ENDS.sub("", text))
 
 
