@@ -16,7 +16,9 @@ from rglm.diagnostics.influence import (
 from rglm.errors import ConvergenceWarning, GLMError, GLMWarning, SeparationWarning
 from rglm.families import (
     Binomial,
+    Distribution,
     Family,
+    FormulaPart,
     Gamma,
     Gaussian,
     InverseGaussian,
@@ -55,8 +57,10 @@ __all__ = [
     "BIC",
     "Binomial",
     "ConvergenceWarning",
+    "Distribution",
     "Family",
     "Fit",
+    "FormulaPart",
     "GLMError",
     "GLMWarning",
     "Gamma",

@@ -8,7 +8,7 @@ from typing import Any, ParamSpec
 from rglm.diagnostics import check, collinearity, dispersion, influence
 from rglm.engine.stopping import Control
 from rglm.errors import GLMError
-from rglm.families import Family, Gaussian, Multinomial, NegativeBinomial
+from rglm.families import Distribution, Gaussian, Multinomial, NegativeBinomial
 from rglm.inference import anova, emmeans, hypotheses, intervals, margins, selection
 from rglm.models import accessors, covariance, predict, residuals, update
 from rglm.models.update import new_call
@@ -84,7 +84,7 @@ def _data_second(fitter: Callable[P, Fit]) -> Callable[P, Fit]:
     def checked(*args: P.args, **options: P.kwargs) -> Fit:
         second = args[1] if len(args) > 1 else None
         kind = second if isinstance(second, type) else type(second)
-        if issubclass(kind, Family) or (kind is str and (len(args) > 2 or "data" in options)):
+        if issubclass(kind, Distribution) or (kind is str and (len(args) > 2 or "data" in options)):
             family = second.__name__ + "()" if isinstance(second, type) else repr(second)
             raise GLMError(
                 f"Unlike in R, data comes before family. Write glm(formula, data, {family})."
@@ -98,7 +98,7 @@ def _data_second(fitter: Callable[P, Fit]) -> Callable[P, Fit]:
 def glm(
     formula: str,
     data: Any,
-    family: Family | type[Family] | str = Gaussian,
+    family: Distribution | type[Distribution] | str = Gaussian,
     *,
     weights: Any = None,
     offset: Any = None,

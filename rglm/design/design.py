@@ -14,6 +14,7 @@ from rglm.design.block import Block
 from rglm.design.layout import Bordered, Layout, lay_out
 from rglm.design.rows import Rows, Source
 from rglm.design.sampling import sample_rows
+from rglm.design.stacked import StackedBlock
 from rglm.design.threads import in_order, workers
 from rglm.formula.expansion import Expansion
 
@@ -40,10 +41,11 @@ class Design:
         expansion: The terms, and how each is coded.
         basis: The coordinates of the columns, and which are aliased.
         outputs: K, the number of linear predictors that each row has.
+        copies: How many of them share the columns: K, or 1 if each has columns of its own.
         count: n.
         layout: Which columns are dense, and which are coded.
         width: p, without the aliased columns.
-        shape: That of β: (p,) for one linear predictor, or else (K, p).
+        shape: That of β: (K, p) if several predictors share the columns, or else (p,).
         block_rows: The most rows in a block.
         in_memory: Whether the rows are. If not, reading them dominates each pass.
     """
@@ -51,14 +53,16 @@ class Design:
     def __init__(
         self, source: Source, expansion: Expansion, basis: Basis = PLAIN, outputs: int = 1
     ) -> None:
-        self.source, self.expansion, self.basis, self.outputs = source, expansion, basis, outputs
+        self.source, self.expansion, self.basis = source, expansion, basis
+        self.outputs = max(outputs, expansion.predictors)
+        self.copies = self.outputs // expansion.predictors
         self.count = source.count
         columns = len(expansion.assign)
         small = columns <= DENSE_COLUMNS and self.count * columns**2 <= DENSE_ARITHMETIC
         self.layout = lay_out(expansion, basis.aliased, small or basis.whitening is not None)
         self.width = self.layout.width
-        self.shape = (self.width,) if outputs == 1 else (outputs, self.width)
-        row_entries = len(self.layout.dense) + len(self.layout.coded) + outputs**2
+        self.shape = (self.width,) if self.copies == 1 else (self.copies, self.width)
+        row_entries = len(self.layout.dense) + len(self.layout.coded) + self.outputs**2
         self.block_rows = min(BLOCK_ROWS, max(LEAST_BLOCK_ROWS, BLOCK_ENTRIES // row_entries))
         self.in_memory = isinstance(source, Rows)
         keeps_blocks = self.in_memory and self.count * row_entries <= KEPT_ENTRIES
@@ -104,17 +108,25 @@ class Design:
         return np.asarray(self.assemble(self.total(lambda block: block.cross(weight(block)))))
 
     def assemble(self, sums: list[Any]) -> Array | Bordered:
-        """X′WX, of shape (Kp, Kp), from `Block.cross` summed over blocks.
+        """X′WX over all coefficients, from `Block.cross` summed over blocks."""
+        masks = self.layout.masks
+        if not isinstance(sums[0], list):  # one weight for every predictor, and none between them
+            matrix = self.layout.assemble(sums)
+            return matrix if len(masks) == 1 else np.asarray(matrix) * (masks.T @ masks)
+        size = math.prod(self.shape)
+        full = np.empty((size, size))
+        for (a, b), own in zip(combinations_with_replacement(range(self.outputs), 2), sums):
+            (rows, columns_a), (columns, columns_b) = self.places(a), self.places(b)
+            part = np.asarray(self.layout.assemble(own))[np.ix_(columns_a, columns_b)]
+            full[np.ix_(rows, columns)], full[np.ix_(columns, rows)] = part, part.T
+        return full
 
-        Linear predictors follow one another in it.
-        """
-        if not isinstance(sums[0], list):
-            return self.layout.assemble(sums)
-        k, p = self.outputs, self.width
-        full = np.empty((k, p, k, p))
-        for (a, b), own in zip(combinations_with_replacement(range(k), 2), sums):
-            full[a, :, b] = full[b, :, a] = self.layout.assemble(own)
-        return full.reshape(k * p, k * p)
+    def places(self, k: int) -> tuple[Array, Array]:
+        """The positions of predictor k's coefficients in the flat β, and of their columns."""
+        if self.copies > 1:
+            return k * self.width + np.arange(self.width), np.arange(self.width)
+        columns = np.flatnonzero(self.layout.masks[k])
+        return columns, columns
 
     def _sweep(self, function: OnBlock, collect: Callable[[Any], Any]) -> Callable[[Rows], Any]:
         # This travels to Dask's workers, so it holds nothing of the source.
@@ -137,7 +149,8 @@ def _sweep(
     def on_block(start: int) -> Any:
         block = kept.get(start) if kept else None
         if block is None:
-            block = Block(rows, start, min(start + size, rows.count), layout, basis)
+            kind = Block if len(layout.masks) == 1 else StackedBlock
+            block = kind(rows, start, min(start + size, rows.count), layout, basis)
             if kept is not None:
                 kept[start] = block
         with np.errstate(all="ignore"):  # the caller judges what is not finite

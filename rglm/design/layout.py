@@ -95,6 +95,7 @@ class Layout:
         dense_columns: Their positions in the model matrix, of shape (d,).
         coded: The sets of coded columns.
         diagonal: The set, if any, whose block of X′WX is diagonal and large enough to eliminate.
+        masks: If K linear predictors have their own columns, which those are: of shape (K, p).
     """
 
     width: int
@@ -102,6 +103,7 @@ class Layout:
     dense_columns: Array
     coded: list[Coded] = field(default_factory=list)
     diagonal: Coded | None = None
+    masks: Array = field(default_factory=lambda: np.ones((1, 1), bool))
 
     def pairs(self) -> Iterator[tuple[Coded, Coded]]:
         """Each coded set with itself, then each two of them."""
@@ -174,7 +176,9 @@ def lay_out(expansion: Expansion, dropped: frozenset[int], all_dense: bool) -> L
                     tuple(Piece(p.variable, i, p.coding) for p, i in zip(term.parts, choice))
                 )
     coded, diagonal = _code_groups(_merge(to_code))
-    return Layout(int(kept.sum()), dense, np.array(dense_columns, int), coded, diagonal)
+    masks = expansion.owners[kept] == np.arange(expansion.predictors)[:, None]
+    diagonal = diagonal if len(masks) == 1 else None
+    return Layout(int(kept.sum()), dense, np.array(dense_columns, int), coded, diagonal, masks)
 
 
 def _factors(term: Term) -> dict[int, int]:

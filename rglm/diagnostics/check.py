@@ -11,7 +11,7 @@ from rglm.arrays import Array
 from rglm.diagnostics.collinearity import inflation
 from rglm.diagnostics.influence import Influence, on_influence
 from rglm.errors import listing
-from rglm.families import Binomial, NegativeBinomial, Poisson
+from rglm.families import Binomial, Poisson
 from rglm.families.family import TINY
 from rglm.models.model import Model
 from rglm.models.working import Working
@@ -85,49 +85,36 @@ def _separation(fit: Model) -> Finding | None:
 
 
 def _overdispersion(fit: Model) -> Finding | None:
-    binomial = isinstance(fit.family, Binomial)
-    if not (binomial or isinstance(fit.family, Poisson)) or fit.df_residual < 1:
+    advice = fit.family.remedies.get("overdispersion")
+    if not advice or fit.df_residual < 1:
         return None
 
     def sums(row: Working) -> Array:
-        """The score for extra variance, with its variance under the model."""
-        mu, w = row.mu, row.block.prior
-        if not binomial:
-            score, spread = w * ((row.y - mu) ** 2 - row.y), 2 * w * mu * mu
-        else:  # single trials cannot be overdispersed, and a weight on 0/1 data is a frequency
-            k, variance = w * row.y, mu * (1 - mu) + TINY
-            score = ((k - w * mu) ** 2 - k * (1 - 2 * mu) - w * mu * mu) / variance
-            spread = 2 * w * (w - 1)
-        grouped = not binomial or row.y @ (1 - row.y) > 0
-        return np.array([score.sum(), spread.sum(), np.sum(row.pearson_residuals**2), grouped])
+        scores = row.family.extra_variance(row.y, row.eta, row.block.prior)
+        assert scores
+        # Responses that are all 0 or 1 of a proportion show nothing of their variance.
+        informative = not row.family.mean_is_probability or row.y @ (1 - row.y) > 0
+        return np.array([*np.sum(scores, axis=1), np.sum(row.pearson_residuals**2), informative])
 
-    score, spread, pearson, grouped = fit._total(sums)
-    if not grouped or spread <= 0:
+    score, spread, pearson, informative = fit._total(sums)
+    if not informative or spread <= 0:
         return None
     p, ratio = special.ndtr(-score / np.sqrt(spread)), pearson / fit.df_residual
-    advice = (
-        "Try update(fit, family=QuasiBinomial())."
-        if binomial
-        else "Try glm_nb(), or update(fit, family=QuasiPoisson())."
-    )
     figure = f"Pearson's χ² is {ratio:.2f} times its degrees of freedom ({_p(p)})"
     return Finding("overdispersion", bool(p < ALARM and ratio > 1.1), figure, advice)
 
 
 def _zeros(fit: Model) -> Finding | None:
-    if not isinstance(fit.family, Poisson | NegativeBinomial):
+    if not fit.family.is_count:
         return None
 
     def sums(row: Working) -> Array:
-        chance = np.exp(row.family.log_density(0 * row.y, row.mu))
+        chance = row.family.distribution_function(0 * row.y, row.eta, 1.0)
         return row.block.total(np.array([row.y == 0, chance, chance * (1 - chance)]))
 
     observed, expected, variance = fit._total(sums)
     p = special.ndtr((expected - observed + 0.5) / np.sqrt(variance + TINY))
-    advice = (
-        "Try glm_nb(). " * isinstance(fit.family, Poisson)
-        + "rglm does not offer zero-inflated models."
-    )
+    advice = fit.family.remedies.get("excess zeros", "")
     figure = f"{observed:,.0f} observed and {expected:,.0f} expected ({_p(p)})"
     return Finding(
         "excess zeros", bool(p < ALARM and observed > 1.05 * expected + 2), figure, advice

@@ -9,7 +9,6 @@ from scipy import special
 
 from rglm.arrays import Array
 from rglm.errors import GLMError
-from rglm.families import QuasiPoisson
 from rglm.families.family import TINY
 from rglm.models.model import Model
 from rglm.models.working import Working
@@ -48,7 +47,7 @@ def dispersion_test(fit: Model) -> DispersionTest:
         >>> round(test.statistic, 4), round(test.estimate, 4)
         (4.8506, 3.3457)
     """
-    if not isinstance(fit.family, QuasiPoisson):
+    if not fit.family.variance_is_mean:
         raise GLMError(
             f"dispersion_test compares a Poisson fit's variance with its mean, and this family is "
             f"{fit.family.name}. See check(fit)."

@@ -14,7 +14,7 @@ from rglm.design.block import Block
 from rglm.engine.irls import Run, damped_newton
 from rglm.engine.likelihood import Iterate, Likelihood
 from rglm.engine.stopping import Control, DecrementRule
-from rglm.families import Family
+from rglm.families import Distribution
 
 BARRIERS = 10.0 ** -np.arange(2, 10)  # τ/φ. The last costs less deviance than R's tolerance.
 PATH_TOLERANCE = 0.01  # for λ²/τ: so near the path, the next τ needs only a few steps
@@ -58,7 +58,7 @@ def _least_distance(likelihood: Likelihood, beta: Array) -> float:
     )
 
 
-def _distances(block: Block, family: Family, beta: Array) -> Array:
+def _distances(block: Block, family: Distribution, beta: Array) -> Array:
     """From each row's η to the nearer end of its range."""
     eta, (low, high) = block.predictor(beta), family.eta_range
     return np.minimum(eta - low, high - eta)

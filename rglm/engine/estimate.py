@@ -18,7 +18,7 @@ from rglm.engine.separation import Separation
 from rglm.engine.starts import GIVEN_START, IllConditioned, cold_start
 from rglm.engine.stopping import EXACT, Control
 from rglm.engine.warm import warm_start
-from rglm.families import Family
+from rglm.families import Distribution
 
 EXACT_ROWS = 20_000  # up to here, a fit with no steps of R to follow goes on to every printed digit
 
@@ -45,7 +45,7 @@ class Estimate:
     """
 
     design: Design
-    family: Family
+    family: Distribution
     beta: Array
     deviance: float
     information: Information
@@ -61,7 +61,7 @@ class Estimate:
 
 @np.errstate(all="ignore")  # a wild step is judged by its deviance
 def estimate(
-    design: Design, family: Family, control: Control, start: Array | None = None
+    design: Design, family: Distribution, control: Control, start: Array | None = None
 ) -> Estimate:
     """Maximise the likelihood. `start` is in the design's coordinates."""
     if control.firth or design.outputs > 1:  # R's glm fits neither
@@ -96,7 +96,7 @@ def _refine(found: Estimate, control: Control) -> Estimate:
 
 
 def _fit(
-    design: Design, family: Family, control: Control, given: Array | None, check_rank: bool
+    design: Design, family: Distribution, control: Control, given: Array | None, check_rank: bool
 ) -> Estimate:
     """The fit in the design's own coordinates."""
     likelihood = FirthLikelihood(design, family) if control.firth else Likelihood(design, family)
@@ -138,17 +138,17 @@ def _conditioning(basis: Basis) -> tuple[str, ...]:
     return tuple(name for name, made in changes.items() if made)
 
 
-def _deviance(design: Design, family: Family, beta: Array) -> float:
+def _deviance(design: Design, family: Distribution, beta: Array) -> float:
     def of_block(block: Block) -> float:
-        mu = family.link.inverse(block.predictor(beta))
-        return block.total(family.unit_deviance(block.y, mu))
+        return block.total(family.deviance(block.y, block.predictor(beta.reshape(shape))))
 
+    shape = design.shape
     return float(design.total(of_block))
 
 
 def _rebased(beta: Array, old: Design, new: Design) -> Array:
     """The same linear predictors in other coordinates."""
     columns = len(old.expansion.assign)
-    coefficients = np.zeros((old.outputs, columns))
-    coefficients[:, old.basis.kept(columns)] = old.basis.coefficients(beta.reshape(old.outputs, -1))
+    coefficients = np.zeros((old.copies, columns))
+    coefficients[:, old.basis.kept(columns)] = old.basis.coefficients(beta.reshape(old.copies, -1))
     return new.basis.working(new.basis.absorb(coefficients)).ravel()

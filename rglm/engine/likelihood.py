@@ -1,7 +1,7 @@
 """One pass over the data: the deviance, the score and the information at given coefficients.
 
-Notation, throughout the engine: there are n rows, p columns and K linear predictors. K is 1 except
-in a multinomial model. Each row has a linear predictor η = x′β + offset, a score u = ∂ℓ/∂η and a
+Notation, throughout the engine: there are n rows, p columns and K linear predictors. K is 1 in a
+plain GLM. Each row has a linear predictor η = x′β + offset, a score u = ∂ℓ/∂η and a
 working weight w = −E ∂²ℓ/∂η², all at unit dispersion (Nelder and Wedderburn, 1972).
 """
 
@@ -15,7 +15,7 @@ from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine.information import Information, factored
-from rglm.families import Family
+from rglm.families import Distribution
 from rglm.families.family import TINY
 
 # A central difference over this share of the scale of η leaves about eight correct digits.
@@ -71,7 +71,7 @@ class Likelihood:
     """
 
     design: Design
-    family: Family
+    family: Distribution
     observed: bool = False
     constraints: Array | None = None
     barrier: float = 0.0
@@ -83,7 +83,9 @@ class Likelihood:
         low, high = family.eta_range
         eta_is_bounded = low > -math.inf or high < math.inf
         needs_pearson = family.estimates_dispersion and not family.linear
-        needs_observed = self.observed and not family.canonical and reuse is None
+        # With several predictors the family's own weights serve, of whichever kind they are.
+        can_difference = not family.canonical and family.outputs == 1
+        needs_observed = self.observed and can_difference and reuse is None
         needs_cross = reuse is None
 
         def sums(block: Block) -> _Sums:
@@ -180,27 +182,27 @@ class Likelihood:
         )
 
 
-def working_weights(block: Block, family: Family, beta: Array | None) -> Array:
+def working_weights(block: Block, family: Distribution, beta: Array | None) -> Array:
     """The prior weights times w, at β, or for None at R's starting means."""
     eta = _starting_eta(block, family) if beta is None else block.predictor(beta)
     _, _, weight = family.working(block.y, eta)
     return block.weighted(weight)
 
 
-def _starting_eta(block: Block, family: Family, common_mean: Array | None = None) -> Array:
+def _starting_eta(block: Block, family: Distribution, common_mean: Array | None = None) -> Array:
     """η at R's starting means, or at one mean for all rows."""
     if common_mean is not None:
-        return family.link.link(np.multiply.outer(common_mean, np.ones(block.size)))
+        return family.eta_at_mean(np.multiply.outer(common_mean, np.ones(block.size)))
     trials = block.weights if block.rows.trials is None else block.floats(block.rows.trials)
-    return family.link.link(family.start(block.y, 1.0 if trials is None else trials))
+    return family.starting_eta(block.y, 1.0 if trials is None else trials)
 
 
-def _cross(block: Block, family: Family, weight: Array) -> list[Array]:
+def _cross(block: Block, family: Distribution, weight: Array) -> list[Array]:
     """The parts of X′WX. In least squares w is 1, which saves a multiplication."""
     return block.cross(block.weights if family.linear else block.weighted(weight))
 
 
-def _observed_weight(family: Family, y: Array, eta: Array) -> Array:
+def _observed_weight(family: Distribution, y: Array, eta: Array) -> Array:
     """−∂²ℓ/∂η², by a central difference of the score, so that a family need not supply it."""
     edges = [edge for edge in (*family.edges, family.link.floor) if math.isfinite(edge)]
     if edges:  # stay well inside the range of η

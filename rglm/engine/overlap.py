@@ -16,7 +16,7 @@ from rglm.design.design import Design
 from rglm.engine.information import Information
 from rglm.engine.likelihood import Iterate
 from rglm.engine.rank import dependencies
-from rglm.families import Family
+from rglm.families import Distribution
 from rglm.families.family import with_reference
 
 LEAST_SCORE = 1e-7  # the sign of a smaller score could be lost in the rounding of X′u
@@ -38,7 +38,7 @@ class _Overlapping(NamedTuple):
     retained: Array
 
 
-def candidate_directions(design: Design, family: Family, iterate: Iterate) -> Array | None:
+def candidate_directions(design: Design, family: Distribution, iterate: Iterate) -> Array | None:
     """Rows that span the directions which move no overlapping row. None if the proof fails.
 
     Drop each class whose score the step would come near to reversing, and solve for the step of
@@ -86,7 +86,9 @@ def candidate_directions(design: Design, family: Family, iterate: Iterate) -> Ar
     return None
 
 
-def _overlapping(block: Block, family: Family, beta: Array, steps: list[Array]) -> _Overlapping:
+def _overlapping(
+    block: Block, family: Distribution, beta: Array, steps: list[Array]
+) -> _Overlapping:
     """The score and weight without the unobserved classes that any of the steps pushes far down."""
     _, score, weight = family.working(block.y, block.predictor(beta))
     observed = family.observed_classes(block.y)

@@ -186,7 +186,9 @@ def _tall_skinny_qr(design: Design, weight: Callable[[Block], Array]) -> Array:
         step = max(QR_ROWS, 2 * width)  # or carrying the triangle would be most of the work
         for start in range(0, block.size, step):
             rows = slice(start, start + step)
-            triangle = merge((block.matrix(rows) * root_weight[rows]).T, triangle)
+            weighted = (block.matrix(rows) * root_weight[rows]).T
+            for mask in block.layout.masks:  # each predictor with its own columns has its own rows
+                triangle = merge(weighted * mask, triangle)
         return triangle
 
     return design.total(of_block, merge)

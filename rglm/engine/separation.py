@@ -22,7 +22,7 @@ from rglm.design.design import Design
 from rglm.engine.likelihood import Iterate, Likelihood
 from rglm.engine.overlap import candidate_directions
 from rglm.engine.stopping import SETTLED_ETA
-from rglm.families import Family
+from rglm.families import Distribution
 from rglm.families.family import with_reference
 
 # Sizes in standardised coordinates, where columns have a mean square of 1 and directions length 1.
@@ -90,7 +90,7 @@ class _Constraints(NamedTuple):
 # Responses on a bound of the mean
 
 
-def can_separate(family: Family) -> bool:
+def can_separate(family: Distribution) -> bool:
     """Whether a response can lie on a bound that only an infinite η reaches."""
     return family.attains_bounds and any(
         math.isfinite(bound) and math.isinf(edge)
@@ -98,7 +98,7 @@ def can_separate(family: Family) -> bool:
     )
 
 
-def proves_finite(family: Family, iterate: Iterate, eta_change: float) -> bool:
+def proves_finite(family: Distribution, iterate: Iterate, eta_change: float) -> bool:
     """Whether a step that changes η so little rules out separation, under which some never rest."""
     limit = SETTLED_ETA if family.link.exponential_tails else SETTLED_ETA_IN_THIN_TAILS
     return eta_change < limit and iterate.information.well_conditioned
@@ -111,12 +111,12 @@ def find(likelihood: Likelihood, iterate: Iterate) -> Separation | None:
     return narrow(design, observed_classes(family), candidates)
 
 
-def observed_classes(family: Family) -> ObservedClasses:
+def observed_classes(family: Distribution) -> ObservedClasses:
     """The classes that each row's response shows."""
     return lambda block: family.observed_classes(block.y)
 
 
-def far_along(design: Design, family: Family, beta: Array, direction: Array) -> Array:
+def far_along(design: Design, family: Distribution, beta: Array, direction: Array) -> Array:
     """Move β along a separating direction until the rows that it separates fit almost exactly."""
     target = family.saturating_eta(SATURATED)
 
@@ -132,7 +132,7 @@ def far_along(design: Design, family: Family, beta: Array, direction: Array) -> 
 # Means at a limit of the link, in a family that allows any response
 
 
-def link_restricts(family: Family) -> bool:
+def link_restricts(family: Distribution) -> bool:
     """Whether the family allows any mean, but its link reaches some only at an infinite η."""
     if family.bounds[0] > -math.inf or family.linear:
         return False
@@ -140,7 +140,7 @@ def link_restricts(family: Family) -> bool:
     return math.isfinite(low)
 
 
-def nears_limit(design: Design, family: Family, beta: Array) -> bool:
+def nears_limit(design: Design, family: Distribution, beta: Array) -> bool:
     """Whether some row's mean has all but stopped answering to η, as it does near a limit."""
 
     def extremes(block: Block) -> tuple[float, float]:
@@ -154,7 +154,7 @@ def nears_limit(design: Design, family: Family, beta: Array) -> bool:
     return not flattest > FLAT_SLOPE * steepest
 
 
-def find_at_limits(design: Design, family: Family, beta: Array) -> Separation | None:
+def find_at_limits(design: Design, family: Distribution, beta: Array) -> Separation | None:
     """The directions that carry means to a limit of the link, if any.
 
     A Gaussian mean under the log link falls to zero where the responses average zero or less.
@@ -173,7 +173,7 @@ def find_at_limits(design: Design, family: Family, beta: Array) -> Separation | 
     return narrow(design, observed, _standardised(design, None))
 
 
-def _link_limits(family: Family) -> tuple[float, float]:
+def _link_limits(family: Distribution) -> tuple[float, float]:
     """The means at η = −∞ and η = ∞."""
     with np.errstate(all="ignore"):
         low, high = family.link.inverse(np.array([-math.inf, math.inf]))

@@ -13,7 +13,7 @@ from rglm.engine.information import Information
 from rglm.engine.likelihood import Iterate, Likelihood
 from rglm.engine.separation import Separation
 from rglm.errors import GLMError
-from rglm.families import Family
+from rglm.families import Distribution
 
 INSIDE = 0.01  # a mean response that is on a bound moves inside by this share of its scale
 GIVEN_START = "given start"
@@ -60,7 +60,7 @@ def cold_start(likelihood: Likelihood, given: Array | None, check_rank: bool) ->
     return Start(mean_start(likelihood), ("start at the mean",))
 
 
-def mean_response(design: Design, family: Family) -> Array:
+def mean_response(design: Design, family: Distribution) -> Array:
     """The mean of the response under the prior weights; for several classes, each one's share."""
 
     def sums(block: Block) -> tuple[Array, float]:
@@ -85,7 +85,7 @@ def mean_start(likelihood: Likelihood) -> Iterate:
 
 
 @np.errstate(all="ignore")
-def _valid_mean(design: Design, family: Family) -> Array:
+def _valid_mean(design: Design, family: Distribution) -> Array:
     """The mean response, moved inside its range if need be, as when all responses are zero."""
     mean = mean_response(design, family)
     eta, (low, high) = family.link.link(mean), family.eta_range

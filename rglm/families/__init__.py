@@ -6,6 +6,7 @@ from rglm.errors import GLMError, choice
 from rglm.families.binomial import Binomial, QuasiBinomial
 from rglm.families.continuous import Gamma, Gaussian, InverseGaussian
 from rglm.families.counts import NegativeBinomial, Poisson, QuasiPoisson
+from rglm.families.distribution import Distribution, FormulaPart
 from rglm.families.family import Family
 from rglm.families.links import Link
 from rglm.families.multinomial import Multinomial
@@ -13,7 +14,9 @@ from rglm.families.quasi import Quasi, Tweedie
 
 __all__ = [
     "Binomial",
+    "Distribution",
     "Family",
+    "FormulaPart",
     "Gamma",
     "Gaussian",
     "InverseGaussian",
@@ -27,12 +30,14 @@ __all__ = [
     "Tweedie",
 ]
 
-BUILT_IN: dict[str, type[Family]] = {
-    name.lower(): globals()[name] for name in __all__ if name not in ("Family", "Link")
+BUILT_IN: dict[str, type[Distribution]] = {
+    name.lower(): globals()[name]
+    for name in __all__
+    if name not in ("Distribution", "Family", "FormulaPart", "Link")
 }
 
 
-def as_family(family: Family | type[Family] | str) -> Family:
+def as_family(family: Distribution | type[Distribution] | str) -> Distribution:
     """A family from an instance, a class, or R's name for it."""
     if isinstance(family, str):
         name, bracket, arguments = family.strip().partition("(")
@@ -45,9 +50,9 @@ def as_family(family: Family | type[Family] | str) -> Family:
             )
     if family is Tweedie:
         raise GLMError("The Tweedie family needs its power: write Tweedie(var_power=1.5).")
-    if isinstance(family, type) and issubclass(family, Family):
+    if isinstance(family, type) and issubclass(family, Distribution):
         return family()
-    if not isinstance(family, Family):
+    if not isinstance(family, Distribution):
         raise GLMError(f"family must be one of rglm's, such as Poisson(), not {family!r}.")
     return family
 

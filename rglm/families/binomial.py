@@ -1,27 +1,18 @@
 """Families for proportions."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
 
 from rglm.arrays import Array
 from rglm.errors import GLMError
-from rglm.families.family import Family
+from rglm.families.family import TINY, Family
 
 
-class QuasiBinomial(Family):
-    """The binomial's mean and coefficients, with φ estimated. R: `quasibinomial`.
+class Proportions(Family):
+    """What the binomial and quasi-binomial families share: V(μ) = μ(1 − μ)."""
 
-    It takes the links and responses of `Binomial`. There is no likelihood, so no AIC.
-
-    Examples:
-        >>> fit = glm("cbind(Menarche, Total - Menarche) ~ Age", menarche, QuasiBinomial())
-        >>> round(fit.dispersion, 4)
-        0.9509
-    """
-
-    name = "quasibinomial"
     links = ("logit", "probit", "cloglog", "cauchit", "log", "identity")
     canonical_link = "logit"
     bounds = (0.0, 1.0)
@@ -60,7 +51,21 @@ class QuasiBinomial(Family):
         return -2 * deviance, y * rise - rest * fall, rise * fall
 
 
-class Binomial(QuasiBinomial):
+class QuasiBinomial(Proportions):
+    """The binomial's mean and coefficients, with φ estimated. R: `quasibinomial`.
+
+    It takes the links and responses of `Binomial`. There is no likelihood, so no AIC.
+
+    Examples:
+        >>> fit = glm("cbind(Menarche, Total - Menarche) ~ Age", menarche, QuasiBinomial())
+        >>> round(fit.dispersion, 4)
+        0.9509
+    """
+
+    name = "quasibinomial"
+
+
+class Binomial(Proportions):
     """The share of successes in N trials: θ = logit μ, b(θ) = log(1 + e^θ). R: `binomial`.
 
     Links: logit, probit, cloglog, cauchit, log, identity. The response is 0/1, logical, a factor
@@ -76,6 +81,16 @@ class Binomial(QuasiBinomial):
     name = "binomial"
     estimates_dispersion = False
     discrete = True
+    remedies: ClassVar = {"overdispersion": "Try update(fit, family=QuasiBinomial())."}
+
+    def counts(self, y: Array, trials: Array | None) -> Array:
+        return y if trials is None else y * trials
+
+    def extra_variance(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array]:
+        """Tarone's (1979) score. One trial has none, and a weight on 0/1 data is a frequency."""
+        mu, successes = self.mean(eta), weights * y
+        excess = (successes - weights * mu) ** 2 - successes * (1 - 2 * mu) - weights * mu * mu
+        return excess / (self.variance(mu) + TINY), 2 * weights * (weights - 1)
 
     def natural(self, mu: Array) -> Array:
         return special.logit(mu)

@@ -53,8 +53,11 @@ class Gaussian(Family):
     def likelihood_size(self, rows: int, total_weight: float) -> float:
         return rows
 
+    def scaled_deviance(self, deviance: Array, rows: int, dispersion: float) -> Array:
+        return rows * np.log(deviance / rows)  # each model has its own estimate of the variance
+
     @property
-    def linear(self) -> bool:
+    def linear(self) -> bool:  # type: ignore[override]
         return self.canonical
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
@@ -12,22 +12,17 @@ from rglm.errors import GLMError
 from rglm.families.family import Family, log_ratio_deviance
 from rglm.families.links import Link
 
+NO_ZERO_MODELS = "rglm does not offer zero-inflated models."
 
-class QuasiPoisson(Family):
-    """Poisson's mean and coefficients, with V(μ) = φμ and φ estimated. R: `quasipoisson`.
 
-    Links: log, identity, sqrt. There is no likelihood, so no AIC.
+class MeanVariance(Family):
+    """What the Poisson and quasi-Poisson families share: V(μ) = μ."""
 
-    Examples:
-        >>> round(glm("breaks ~ wool * tension", warpbreaks, QuasiPoisson()).dispersion, 4)
-        3.7639
-    """
-
-    name = "quasipoisson"
     links = ("log", "identity", "sqrt")
     canonical_link = "log"
     bounds = (0.0, math.inf)
     attains_bounds = True
+    variance_is_mean = True
 
     def variance(self, mu: Array) -> Array:
         return mu
@@ -45,7 +40,20 @@ class QuasiPoisson(Family):
         return self.unit_deviance(y, mu), y - mu, mu
 
 
-class Poisson(QuasiPoisson):
+class QuasiPoisson(MeanVariance):
+    """Poisson's mean and coefficients, with V(μ) = φμ and φ estimated. R: `quasipoisson`.
+
+    Links: log, identity, sqrt. There is no likelihood, so no AIC.
+
+    Examples:
+        >>> round(glm("breaks ~ wool * tension", warpbreaks, QuasiPoisson()).dispersion, 4)
+        3.7639
+    """
+
+    name = "quasipoisson"
+
+
+class Poisson(MeanVariance):
     """The Poisson distribution: θ = log μ, b(θ) = e^θ, V(μ) = μ. R: `poisson`.
 
     Links: log, identity, sqrt.
@@ -57,7 +65,19 @@ class Poisson(QuasiPoisson):
 
     name = "poisson"
     estimates_dispersion = False
-    discrete = True
+    discrete = is_count = True
+    remedies: ClassVar = {
+        "overdispersion": "Try glm_nb(), or update(fit, family=QuasiPoisson()).",
+        "excess zeros": "Try glm_nb(). " + NO_ZERO_MODELS,
+    }
+
+    def counts(self, y: Array, trials: Array | None) -> Array:
+        return y
+
+    def extra_variance(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array]:
+        """The score for a negative binomial's 1/theta at zero (Dean and Lawless, 1989)."""
+        mu = self.mean(eta)
+        return weights * ((y - mu) ** 2 - y), 2 * weights * mu * mu
 
     def natural(self, mu: Array) -> Array:
         return np.log(mu)
@@ -94,7 +114,8 @@ class NegativeBinomial(Family):
     bounds = (0.0, math.inf)
     attains_bounds = True
     estimates_dispersion = False
-    discrete = True
+    discrete = is_count = True
+    remedies: ClassVar = {"excess zeros": NO_ZERO_MODELS}
 
     def __init__(self, theta: float | None = None, link: str | Link | None = None) -> None:
         if theta is not None and not (isinstance(theta, int | float | np.number) and theta > 0):
@@ -102,6 +123,8 @@ class NegativeBinomial(Family):
         self.theta = None if theta is None else float(theta)
         shown = "" if theta is None else f"({round(theta, 4):.15g})".replace("inf", "Inf")
         self.name = "Negative Binomial" + shown
+        self.estimates_theta = theta is None
+        self.style = "glm_nb" if theta is None else "glm"
         super().__init__(link)
 
     @property

@@ -1,12 +1,24 @@
 """Links: η = g(μ). None clamps its tails."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from rglm.arrays import Array
+
+
+class Ratio(NamedTuple):
+    """What the exponential of a difference on a link's scale is, in the words of each table."""
+
+    heading: str
+    column: str
+    scale: str
+
+
+MEAN_RATIO = Ratio("Ratios of means", "ratio", "log")
+ODDS_RATIO = Ratio("Odds ratios", "odds.ratio", "log odds ratio")
 
 
 class Link:
@@ -26,6 +38,8 @@ class Link:
 
     name: str
     floor = -math.inf  # the inverse is defined for η above this
+    is_identity = False
+    ratio: Ratio | None = None  # if differences in η are logarithms of ratios
     exponential_tails = False  # whether μ nears each of its finite limits as e^−|η| does
 
     def link(self, mu: Any) -> Array:
@@ -59,6 +73,7 @@ class Link:
 
 class Identity(Link):
     name = "identity"
+    is_identity = True
 
     def link(self, mu: Any) -> Array:
         return np.asarray(mu, float)
@@ -72,6 +87,7 @@ class Identity(Link):
 
 class Log(Link):
     name = "log"
+    ratio = MEAN_RATIO
     exponential_tails = True
 
     def link(self, mu: Any) -> Array:
@@ -115,6 +131,7 @@ class Power(Link):
 
 class Logit(Link):
     name = "logit"
+    ratio = ODDS_RATIO
     exponential_tails = True
 
     def link(self, mu: Any) -> Array:

@@ -1,19 +1,23 @@
 """The categorical distribution. Classes run along the first axis, rows along the last."""
 
 import math
-from typing import Any
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
 from rglm.arrays import Array
 from rglm.families.family import Family, with_reference
-from rglm.families.links import Link
+from rglm.families.links import ODDS_RATIO, Link
+from rglm.families.targets import Likeliest, Predictors, Probabilities, Target
 
 
 class Softmax(Link):
     name = "softmax"
     exponential_tails = True
+    ratio = ODDS_RATIO
 
     def link(self, mu: Any) -> Array:
         eta = np.log(mu[1:] / mu[0])
@@ -44,7 +48,8 @@ class Multinomial(Family):
 
     name = "multinomial"
     link: Softmax
-    canonical = True
+    style = "multinom"
+    canonical = has_classes = True
     bounds = (0.0, 1.0)
     attains_bounds = True
     estimates_dispersion = False
@@ -55,7 +60,35 @@ class Multinomial(Family):
         """`classes` is set by the fit, from the response."""
         super().__init__(Softmax())
         self.classes = classes or []
-        self.outputs = len(self.classes) - 1
+
+    def for_classes(self, classes: list[str]) -> Self:
+        return type(self)(classes)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) - 1
+
+    @cached_property
+    def targets(self) -> Mapping[str, Target]:
+        classes = tuple(self.classes)
+        probabilities = Probabilities(self.link.inverse, self._slopes, classes)
+        return {
+            "class": Likeliest(probabilities),
+            "probs": probabilities,
+            "response": probabilities,
+            "link": Predictors(tuple(range(self.outputs)), labels=classes[1:]),
+        }
+
+    def _slopes(self, eta: Array) -> Array:
+        """∂μₘ/∂ηₖ = μₘ(δₘₖ − μₖ), for every class m and each class k after the reference."""
+        mu = self.mean(eta)
+        slopes, k = mu[:, None] * -mu[1:], np.arange(self.outputs)
+        rest = (1 - np.eye(len(mu))) @ mu
+        slopes[k + 1, k] = (mu * rest)[1:]
+        return slopes
+
+    def response_variance(self, eta: Array) -> Array:
+        return self.mean(eta)
 
     def variance(self, mu: Array) -> Array:
         """diag(μ) − μμ′ for the classes other than the reference."""

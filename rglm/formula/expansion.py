@@ -1,7 +1,7 @@
 """The columns of the model matrix, with R's names and coding, described but not built."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
@@ -13,7 +13,7 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.errors import DataError
 from rglm.formula.contrasts import Coding, Contrast, coding
-from rglm.formula.terms import MAX_COEFFICIENTS, Formula
+from rglm.formula.terms import MAX_COEFFICIENTS, Formula, part_key
 
 INTERCEPT = "(Intercept)"
 
@@ -48,6 +48,8 @@ class Term:
     label: str
     parts: tuple[Part, ...]
     key: frozenset[str] = frozenset()
+    owner: int = 0  # the number of its linear predictor, where each has terms of its own
+    prefix: str = ""  # which that puts before the names of its columns
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -64,14 +66,29 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Expansion:
-    """The terms of a model. An intercept is the term with no parts, and comes first."""
+    """The terms of a model. An intercept is the term with no parts, and comes first.
+
+    Where linear predictors have terms of their own, those of each follow those of the last.
+    """
 
     variables: tuple[Variable, ...]
     terms: tuple[Term, ...]
+    predictors: int = 1  # how many have terms of their own
 
     @cached_property
     def intercept(self) -> bool:
-        return bool(self.terms) and not self.terms[0].parts
+        """Whether the first linear predictor has one."""
+        return bool(self.terms) and not self.terms[0].parts and not self.terms[0].owner
+
+    @cached_property
+    def intercepts(self) -> list[int]:
+        """The numbers of the terms that are intercepts."""
+        return [i for i, term in enumerate(self.terms) if not term.parts]
+
+    @cached_property
+    def owners(self) -> Array:
+        """The number of the linear predictor that each column belongs to."""
+        return np.array([term.owner for term in self.terms], int)[self.assign]
 
     @cached_property
     def names(self) -> pd.Index:
@@ -79,8 +96,11 @@ class Expansion:
         labels = [variable.label for variable in self.variables]
         return pd.Index(
             [
-                ":".join(labels[p.variable] + p.suffixes[j] for p, j in zip(term.parts, choice))
-                or INTERCEPT
+                term.prefix
+                + (
+                    ":".join(labels[p.variable] + p.suffixes[j] for p, j in zip(term.parts, choice))
+                    or INTERCEPT
+                )
                 for term in self.terms
                 for choice in term.choices()
             ],
@@ -99,21 +119,39 @@ class Expansion:
 
     @cached_property
     def null(self) -> "Expansion":
-        """Only the intercept, if there is one."""
-        return self.select(range(self.intercept))
+        """Only the intercepts."""
+        return self.select(self.intercepts)
 
     def select(self, terms: Iterable[int]) -> "Expansion":
         """Some of the terms, coded as they are here."""
-        return Expansion(self.variables, tuple(self.terms[i] for i in terms))
+        return Expansion(self.variables, tuple(self.terms[i] for i in terms), self.predictors)
 
 
 @lru_cache(maxsize=128)
 def expand(formula: Formula, variables: tuple[Variable, ...]) -> Expansion:
     """Code each term by R's rule, and refuse a model with too many coefficients."""
+    if not formula.sides:
+        return Expansion(variables, tuple(_coded(formula, formula.terms, variables, 0)))
+    terms: list[Term] = []
+    for k, (part, side) in enumerate(zip(formula.parts, formula.sides)):
+        members = [term for term, owner in zip(formula.terms, formula.owners) if owner == k]
+        for term in _coded(side, members, variables, sum(term.width for term in terms)):
+            label, key = part.prefix + term.label, term.key | part_key(k)
+            terms.append(Term(label, term.parts, key, k, part.prefix))
+    return Expansion(variables, tuple(terms), len(formula.sides))
+
+
+def _coded(
+    formula: Formula,
+    products: Sequence[tuple[int, ...]],
+    variables: tuple[Variable, ...],
+    before: int,
+) -> list[Term]:
+    """The terms of one linear predictor, which follow so many columns of the others."""
     terms = [Term(INTERCEPT, ())] if formula.intercept else []
     earlier: set[frozenset[int]] = {frozenset()}
-    spans_constant, total = formula.intercept, len(terms)
-    for label, key, members in zip(formula.labels, formula.keys, formula.terms):
+    spans_constant, total = formula.intercept, before + len(terms)
+    for label, key, members in zip(formula.labels, formula.keys, products):
         contrasts: list[Contrast | None] = []
         for i in members:
             contrast = variables[i].contrast
@@ -133,7 +171,7 @@ def expand(formula: Formula, variables: tuple[Variable, ...]) -> Expansion:
             Term(label, tuple(map(_part, [variables] * len(members), members, contrasts)), key)
         )
         earlier.add(frozenset(members))
-    return Expansion(variables, tuple(terms))
+    return terms
 
 
 def _width(variable: Variable, contrast: Contrast | None) -> int:

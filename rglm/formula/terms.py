@@ -1,15 +1,17 @@
 """From a formula's tree to its terms, in R's order, through formulaic's term algebra."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
+from itertools import zip_longest
 from operator import mul
 
 from formulaic.parser import DefaultOperatorResolver
 from formulaic.parser.types import Factor, OrderedSet, Term
 
 from rglm.errors import FormulaError
+from rglm.families import FormulaPart
 from rglm.formula.syntax import Call, Chain, Literal, Name, Node, parse, quote
 
 MAX_COEFFICIENTS = 10_000
@@ -28,45 +30,127 @@ class Formula:
     variables: tuple[Node, ...]  # in order of first mention, those of removed terms too
     terms: tuple[tuple[int, ...], ...]
     offsets: tuple[Node, ...]
-    intercept: bool
+    intercept: bool  # of the first part
+    parts: tuple[FormulaPart, ...] = ()  # if there are several, between bars
+    sides: tuple["Formula", ...] = ()  # each of those as a formula of its own
+
+    @cached_property
+    def owners(self) -> list[int]:
+        """The number of the part that each term belongs to."""
+        return [k for k, side in enumerate(self.sides or [self]) for _ in side.terms]
 
     @cached_property
     def labels(self) -> list[str]:
         """R's label for each term."""
+        if self.sides:
+            return [
+                part.prefix + x for part, side in zip(self.parts, self.sides) for x in side.labels
+            ]
         return [":".join(self.variables[i].text for i in term) for term in self.terms]
 
     @cached_property
     def keys(self) -> list[frozenset[str]]:
         """Each term as a set of variables, which is the same in any formula."""
+        if self.sides:
+            return [key | part_key(k) for k, side in enumerate(self.sides) for key in side.keys]
         return [frozenset(self.variables[i].text for i in term) for term in self.terms]
 
     @cached_property
     def sources(self) -> list[str]:
         """Each term as formula text. Unlike a label, this brackets a variable such as `x > 2`."""
         texts = [f"({v.text})" if _is_operation(v) else v.text for v in self.variables]
+        if self.sides:
+            return [source for side in self.sides for source in side.sources]
         return [":".join(texts[i] for i in term) for term in self.terms]
 
-    def with_terms(self, terms: Iterable[str]) -> "Formula":
-        """The same response, offsets and intercept, with other terms."""
-        right = " + ".join([*terms, *(offset.text for offset in self.offsets)]) or "1"
-        left = f"{self.response.text} " if self.response else ""
-        return read_formula(f"{left}~ {right}{'' if self.intercept else ' - 1'}")
+    @property
+    def right_side(self) -> str:
+        """The text after the tilde."""
+        return _sides(parse(self.text))[1].text
+
+    def plus(self, other: "Formula", keys: Collection[frozenset[str]]) -> "Formula":
+        """This formula with some terms of another at the end."""
+        added: list[list[str]] = [[] for _ in self.sides or [self]]
+        for key, owner, source in zip(other.keys, other.owners, other.sources):
+            if key in keys:
+                added[owner].append(source)
+        return self.updated(". ~ " + " | ".join(" + ".join([".", *more]) for more in added))
+
+    def minus(self, key: frozenset[str]) -> "Formula":
+        """This formula without one of its terms."""
+        i, changes = self.keys.index(key), ["."] * len(self.sides or [self])
+        changes[self.owners[i]] = f". - {self.sources[i]}"
+        return self.updated(". ~ " + " | ".join(changes))
 
     def updated(self, change: str) -> "Formula":
-        """As R's `update.formula`: a dot stands for what this formula has on that side."""
-        old_left, old_right = _sides(parse(self.text))
+        """As R's `update.formula`: a dot stands for what this formula has in its place.
+
+        A part that the change leaves out stays as it is.
+        """
         left, right = _sides(parse(change if "~" in change else "~" + change))
-        old = old_left.text if old_left else ""
+        old = self.response.text if self.response else ""
         response = _fill(left, old) if left else old
-        new = read_formula(f"{response} ~ {_fill(right, old_right.text)}")
-        return new.with_terms(new.sources)
+        rights = []
+        for side, new in zip_longest(self.sides or [self], _between_bars(right, self.parts)):
+            filled = side.right_side if new is None else _fill(new, side.right_side)
+            rights.append(read_formula(f"{response} ~ {filled}")._written_out())
+        return read_formula(f"{response} ~ {' | '.join(rights)}", parts=self.parts)
+
+    def _written_out(self) -> str:
+        """The right side as a plain sum of terms."""
+        right = " + ".join([*self.sources, *(offset.text for offset in self.offsets)]) or "1"
+        return right if self.intercept else f"{right} - 1"
 
 
-def read_formula(text: str, columns: Collection[str] = ()) -> Formula:
-    """Read a formula. `columns` are what a dot stands for."""
+def part_key(number: int) -> frozenset[str]:
+    """What sets the terms of one part off from the same terms in another."""
+    return frozenset([f"| {number}"])
+
+
+def read_formula(
+    text: str, columns: Collection[str] = (), parts: tuple[FormulaPart, ...] = ()
+) -> Formula:
+    """Read a formula. `columns` are what a dot stands for, and `parts` what bars may separate."""
     if not isinstance(text, str):
         raise FormulaError(f'The formula must be text, such as "y ~ x", not {type(text).__name__}.')
-    return _read(text, tuple(columns) if _has_dot(text) else ())
+    columns = tuple(columns) if _has_dot(text) else ()
+    return _read_parts(text, columns, parts) if len(parts) > 1 else _read(text, columns)
+
+
+@lru_cache(maxsize=128)
+def _read_parts(text: str, columns: tuple[str, ...], parts: tuple[FormulaPart, ...]) -> Formula:
+    response, right = _sides(parse(text))
+    left = f"{response.text} ~ " if response else "~"
+    sides = [_read(left + node.text, columns) for node in _between_bars(right, parts)]
+    for part in parts[len(sides) :]:
+        sides.append(_read(left + _fill(parse(part.default), sides[0].right_side), columns))
+    variables = {node.text: node for side in sides for node in side.variables}
+    position = {name: i for i, name in enumerate(variables)}
+    return Formula(
+        text=left + " | ".join(side.right_side for side in sides),
+        response=response,
+        variables=tuple(variables.values()),
+        terms=tuple(
+            tuple(position[side.variables[i].text] for i in term)
+            for side in sides
+            for term in side.terms
+        ),
+        offsets=tuple({node.text: node for side in sides for node in side.offsets}.values()),
+        intercept=sides[0].intercept,
+        parts=parts,
+        sides=tuple(sides),
+    )
+
+
+def _between_bars(right: Node, parts: tuple[FormulaPart, ...]) -> tuple[Node, ...]:
+    if len(parts) < 2 or not (isinstance(right, Chain) and right.operators[0] == "|"):
+        return (right,)
+    if len(right.args) > len(parts):
+        raise FormulaError(
+            f"The formula has {len(right.args)} parts between bars, but the model has "
+            f"{len(parts)}: {' | '.join(part.name for part in parts)}."
+        )
+    return right.args
 
 
 @lru_cache(maxsize=512)

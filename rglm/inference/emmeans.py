@@ -12,7 +12,7 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.errors import GLMError, choice
-from rglm.families import Gamma, Gaussian, Link, QuasiBinomial, QuasiPoisson
+from rglm.families import Gamma, Gaussian, Link
 from rglm.formula.misread import NUMBER
 from rglm.inference.grid import ReferenceGrid
 from rglm.inference.multiplicity import ADJUSTMENTS, adjusted
@@ -130,8 +130,8 @@ class _Means:
         name = "prob" if self.fit._classes else "emmean"
         scale = ""
         if self.transform_back and link.name != "identity":
-            name = "prob" if isinstance(family, QuasiBinomial) else "response"
-            name = "rate" if isinstance(family, QuasiPoisson) and link.name == "log" else name
+            name = "prob" if family.mean_is_probability else "response"
+            name = "rate" if family.variance_is_mean and link.name == "log" else name
             with np.errstate(all="ignore"):
                 estimate, error = link.inverse(estimate), error * np.abs(link.derivative(estimate))
                 ends = np.sort(

@@ -9,7 +9,6 @@ import pandas as pd
 
 from rglm.design.design import Design
 from rglm.errors import FormulaError, GLMError, choice, listing
-from rglm.families import Gaussian
 from rglm.formula.syntax import wrap
 from rglm.formula.terms import Formula
 from rglm.inference.refit import Refit, Submodels
@@ -122,9 +121,10 @@ def step(
                 print(Table.of(table))
             if (change := table.index[0]) == "<none>":
                 break
-        known = formula if change[0] == "-" else upper
-        source = known.sources[known.labels.index(change[2:])]
-        text = formula.updated(f". ~ . {change[0]} {source}").text
+        if change[0] == "-":
+            text = formula.minus(formula.keys[formula.labels.index(change[2:])]).text
+        else:
+            text = formula.plus(upper, [upper.keys[upper.labels.index(change[2:])]]).text
         before, fit = fit, fit._fit(replace(call, formula=text, start=None))
         _same_rows(before, fit._design.count, change[2:])
         show("\nStep")
@@ -135,7 +135,7 @@ def step(
 
 def _scope(fit: Model, scope: Any) -> Formula:
     if isinstance(scope, Model):
-        scope = scope._recipe.formula.sources or "1"
+        scope = scope._recipe.formula.right_side
     elif not isinstance(scope, str | Iterable) or not all(isinstance(x, str) for x in scope):
         raise GLMError(f"scope must be formula text, a list of terms or a fit, not {scope!r}.")
     return fit._recipe.formula.updated(scope if isinstance(scope, str) else " + ".join(scope))
@@ -177,18 +177,16 @@ def _additions(
 ) -> Table:
     fit._refuse_loaded()
     test, formula = chosen_test(test, "none"), fit._recipe.formula
-    new = {
-        key: (upper.labels[i], upper.sources[i]) for i, key in enumerate(upper.keys) if key in keys
-    }
-    wider = prepare(call, formula.with_terms([*formula.sources, *(x for _, x in new.values())]))
-    _same_rows(fit, wider.weighted.count, listing(label for label, _ in new.values()))
+    new = {key: label for key, label in zip(upper.keys, upper.labels) if key in keys}
+    wider = prepare(call, formula.plus(upper, keys))
+    _same_rows(fit, wider.weighted.count, listing(new.values()))
     design = Design(wider.weighted, wider.recipe.expansion, outputs=fit.family.outputs)
     number = {term.key: i for i, term in enumerate(design.expansion.terms)}
     base = frozenset(i for key, i in number.items() if key not in new)
     models = Submodels(fit, design, test == "Rao")
     if fit._call.method != "firth":
         models.known[base] = Refit(fit.deviance, fit.rank, fit._estimate)
-    changed = {label: base | {number[key]} for key, (label, _) in new.items()}
+    changed = {label: base | {number[key]} for key, label in new.items()}
     return _single_terms(models, base, changed, test, k, "additions")
 
 
@@ -207,8 +205,7 @@ def _single_terms(
         np.maximum(sign * (deviance - deviance[0]), 0) + blank,
     )
     with np.errstate(all="ignore"):
-        gaussian = isinstance(fit.family, Gaussian)
-        misfit = n * np.log(deviance / n) if gaussian else deviance / fit.dispersion
+        misfit = fit.family.scaled_deviance(deviance, n, fit.dispersion)
         aic = _aic(fit, k) + misfit - misfit[0] + k * (rank - rank[0])
         ratio = np.maximum(sign * (misfit - misfit[0]), 0) + blank
     columns = {"Df": df} | (

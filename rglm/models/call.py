@@ -8,7 +8,7 @@ import numpy as np
 
 from rglm.engine.stopping import Control
 from rglm.errors import GLMError, caller, choice
-from rglm.families import Binomial, Family, Poisson
+from rglm.families import Binomial, Distribution, Poisson
 from rglm.formula.data import Data
 from rglm.formula.syntax import Node, parse, wrap
 
@@ -20,7 +20,7 @@ class ModelCall:
     function: str  # glm, lm, glm_nb or multinom
     formula: str
     data: Data
-    family: Family
+    family: Distribution
     weights: Any = None
     offset: Any = None
     subset: Any = None

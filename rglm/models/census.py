@@ -7,7 +7,7 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.errors import DataError
-from rglm.families import Binomial, Family, Multinomial, Poisson
+from rglm.families import Distribution
 from rglm.formula.frame import Frame
 from rglm.formula.request import Request
 from rglm.formula.values import Factor, Matrix, numeric
@@ -33,7 +33,7 @@ class Census(NamedTuple):
         )
 
 
-def take_census(frame: Frame, request: Request, family: Family) -> Census:
+def take_census(frame: Frame, request: Request, family: Distribution) -> Census:
     """Count the frame's rows and levels, and refuse a response or weights out of range."""
     assert request.response
     name, rows = request.response.text, frame.rows
@@ -68,22 +68,19 @@ def take_census(frame: Frame, request: Request, family: Family) -> Census:
         counted = True if weights is None else weights > 0
         rule = f"the {family.name} family needs values {family.describe_range()}"
         refuse(family.outside(y) & counted, f"The response {name}", y, rule)
-    fractional = False
-    if isinstance(family, Poisson | Binomial):
-        size = weights if trials is None else used(trials)
-        counts = y * size if size is not None and isinstance(family, Binomial) else y
-        fractional = counts.dtype.kind == "f" and _fractional(counts)
+    counts = family.counts(y, weights if trials is None else used(trials))
+    fractional = counts is not None and counts.dtype.kind == "f" and _fractional(counts)
     weighted = complete if weights is None else int(np.count_nonzero(weights))
     return Census(frame.count(frame.chosen), complete, weighted, frame.gaps, levels, fractional)
 
 
-def is_categorical(response: Any, family: Family) -> bool:
+def is_categorical(response: Any, family: Distribution) -> bool:
     """Whether the response is a factor that the family reads as classes."""
     if not isinstance(response, Factor):
         return False
-    if isinstance(family, Multinomial):
+    if family.has_classes:
         return True
-    return response.kind != "logical" and family.bounds == (0, 1)
+    return response.kind != "logical" and family.mean_is_probability
 
 
 def _fractional(counts: Array) -> bool:

@@ -15,7 +15,7 @@ from rglm.design.rows import NoRows, Source
 from rglm.engine.estimate import Estimate, estimate
 from rglm.engine.theta import estimate_theta
 from rglm.errors import ConvergenceWarning, GLMError, SeparationWarning, listing, warn
-from rglm.families import Family, Multinomial, NegativeBinomial
+from rglm.families import Distribution, NegativeBinomial
 from rglm.formula.partitions import Partitions
 from rglm.models import separated
 from rglm.models.call import ModelCall
@@ -40,7 +40,7 @@ class Estimated:
             call, recipe, family, rows, weighted, dropped = prepare(call)
             design = Design(weighted, recipe.expansion, outputs=family.outputs)
             start = None if call.start is None else _start(call.start, design)
-            if isinstance(family, NegativeBinomial) and family.theta is None:
+            if family.estimates_theta:
                 found = estimate_theta(design, family.link, call.control, start)
             else:
                 found = estimate(design, family, call.control, start)
@@ -52,7 +52,7 @@ class Estimated:
     # What was fitted
 
     @property
-    def family(self) -> Family:
+    def family(self) -> Distribution:
         """The family, with theta or the classes as the fit found them."""
         return self._estimate.family
 
@@ -78,7 +78,7 @@ class Estimated:
     @property
     def _classes(self) -> list[str]:
         """The classes of a multinomial model; none for any other."""
-        return self.family.classes if isinstance(self.family, Multinomial) else []
+        return self.family.classes
 
     @property
     def _design(self) -> Design:
@@ -101,7 +101,7 @@ class Estimated:
         """The positions among those names of the coefficients that are not aliased."""
         width = len(self._recipe.expansion.assign)
         kept = self._design.basis.kept(width)
-        outputs = self.family.outputs
+        outputs = self._design.copies
         return kept if outputs == 1 else (width * np.arange(outputs)[:, None] + kept).ravel()
 
     @property
@@ -182,12 +182,12 @@ class Estimated:
     @property
     def df_residual(self) -> int:
         """The rows of positive weight, less the rank."""
-        return self._design.count * self.family.outputs - self.rank
+        return self._design.count * self._design.copies - self.rank
 
     @property
     def df_null(self) -> int:
         """The residual degrees of freedom of the model with only the intercept and offset."""
-        return (self._design.count - self._recipe.formula.intercept) * self.family.outputs
+        return (self._design.count - len(self._recipe.expansion.intercepts)) * self._design.copies
 
     @property
     def iter(self) -> int:

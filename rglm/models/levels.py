@@ -4,7 +4,7 @@ import unicodedata
 from collections import defaultdict
 
 from rglm.errors import DataError, FormulaError, listing, suggestion, warn
-from rglm.families import Family, Multinomial
+from rglm.families import Distribution
 from rglm.formula.contrasts import Contrast, as_contrast
 from rglm.formula.expansion import Variable
 from rglm.formula.frame import Frame
@@ -82,7 +82,7 @@ def _plainly(level: str) -> str:
 
 
 def response_classes(
-    formula: Formula, request: Request, frame: Frame, census: Census, family: Family
+    formula: Formula, request: Request, frame: Frame, census: Census, family: Distribution
 ) -> tuple[str, ...]:
     assert request.response
     response = frame.values[request.response.text]
@@ -100,17 +100,20 @@ def response_classes(
                 f"as in I({name} == {classes[-1]!r}). For several outcomes, see multinom()."
             )
         return classes
-    if isinstance(family, Multinomial):
+    if family.has_classes:
         names = response.names if isinstance(response, Matrix) else ("",)
         return tuple(name or str(i + 1) for i, name in enumerate(names))
     return ()
 
 
-def multinomial_for(classes: tuple[str, ...], columns: int, formula: Formula) -> Multinomial:
+def with_classes(
+    family: Distribution, classes: tuple[str, ...], columns: int, formula: Formula
+) -> Distribution:
+    """The family for the classes that the response has, if they are within the limits."""
     count = len(classes)
     if not 2 <= count <= MAX_CLASSES or (count - 1) * columns > MAX_COEFFICIENTS:
         raise DataError(
-            f"The response of {formula.text} has {count:,} classes. A multinomial model takes from "
-            f"2 to {MAX_CLASSES}, and at most {MAX_COEFFICIENTS:,} coefficients in all."
+            f"The response of {formula.text} has {count:,} classes. A {family.name} model takes "
+            f"from 2 to {MAX_CLASSES}, and at most {MAX_COEFFICIENTS:,} coefficients in all."
         )
-    return Multinomial(list(classes))
+    return family.for_classes(list(classes))

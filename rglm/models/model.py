@@ -14,7 +14,7 @@ from rglm.design.layout import Bordered
 from rglm.design.rows import Rows
 from rglm.engine.estimate import estimate
 from rglm.engine.starts import mean_response
-from rglm.families import Family
+from rglm.families import Distribution, Family
 from rglm.models.estimated import Estimated
 
 
@@ -42,7 +42,7 @@ class Model(Estimated):
         null = Design(self._design.source, self._recipe.expansion.null, outputs=family.outputs)
         if not intercept:
             return empty_deviance(null, family)
-        if self._recipe.request.offsets:
+        if self._recipe.request.offsets or not isinstance(family, Family):
             control = replace(self._call.control, trace=False, firth=False, like_r=False)
             return estimate(null, family, control).deviance
         mean = mean_response(null, family)[..., None]
@@ -168,7 +168,7 @@ class Model(Estimated):
         return weighted, [str(x) for x in rows.take(rows.data.index.to_numpy())], values.tolist()
 
 
-def empty_deviance(design: Design, family: Family) -> float:
+def empty_deviance(design: Design, family: Distribution) -> float:
     """The deviance when η is the offset alone, which may be infinite or undefined."""
     zero = np.zeros(design.shape)
     return float(design.total(lambda b: b.total(family.working(b.y, b.predictor(zero))[0])))

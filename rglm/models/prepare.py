@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rglm.design.rows import PartitionedRows, Rows, Source
 from rglm.errors import DataError, FormulaError, warn
-from rglm.families import Family, Multinomial
+from rglm.families import Distribution
 from rglm.formula.binding import bind
 from rglm.formula.capture import capture
 from rglm.formula.data import Data
@@ -19,14 +19,14 @@ from rglm.formula.syntax import Node, parse
 from rglm.formula.terms import Formula, read_formula
 from rglm.models.call import PER_ROW, ModelCall, caller_namespaces
 from rglm.models.census import Census, take_census
-from rglm.models.levels import describe_variables, multinomial_for, response_classes
+from rglm.models.levels import describe_variables, response_classes, with_classes
 from rglm.models.recipe import Recipe
 
 
 class Prepared(NamedTuple):
     call: ModelCall  # with the caller's variables captured
     recipe: Recipe
-    family: Family
+    family: Distribution
     rows: Source  # all complete rows
     weighted: Source  # those of positive weight
     dropped: int
@@ -34,9 +34,9 @@ class Prepared(NamedTuple):
 
 def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
     """Evaluate a call's formula, or another one in its place."""
-    formula = formula or read_formula(call.formula, call.data.keys)
+    formula = formula or read_formula(call.formula, call.data.keys, call.family.parts)
     family = call.family
-    request = _request(formula, *map(call.node, PER_ROW), isinstance(family, Multinomial))
+    request = _request(formula, *map(call.node, PER_ROW), family.has_classes)
     call, data, memory = _bind(call, request)
     if isinstance(data, Partitions):
         memory.types.update(data.types(request.names))
@@ -59,8 +59,8 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
     classes = response_classes(formula, request, frame, census, family)
     recipe = Recipe(formula, request, memory, variables, classes)
     columns = len(recipe.expansion.assign)
-    if isinstance(family, Multinomial):
-        family = multinomial_for(classes, columns, formula)
+    if family.has_classes:
+        family = with_classes(family, classes, columns, formula)
     pad = call.na_action == "exclude"
     rows: Source
     if isinstance(data, Partitions):

@@ -1,7 +1,7 @@
 """Turns any table into the model's rows, in the way that the training data fixed."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.design.rows import PartitionedRows, Rows, Source
 from rglm.errors import DataError
-from rglm.families import Family, Multinomial
+from rglm.families import Distribution
 from rglm.formula.data import Data
 from rglm.formula.expansion import Expansion, Variable, expand
 from rglm.formula.frame import Frame, evaluate_frame
@@ -33,13 +33,13 @@ class Recipe:
     def expansion(self) -> Expansion:
         return expand(self.formula, self.variables)
 
-    def training_rows(self, frame: Frame, family: Family, pad: bool) -> Rows:
+    def training_rows(self, frame: Frame, family: Distribution, pad: bool) -> Rows:
         """The rows of the fit. With `pad`, per-row results also show the incomplete ones."""
         y, weights, trials = response_arrays(frame, self.request, family, self.classes)
         shown = frame.chosen if pad else frame.rows
         return self._rows(frame, self.expansion, y=y, weights=weights, trials=trials, shown=shown)
 
-    def partition_rows(self, part: Data, family: Family, pad: bool) -> Rows:
+    def partition_rows(self, part: Data, family: Distribution, pad: bool) -> Rows:
         """The rows of the fit in one partition."""
         return self.training_rows(evaluate_frame(self.request, part, self.memory), family, pad)
 
@@ -74,6 +74,23 @@ class Recipe:
     def _predictors(self, expansion: Expansion) -> Request:
         return Request(tuple(self.formula.variables[i] for i in expansion.used))
 
+    def _offset(self, frame: Frame) -> Array | None:
+        """The sum of the offsets; with several parts, one for each. An argument is the first's."""
+        values = {
+            x.text: numeric(frame.values[x.text])
+            for x in self.request.offsets
+            if x.text in frame.values
+        }
+        if not values:
+            return None
+        sides = self.formula.sides or (self.formula,)
+        nodes = [list(side.offsets) for side in sides]
+        nodes[0] += self.request.offsets[len(self.formula.offsets) :]
+        if len(sides) == 1:
+            return reduce(np.add, [values[node.text] for node in nodes[0]])
+        zero = np.zeros(len(frame.data.index))
+        return np.array([sum((values[node.text] for node in own), zero) for own in nodes])
+
     def _rows(self, frame: Frame, expansion: Expansion, **response: Any) -> Rows:
         values: list[Any] = [None] * len(self.variables)
         policy, used = self.memory.unseen, frame.rows
@@ -84,15 +101,11 @@ class Recipe:
                 used = (
                     np.flatnonzero(values[i] >= 0) if used is None else used[values[i][used] >= 0]
                 )
-        offsets = [
-            numeric(frame.values[x.text]) for x in self.request.offsets if x.text in frame.values
-        ]
-        offset = sum(offsets[1:], offsets[0]) if offsets else None
         return Rows(
             frame.data,
             frame.count(used),
             tuple(values),
-            offset=offset,
+            offset=self._offset(frame),
             used=used,
             **response,
         )
@@ -108,14 +121,14 @@ def _encode(value: Any, variable: Variable, unseen: str, rows: Array | None) -> 
 
 
 def response_arrays(
-    frame: Frame, request: Request, family: Family, classes: tuple[str, ...]
+    frame: Frame, request: Request, family: Distribution, classes: tuple[str, ...]
 ) -> tuple[Array, Array | None, Array | None]:
     """The response as the family takes it, the prior weights and any numbers of trials."""
     assert request.response
     y = frame.values[request.response.text]
     if isinstance(y, Factor) and classes:
         codes = y.recode(classes).codes
-        y = codes if isinstance(family, Multinomial) else codes > 0
+        y = codes if family.has_classes else codes > 0
     elif not isinstance(y, np.ndarray):
         y = numeric(y)
     weights = numeric(frame.values[request.weights.text]) if request.weights else None

@@ -36,9 +36,10 @@ def residuals(fit: Model, type: str | None = None, seed: Any = None) -> Any:
     family, dispersion, entropy = fit.family, fit.dispersion, _entropy(seed)
 
     def quantile(row: Working) -> Array:
-        mu, own = row.mu, _row_dispersion(row, dispersion)
-        low, high = family.cdf(family.previous(row.y, own), mu, own), family.cdf(row.y, mu, own)
-        chance = low + (high - low) * _generator(entropy, row).random(len(mu))
+        own = _row_dispersion(row, dispersion)
+        low = family.distribution_function(family.previous(row.y, own), row.eta, own)
+        high = family.distribution_function(row.y, row.eta, own)
+        chance = low + (high - low) * _generator(entropy, row).random(row.block.size)
         return np.where(row.block.prior > 0, special.ndtri(chance.clip(1e-300, 1 - 1e-16)), np.nan)
 
     return fit._per_row(quantile)
@@ -64,11 +65,11 @@ def simulate(fit: Model, nsim: int = 1, seed: Any = None) -> Any:
         )
 
     def draw(row: Working) -> Array:
-        rng, mu, trials = _generator(entropy, row), row.mu, row.block.floats(row.block.rows.trials)
+        rng, trials = _generator(entropy, row), row.block.floats(row.block.rows.trials)
         own = 1.0 if classes else _row_dispersion(row, dispersion)
         if trials is not None and family.discrete:
             own = family.row_dispersion(dispersion, np.maximum(trials, 1))
-        draws = np.array([family.sample(rng, mu, own) for _ in range(nsim)], float)
+        draws = np.array([family.draw(rng, row.eta, own) for _ in range(nsim)], float)
         return draws if trials is None else np.rint(draws * trials)
 
     draws = fit._per_row(draw, [f"sim_{i + 1}" for i in range(nsim)])

@@ -9,7 +9,7 @@ from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine.separation import ZERO, Separation
 from rglm.errors import listing
-from rglm.families import Family
+from rglm.families import Distribution
 from rglm.families.multinomial import with_reference
 
 MAX_NAMED = 8
@@ -40,7 +40,7 @@ def signs(design: Design, separation: Separation, beta: Array) -> Array:
 
 
 def empty_levels(
-    design: Design, family: Family, direction: Array, classes: list[str]
+    design: Design, family: Distribution, direction: Array, classes: list[str]
 ) -> tuple[str, ...]:
     """In words, the levels and cells where a separating direction ends an outcome in every row."""
     variables = design.expansion.variables
@@ -83,7 +83,7 @@ def empty_levels(
     return tuple(sentences)
 
 
-def _outcomes(family: Family, classes: list[str]) -> list[str]:
+def _outcomes(family: Distribution, classes: list[str]) -> list[str]:
     """What it means that each class ends: first the reference, whose η is zero."""
     if classes:
         return [f"the class {name!r} never occurs" for name in classes]

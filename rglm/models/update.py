@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from rglm.errors import GLMError, suggestion
-from rglm.families import Multinomial, NegativeBinomial, as_family
+from rglm.families import NegativeBinomial, as_family
 from rglm.formula.capture import capture, copy_of
 from rglm.formula.partitions import as_data
 from rglm.formula.syntax import parse
@@ -43,7 +43,7 @@ def update(fit: M, formula: str | None = None, **changes: Any) -> M:
     fields = held(changes)
     fields["names"] = {k: v for k, v in call.names.items() if k not in changes} | fields["names"]
     if "family" in changes:
-        fields["function"] = function_for(fields["family"])
+        fields["function"] = fields["family"].style
     if "contrasts" in changes:
         fields["contrasts_checked"] = False
     if formula is not None:
@@ -73,14 +73,7 @@ def held(arguments: dict[str, Any]) -> dict[str, Any]:
     return fields | {"names": caller_names(named)}
 
 
-def function_for(family: Any) -> str:
-    """The function whose R counterpart fits this family."""
-    if isinstance(family, NegativeBinomial) and family.theta is None:
-        return "glm_nb"
-    return "multinom" if isinstance(family, Multinomial) else "glm"
-
-
 def new_call(formula: str, arguments: dict[str, Any], least_squares: bool = False) -> ModelCall:
     """The call that `glm`, `lm`, `glm_nb` or `multinom` was given."""
     fields = held(arguments)
-    return ModelCall("lm" if least_squares else function_for(fields["family"]), formula, **fields)
+    return ModelCall("lm" if least_squares else fields["family"].style, formula, **fields)

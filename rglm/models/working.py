@@ -7,16 +7,15 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.engine.likelihood import working_weights
-from rglm.families import Family
+from rglm.families import Distribution
 from rglm.families.family import TINY
-from rglm.families.multinomial import shares
 
 
 class Working:
     """Rows of zero weight get zero for every weighted quantity, even at an invalid mean."""
 
     def __init__(
-        self, block: Block, family: Family, beta: Array, weighted_at: Array | None
+        self, block: Block, family: Distribution, beta: Array, weighted_at: Array | None
     ) -> None:
         self.block, self.family, self.y = block, family, block.y
         self.eta, self._weighted_at = block.predictor(beta), weighted_at
@@ -25,7 +24,7 @@ class Working:
 
     @property
     def mu(self) -> Array:
-        return self.family.link.inverse(self.eta)
+        return self.family.mean(self.eta)
 
     def _term(self, i: int) -> Array:
         self._terms = self._terms or self.family.working(self.y, self.eta)
@@ -54,13 +53,11 @@ class Working:
 
     @property
     def response_residuals(self) -> Array:
-        mu = self.mu
-        return (self.y if mu.ndim == 1 else shares(self.y, len(mu))) - mu
+        return self.family.as_mean(self.y) - self.mu
 
     @property
     def pearson_residuals(self) -> Array:
-        mu = self.mu
-        variance = self.family.variance(mu) if mu.ndim == 1 else mu
+        variance = self.family.response_variance(self.eta)
         return self._counted(
             self.response_residuals * np.sqrt(self.block.prior / (variance + TINY))
         )

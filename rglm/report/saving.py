@@ -16,7 +16,7 @@ from rglm.design.rows import NoRows
 from rglm.engine.estimate import Estimate
 from rglm.engine.information import BorderedInformation, factored
 from rglm.errors import GLMError, listing
-from rglm.families import BUILT_IN, Family, Multinomial, Tweedie
+from rglm.families import BUILT_IN, Distribution, Multinomial, Tweedie
 from rglm.families.links import LINKS
 from rglm.formula.contrasts import Contrast
 from rglm.formula.data import Data
@@ -152,7 +152,7 @@ def _describe(fit: Model) -> dict[str, Any]:
     }
 
 
-def _family(family: Family) -> dict[str, Any]:
+def _family(family: Distribution) -> dict[str, Any]:
     name = type(family).__name__
     if BUILT_IN.get(name.lower()) is not type(family):
         raise GLMError(f"The model uses your own family {name}, which a file cannot hold.")

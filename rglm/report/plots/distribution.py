@@ -7,37 +7,39 @@ from scipy import special
 
 from rglm.arrays import Array
 from rglm.errors import GLMError
-from rglm.families import NegativeBinomial, Poisson, QuasiBinomial
 from rglm.models.model import Model
 from rglm.models.residuals import residuals
 from rglm.models.wald import critical_value
 from rglm.report.plots.canvas import ACCENT, FAINT, INK, canvas, cloud, thinned
 
 MAX_BARS = 60
+MAX_GROUPS = 4000
 
 
 def _by_mean(fit: Model) -> Array:
-    """The fitted means in order, with their responses and weights."""
+    """The fitted means in order, then their responses, weights and linear predictors."""
     fit._require_rows_in_memory()
-    rows = fit._design.array(fit._on_block(lambda row: np.array([row.mu, row.y, row.block.prior])))
+    rows = fit._design.array(
+        fit._on_block(lambda row: np.vstack([row.mu, row.y, row.block.prior, row.eta]))
+    )
     return rows[:, np.argsort(rows[0])]
 
 
 def rootogram(fit: Model) -> Any:
     """Observed frequencies hang from the expected ones, so a good fit ends each bar at zero."""
-    if not isinstance(fit.family, Poisson | NegativeBinomial):
-        raise GLMError(
-            f"A rootogram needs a Poisson or negative binomial fit, not {fit.family.name}."
-        )
-    mu, y, weights = _by_mean(fit)
+    if not fit.family.is_count:
+        raise GLMError(f"A rootogram needs a distribution of counts, not {fit.family.name}.")
+    _, y, weights, *eta = _by_mean(fit)
     low, high = np.floor(np.quantile(y, [0, 0.995]))
     width = np.ceil((high - low + 1) / MAX_BARS)
     edges = np.arange(low, high + width + 1, width)
     observed = np.histogram(y, edges - 0.5, weights=weights)[0]
-    groups = np.linspace(0, len(mu), min(len(mu), 4000), endpoint=False).astype(int)
-    sizes = np.add.reduceat(weights, groups)  # rows of nearly equal mean share one distribution
-    means = np.add.reduceat(weights * mu, groups) / sizes
-    expected = np.sqrt(np.maximum(np.diff(fit.family.cdf(edges[:, None] - 1, means) @ sizes), 0))
+    # Rows of nearly equal mean share one distribution.
+    groups = np.linspace(0, len(y), min(len(y), MAX_GROUPS), endpoint=False).astype(int)
+    sizes = np.add.reduceat(weights, groups)
+    typical = np.add.reduceat(weights * np.array(eta), groups, axis=1) / sizes
+    below = fit.family.distribution_function(edges[:, None] - 1, np.squeeze(typical), 1.0)
+    expected = np.sqrt(np.maximum(np.diff(below @ sizes), 0))
     centres = edges[:-1] + (width - 1) / 2
     figure, (ax,) = canvas(1, 6.4, 4.2)
     ax.use_sticky_edges = False
@@ -51,9 +53,9 @@ def rootogram(fit: Model) -> Any:
 
 def calibration(fit: Model) -> Any:
     """The observed share of successes against the predicted one, in groups of similar risk."""
-    if not isinstance(fit.family, QuasiBinomial):
-        raise GLMError(f"A calibration plot needs a binomial fit, not {fit.family.name}.")
-    mu, y, weights = _by_mean(fit)
+    if fit.family.has_classes or not (fit.family.mean_is_probability and fit.family.attains_bounds):
+        raise GLMError(f"A calibration plot needs a binary outcome, not {fit.family.name}.")
+    mu, y, weights, *_ = _by_mean(fit)
     count = int(np.clip(np.sqrt(weights.sum()) / 2, 3, 20))
     marks = np.searchsorted(np.cumsum(weights), weights.sum() * np.arange(count) / count)
     groups = np.unique(np.searchsorted(mu, mu[marks]))  # equal predictions stay together
