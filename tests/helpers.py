@@ -1,4 +1,4 @@
-"""Comparing rglm's results with R's stored ones."""
+"""Simulated data, and comparisons with R's stored results and between fits."""
 
 import re
 
@@ -63,4 +63,17 @@ def simulated(n, seed=0):
                 np.argmax(rng.gumbel(size=(3, n)) + [[0], [1], [-1]] * eta, 0)
             ],
         }
+    )
+
+
+def with_flags_and_dates():
+    """A frame whose values every kind of storage can hold exactly."""
+    data = simulated(150).drop(columns="a")
+    days = pd.Timestamp("2024-03-01") + pd.to_timedelta(data.w * 7 + data.index % 11, "D")
+    return data.assign(x=(data.x * 8).round() / 8, flag=data.z > 2, day=days)
+
+
+def assert_same_fit(fit, known):
+    pd.testing.assert_frame_equal(
+        fit.summary().coefficients, known.summary().coefficients, rtol=1e-8
     )

@@ -1,6 +1,6 @@
 # R's coefficients for formulas as real scripts write them. From the project's root:
 #   Rscript tests/reference/formulas.R
-# Each formula is the same text in R and in rglm. `tests/test_r_formulas.py` has the same variables.
+# Each formula is the same text in R and in rglm. `tests/formula/test_r_formulas.py` has the same variables.
 library(splines)
 d <- mtcars
 d$name <- rownames(d)

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 import rglm
 from rglm import GLMError, glm, lm
 
-CASES = json.loads((Path(__file__).parent / "reference/formulas.json").read_text("utf-8"))
+CASES = json.loads((Path(__file__).parents[1] / "reference/formulas.json").read_text("utf-8"))
 DATA = simulated(60).assign(site=lambda d: d.index // 5)
 
 # The variables of tests/reference/formulas.R.

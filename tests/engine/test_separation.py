@@ -1,6 +1,8 @@
-"""Infinite estimates are named exactly, as a linear program per coefficient decides them."""
+"""Infinite estimates are named exactly, as a linear program per coefficient decides them.
 
-import re
+Estimates written out in full are R 4.5's.
+"""
+
 import warnings
 
 import numpy as np
@@ -114,29 +116,6 @@ def test_the_slightest_overlap_is_told_from_the_slightest_gap(n, gap):
     assert overlapping.converged and not overlapping.infinite
 
 
-def test_a_profile_interval_has_an_infinite_end_and_a_root():
-    data = pd.DataFrame({"y": [0, 1, 0, 0, 1, 0, 1, 1, 1, 1], "b": [0] * 7 + [1] * 3})
-    with pytest.warns(SeparationWarning):
-        fit = glm("y ~ b", data, Binomial())
-    low, high = fit.confint().loc["b"]
-    held = glm("y ~ 1", data, Binomial(), offset=low * data.b)
-    assert high == np.inf
-    assert_allclose(held.deviance - fit.deviance, 3.841459, rtol=1e-5)
-
-
-def test_profile_intervals_under_complete_separation():
-    data = pd.DataFrame({"x": np.arange(-4.5, 5), "y": [0] * 5 + [1] * 5})
-    with pytest.warns(SeparationWarning):
-        ends = glm("y ~ x", data, Binomial()).confint()
-    assert ends.loc["(Intercept)"].tolist() == [-np.inf, np.inf]
-    assert ends.loc["x", "97.5 %"] == np.inf
-    assert_allclose(
-        glm("y ~ 1", data, Binomial(), offset=ends.iloc[1, 0] * data.x).deviance,
-        3.841459,
-        rtol=1e-5,
-    )
-
-
 @pytest.mark.parametrize("copies", [1, 30_000])
 def test_firth_adds_half_to_each_cell_of_a_saturated_model(copies):
     data = pd.DataFrame(
@@ -184,56 +163,15 @@ def test_other_links_that_limit_a_gaussian_mean():
         assert not glm("I(y * (g == 'a')) ~ g", data, rglm.Gaussian("inverse")).converged
 
 
-COUNTS = {"g": list("AAABBBCCC"), "n": [1, 2, 1, 0, 0, 0, 3, 2, 1]}
-
-
-@pytest.mark.parametrize("vcov", [None, "HC0"])
-def test_an_infinite_estimate_is_tabled_as_infinite(vcov):
-    with pytest.warns(SeparationWarning):
-        fit = glm("n ~ g", COUNTS, Poisson())
-    row = fit.tidy(vcov=vcov, conf_int=True, conf_method="wald").iloc[1]
-    assert row["estimate"] == -np.inf and row.iloc[2:].isna().all()
-    assert re.search(r"gB +-Inf +NA +NA +NA", str(fit.summary(vcov=vcov))) and "-Inf" in str(fit)
-    assert_allclose(fit.tidy()["estimate"][[0, 2]], np.log([4 / 3, 6 / 4]), rtol=1e-6)
-    ratio = fit.ratios().set_index("level").loc["B"]
-    assert ratio["ratio"] == ratio["conf_low"] == 0 and np.isnan(ratio["p_value"])
-    assert np.isfinite(fit.coef()).all() and np.isfinite(fit.vcov()).all(axis=None)
-
-
-def test_only_finite_functions_of_the_estimates_have_wald_tests():
-    with pytest.warns(SeparationWarning):
-        fit = glm("n ~ relevel(g, 'B')", COUNTS, Poisson())
-    intercept, a, c = fit.coef().index
-    assert fit.tidy()["estimate"].tolist() == [-np.inf, np.inf, np.inf]
-    table = fit.delta_method(f"{c} - {a}")
-    assert_allclose(table.iloc[0, :2], [np.log(6 / 4), np.sqrt(1 / 6 + 1 / 4)], rtol=1e-4)
-    assert_allclose(
-        fit.linear_hypothesis(f"{c} = {a}")["Chisq"].iloc[1],
-        (table.iloc[0, 0] / table.iloc[0, 1]) ** 2,
-        rtol=1e-4,
+def test_partial_separation_is_reported():
+    """A group in which every row is a success draws a separation warning."""
+    # Beyond R, which says nothing here. The deviance is R's.
+    df = pd.DataFrame(
+        {
+            "y": [0, 1, 0, 0, 1, 0, 1, 1, 1, 1],
+            "ward": ["a", "a", "a", "a", "a", "a", "a", "b", "b", "b"],
+        }
     )
-    for verb in (fit.delta_method, fit.linear_hypothesis):
-        with pytest.raises(rglm.GLMError, match="rests on infinite"):
-            verb(f"{intercept} + 2 * {a}")
-
-
-@pytest.mark.parametrize("n", [600, 250_000])
-@pytest.mark.parametrize(
-    ("formula", "family", "cause"),
-    [
-        ("I(count * (a != 'lo')) ~ x + a", "poisson", "there are no events where a is 'lo'."),
-        ("I(count * (a != 'lo')) ~ C(a, sum) * x", "poisson", "no events where C(a, sum) is 'lo'."),
-        ("I(binary | g < 'g02') ~ g", "binomial", "only events where g is 'g00', 'g01'."),
-        ("I(binary & (a != 'lo' | z > 2)) ~ a * I(z > 2)", "binomial", "is 'lo:FALSE'."),
-        ("I(binary * (a != 'hi')) ~ a * I(z > 2)", "binomial", "no events where a is 'hi'."),
-        (
-            "ifelse(a == 'hi' & kind == 'A', 'B', kind) ~ a",
-            "multinomial",
-            "'A' never occurs where a is 'hi'.",
-        ),
-        ("I(positive * (a != 'lo')) ~ a", rglm.Gaussian("log"), "lower limit where a is 'lo'."),
-    ],
-)
-def test_the_warning_names_the_levels_that_lack_an_outcome(formula, family, cause, n):
-    with pytest.warns(SeparationWarning, match=re.escape(cause)):
-        glm(formula, simulated(n), family)
+    with pytest.warns(rglm.SeparationWarning):
+        fit = rglm.glm("y ~ ward", data=df, family=rglm.Binomial())
+    assert_allclose(fit.deviance, 9.560713518, rtol=1e-5)

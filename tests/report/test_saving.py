@@ -10,15 +10,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from fits import FITS, fitted
 from helpers import assert_matches, simulated
 from numpy.testing import assert_allclose
-from test_verbs import FITS, fitted
 
 import rglm
 from rglm import GLMError, glm, lm, load
 from rglm.sklearn import GLMClassifier, GLMRegressor
 
-SAMPLES = Path(__file__).parent / "saved"
+SAMPLES = Path(__file__).parents[1] / "saved"
 DATA = simulated(3000).assign(
     day=pd.date_range("2020-01-01", periods=3000),
     id=lambda d: d.index % 250,
