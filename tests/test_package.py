@@ -4,7 +4,6 @@ import subprocess
 import sys
 
 import pytest
-from fits import DATA
 from helpers import simulated
 
 import rglm

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rglm.arrays import Array
 from rglm.formula.values import Factor, is_long, numeric
@@ -49,6 +50,7 @@ class UserCall:
         for x in columns:
             if x.dtype.kind == "f" and x.ndim == 1 and not np.isnan(x).all():
                 rows += [np.nanargmin(x), np.nanargmax(x)]
+            rows += np.flatnonzero(_gaps(x))[:1].tolist()  # which a function may fill from others
         picked, values = np.unique(rows), np.asarray(result)
         return Trial(self.at(picked), values[picked] if values.shape[:1] == (size,) else None)
 
@@ -77,11 +79,11 @@ class Trial:
         if self.expected is None:
             return False
         rows = np.arange(len(self.expected))
-        alone = rows[:: 1 + len(rows) // (4 * TRIAL_ROWS)]
-        for chosen in [
-            rows,
-            *(np.array([row, row]) for row in alone),
-        ]:  # twice, so that a spread is defined
+        columns = [x for x, own in zip(self.call.args, self.call.per_row) if own]
+        has_gap = np.any([_gaps(x) for x in columns], axis=0)
+        alone = rows[~has_gap][:: 1 + len(rows) // (4 * TRIAL_ROWS)]
+        # Each twice, so that a spread is defined, and beside any gap that it might be used to fill.
+        for chosen in [rows, *(np.array([row, row, *rows[has_gap][:1]]) for row in alone)]:
             try:
                 with np.errstate(all="ignore"):
                     found = np.asarray(self.call.at(chosen).result())
@@ -90,6 +92,10 @@ class Trial:
             if not _alike(found, self.expected[chosen], self.expected):
                 return False
         return True
+
+
+def _gaps(x: Array) -> Array:
+    return pd.isna(x).reshape(len(x), -1).any(axis=1)
 
 
 def _alike(found: Array, expected: Array, everywhere: Array) -> bool:

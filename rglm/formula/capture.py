@@ -1,18 +1,20 @@
 """Copies from the caller's variables what a formula mentions, and nothing else."""
 
-import pickle
 from collections.abc import Callable, Mapping, Sequence, Set
 from datetime import date, timedelta
 from typing import Any
 
 import narwhals.stable.v2 as nw
+import numpy as np
 import pandas as pd
 
 from rglm.errors import FormulaError, GLMError
 from rglm.formula.binding import constant
+from rglm.formula.columns import true_copy
 from rglm.formula.data import Data
 from rglm.formula.registry import look_up
 from rglm.formula.syntax import EMPTY, Call, Name, Node
+from rglm.formula.values import entries
 from rglm.formula.vectors import named_positions
 
 Namespaces = Sequence[Mapping[str, Any]]
@@ -40,13 +42,6 @@ def capture(roots: Sequence[Node], data: Data, namespaces: Namespaces) -> dict[s
     return search.found
 
 
-def copy_of(value: Any) -> Any:
-    """A value that the caller's later edits cannot reach."""
-    if type(value).__module__.partition(".")[0] not in ("polars", "pyarrow"):
-        return value.copy() if hasattr(value, "copy") else value
-    return pickle.loads(pickle.dumps(value))  # a polars or Arrow clone would share its memory
-
-
 class _Search:
     def __init__(self, data: Data, namespaces: Namespaces) -> None:
         self.data, self.namespaces = data, namespaces
@@ -58,7 +53,7 @@ class _Search:
     def visit(self, node: Node) -> None:
         value = self.outside(node)
         if value is not None:
-            self.found[node.name if isinstance(node, Name) else node.text] = copy_of(value)
+            self.found[node.name if isinstance(node, Name) else node.text] = true_copy(value)
             return
         if isinstance(node, Call):
             known = look_up(node.function)
@@ -78,11 +73,16 @@ class _Search:
                 if value is None and "$" in node.name
                 else value
             )
-        if not (isinstance(node, Call) and node.args and node.function in ("[", *FIT_METHODS)):
+        if not (
+            isinstance(node, Call) and node.args and node.function in ("[", "nrow", *FIT_METHODS)
+        ):
             return None
         if (earlier := self.find(node.text, _is_value)) is not None:
             return earlier
         try:
+            if node.function == "nrow":
+                table = self.find(node.args[0].text, _is_table)
+                return None if table is None else len(table[_names(table)[0]])
             return self.picked(node) if node.function == "[" else self.of_fit(node)
         except GLMError:
             raise
@@ -114,10 +114,18 @@ class _Search:
     def padded(self, result: Any, fit: Any) -> Any:
         """A fit to this same table has no value in the rows that it left out."""
         index = self.data.index
-        if isinstance(result, pd.Series) and index.is_unique and index.equals(fit.data_index):
-            is_per_row = result.index.is_unique and result.index.isin(index).all()
-            return result.reindex(index) if is_per_row else result
-        return result
+        if not (isinstance(result, pd.Series) and index.equals(fit.data.index)):
+            return result
+        for name in fit.recipe.request.response.names():
+            if name in self.data.keys and name in fit.data.keys:
+                then, now = (entries(table.column(name)) for table in (fit.data, self.data))
+                if _same(np.sort(then), np.sort(now)) and not _same(then, now):
+                    raise FormulaError(
+                        "The formula uses a fit whose rows were in another order, though they had "
+                        "the same labels. Fit both to the same table."
+                    )
+        is_per_row = index.is_unique and result.index.is_unique and result.index.isin(index).all()
+        return result.reindex(index) if is_per_row else result
 
     def picked(self, node: Call) -> Any:
         """Columns of a table, as in d[["x"]] or d[, 2:3]. Other indexing is left to evaluation."""
@@ -138,13 +146,17 @@ class _Search:
         return constant(node, capture([node], Data({}), self.namespaces))
 
 
+def _same(a: Any, b: Any) -> bool:
+    return np.array_equal(a.astype(float), b.astype(float), equal_nan=True)
+
+
 def _is_value(value: Any) -> bool:
     plain = str | int | float | list | tuple | range | Set | dict | date | timedelta
     return isinstance(value, plain) or (hasattr(value, "__array__") and not callable(value))
 
 
 def _is_fit(value: Any) -> bool:
-    return hasattr(type(value), "data_index")
+    return hasattr(type(value), "fitted_values")
 
 
 def _is_table(value: Any) -> bool:

@@ -1,5 +1,6 @@
 """Reads one column of any storage type as numbers, a factor or times."""
 
+import pickle
 from dataclasses import replace
 from datetime import date
 from numbers import Real
@@ -36,7 +37,8 @@ def read_pandas(column: pd.Series, name: str, cleaned: bool = False) -> Any:
         case "datetime64" | "datetime" | "date":
             return _dates(column)
         case "timedelta64" | "timedelta":
-            return _time(pd.to_timedelta(column).to_numpy("m8[us]", na_value=np.timedelta64("NaT")))
+            lengths = pd.to_timedelta(column).to_numpy("m8[us]", na_value=np.timedelta64("NaT"))
+            return replace(_time(lengths), is_duration=True)
         case "complex":
             raise DataError(f"Column {name!r} holds complex numbers.")
     return _mixed(column, name, cleaned)
@@ -81,6 +83,16 @@ def as_series(column: Any) -> "nw.Series[Any] | None":
         return None
     series = nw.from_native(column, series_only=True, pass_through=True)
     return series if isinstance(series, nw.Series) else None
+
+
+def true_copy(value: Any) -> Any:
+    """A copy of a table or a vector. A clone in polars or Arrow would share its memory."""
+    match type(value).__module__.partition(".")[0]:
+        case "polars":
+            return value.reverse().reverse()
+        case "pyarrow":
+            return pickle.loads(pickle.dumps(value))
+    return value.copy() if hasattr(value, "copy") else value
 
 
 def _plain_arrow(array: Any) -> pd.Series:

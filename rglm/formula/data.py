@@ -1,6 +1,7 @@
 """The user's table, held so that later edits do not reach it, and read a column at a time."""
 
 import copy
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -15,12 +16,12 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.errors import DataError, listing, suggestion
 from rglm.formula.checksums import checksum
-from rglm.formula.columns import as_series, moment, read_narwhals, read_pandas
+from rglm.formula.columns import as_series, moment, read_narwhals, read_pandas, true_copy
 from rglm.formula.misread import NUMBER
 from rglm.formula.values import Matrix, entries
 
 PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3  # whose copy-on-write protects a shallow copy
-COPIED_CELLS = 500_000  # a pandas frame up to this size costs less to copy than to watch
+COPIED_CELLS = 500_000  # a table up to this size costs less to copy than to watch
 
 _unchanged: ContextVar[object] = ContextVar("unchanged", default=None)
 
@@ -53,6 +54,8 @@ class Data:
                     "data must be a pandas, polars or Dask frame, an Arrow table or a dict of "
                     f"columns, with distinct column names. {error}"
                 ) from error
+            if not part and math.prod(self.frame.shape) <= COPIED_CELLS:
+                self.frame, owned = nw.from_native(true_copy(frame), eager_only=True), True
             self.index, keys = pd.RangeIndex(len(self.frame)), self.frame.columns
         self.part = part
         self.keys = {str(key): key for key in keys}
@@ -184,7 +187,8 @@ class Data:
             return values[0] if len(values) == 1 else Matrix(values, tuple(map(str, names)))
         if np.ndim(vector) != 1:
             raise DataError(f"{name} must be a vector, not {type(vector).__name__}.")
-        return read_pandas(pd.Series(vector), name)
+        is_list = isinstance(vector, list | tuple)  # whose gaps would make its integers floats
+        return read_pandas(pd.Series(vector, dtype=object if is_list else None), name)
 
     def _aligned(self, series: Any, name: str) -> Any:
         index, own = series.index, self.index
@@ -216,6 +220,8 @@ class Data:
             hint = (
                 f" It seems to have been read with the wrong separator: try sep={joined[0][1]!r}."
             )
+        elif not names and len(self.index):
+            hint = " The formula picks its own rows, so the other columns no longer match them."
         elif name in self.index.names:
             hint = " It is in the index: use data.reset_index()."
         elif 2 * len(unnamed) >= len(names) > 0 or name in self._first_cells():
@@ -224,7 +230,8 @@ class Data:
             )
         else:
             hint = suggestion(name, names)
-        raise DataError(f"The data has no column {name!r}.{hint} Its columns: {listing(names)}.")
+        columns = f" Its columns: {listing(names)}." if names else ""
+        raise DataError(f"The data has no column {name!r}.{hint}{columns}")
 
     def _first_cells(self) -> list[str]:
         head = self.frame.head(10)

@@ -33,6 +33,7 @@ SPELLINGS = [
         r"(?P<year>\d{4})(?P<gap>[-/.])\s?(?P<month>\d\d?)(?P=gap)\s?(?P<day>\d\d?)\.?",
         rf"(?P<first>\d\d?)(?P<gap>[-/.])\s?(?P<second>\d\d?)(?P=gap)\s?{_YEAR}",
         rf"{_DAY}{_GAP}(?:of\s)?{_NAME}{_GAP}{_YEAR}",
+        rf"{_NAME}\s+{_DAY}\s\d\d:\d\d:\d\d\s(?:[A-Z]{{3,4}}\s)?{_YEAR}",
         rf"{_NAME}{_GAP}{_DAY}[-/.,\s]+{_YEAR}",
         rf"(?P<year>\d{{4}}){_GAP}{_NAME}{_GAP}{_DAY}",
     )
@@ -85,11 +86,16 @@ def read_days(texts: Sequence[str], orders: Sequence[str] = ORDERS) -> Array:
     return np.array(days, float)
 
 
-def read_days_as(texts: Sequence[str], format: str) -> Array:
+def read_days_as(texts: Sequence[str], format: str, were_numbers: bool) -> Array:
     """Days since 1970, by a format of `strptime`. As in R, a time after the date is ignored."""
     format = format.replace("%F", "%Y-%m-%d").replace("%e", "%d").replace("%T", "%H:%M:%S")
     if not re.search(r"%[Yy]", format):
         raise ValueError(f"the format {format!r} has no year, such as %Y")
+    if re.fullmatch(r"(%[Yymd])+", format):  # with no separators, every digit must be there
+        width = len(format) + 2 * format.count("Y")
+        texts = ["0" + x if were_numbers and len(x) == width - 1 else x for x in texts]
+        if short := [x for x in texts if len(x) < width]:
+            raise ValueError(f"{short[0]!r} is ambiguous, as {format!r} needs {width} digits")
     if not re.search(r"%[HI]", format):
         texts = [re.sub(r"(?:T|,?\s+)\d\d?:\d\d.*", "", text) for text in texts]
     format = format.removesuffix("%z")  # the date is the one written, whatever its zone

@@ -37,7 +37,7 @@ def as_factor(x: Any) -> Factor:
 
 def spelled_as(written: Factor, column: Factor) -> Factor:
     """Labels from a formula or the caller, tidied as those of the data are."""
-    if written.source:
+    if written.source or column.verbatim:
         return written
     # Python and R spell logicals differently, and Dask may have turned either into the other.
     other = {"True": "TRUE", "False": "FALSE", "TRUE": "True", "FALSE": "False"}
@@ -48,7 +48,7 @@ def spelled_as(written: Factor, column: Factor) -> Factor:
         if tuple(levels) == written.levels
         else from_labels(written.codes, levels, written.kind)
     )
-    return respelled.cleaned(keep=known)
+    return respelled.cleaned()
 
 
 def _level(written: Any, x: Factor) -> str:
@@ -149,8 +149,10 @@ def as_factor_(call: Context, x: Any) -> Factor:
 
 
 @function("ordered", "as.ordered")
-def ordered(call: Context, x: Any, levels: Any = None, labels: Any = None) -> Factor:
-    return factor(call, x, levels, labels, ordered=True)
+def ordered(
+    call: Context, x: Any, levels: Any = None, labels: Any = None, exclude: Any = math.nan
+) -> Factor:
+    return factor(call, x, levels, labels, exclude, ordered=True)
 
 
 @function("as.character")

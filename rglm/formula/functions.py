@@ -188,7 +188,9 @@ def combine(*args: Any) -> Any:
 def seq(
     start: float = 1, to: float = 1, by: float | None = None, length_out: float = 0, **r: float
 ) -> Array:
-    start = r.pop("from", start)
+    start, length_out = r.pop("from", start), r.pop("length", length_out)
+    if np.ndim(start) or np.ndim(to):
+        raise TypeError("it takes single numbers. To number the rows, write 1:length(x)")
     if r:
         raise TypeError(f"it has no argument {next(iter(r))}")
     if length_out > 1:

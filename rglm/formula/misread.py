@@ -26,7 +26,7 @@ MAX_WAVES = 3  # and so few dates those of a study's visits
 
 def marks_no_value(text: str) -> bool:
     """Whether a label stands for a missing value, as ".", "n/a" and Stata's ".a" do."""
-    letters = re.sub(r"[\W_]", "", text.casefold())
+    letters = re.sub(r"[^\w+]|_", "", text.casefold())
     return bool(NO_VALUE.fullmatch(letters) or re.fullmatch(r"\.[a-z]", text))
 
 
@@ -69,7 +69,7 @@ def refuse_dates_as_text(name: str, labels: Sequence[str]) -> None:
 def refuse_partly_labelled(name: str, example: str) -> None:
     """Refuse numbers of which only some have a value label, as pandas reads them from Stata."""
     raise DataError(
-        f"Column {name!r} holds numbers, but some have a label such as {example!r}, so it was read "
-        "as categories. For the numbers, read the file with convert_categoricals=False. If its "
-        f"values are categories, write factor({name})."
+        f"Column {name!r} has categories that are numbers, beside labels such as {example!r}. If "
+        f"they are meant as categories, write factor({name}). If it is a number from Stata with "
+        "some value labels, read the file with convert_categoricals=False."
     )

@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,8 @@ COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", ">": "gt", "<=": "le", ">=": "
 
 def apply_operator(symbol: str, left: Any, right: Any) -> Any:
     """The value of `left symbol right`."""
+    if symbol in ("+", "-") and (moved := _moved_time(symbol, left, right)):
+        return moved
     if symbol in ARITHMETIC:
         if isinstance(left, Time) and isinstance(right, Time):  # measure both in one unit
             unit = max(left.unit, right.unit)
@@ -70,6 +73,23 @@ def apply_operator(symbol: str, left: Any, right: Any) -> Any:
     if symbol == ":":
         return sequence(float(left), float(right))
     raise ValueError(f"the operator {symbol} is not supported here")
+
+
+def _moved_time(symbol: str, left: Any, right: Any) -> Time | None:
+    """A date plus or minus a duration or a number of its own units, which is a date again."""
+    if symbol == "+" and _is_date(right):
+        left, right = right, left
+    if not _is_date(left) or _is_date(right):
+        return None
+    if isinstance(right, Time):
+        seconds, unit = right.seconds, max(left.unit, right.unit)
+    else:
+        seconds, unit = numeric(right) * left.unit, left.unit
+    return replace(left, seconds=ARITHMETIC[symbol](left.seconds, seconds), unit=unit)
+
+
+def _is_date(value: Any) -> bool:
+    return isinstance(value, Time) and not value.is_duration
 
 
 def _exactly(operation: Callable[..., Any], x: Any, y: Any) -> Any:

@@ -1,7 +1,8 @@
 """The table of functions that a formula may call, and what a function may ask of its caller."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from inspect import Parameter
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from rglm.arrays import add
@@ -38,14 +39,33 @@ class Function(NamedTuple):
     apply: Callable[..., Any]
     takes_context: bool
     parameters: tuple[str, ...]  # those that an unnamed argument can fill
+    options: tuple[str, ...] | None  # all that can be named; None if any name will do
+    is_variadic: bool
     summary: bool  # whether it reduces a whole vector, and so gives no value per row
     replaceable: bool  # whether a function of the caller's under this name is used instead
 
     def keys(self, node: Call) -> list[str | None]:
-        """The parameter that each argument fills. As in R, names are matched before positions."""
-        named = [key and key.replace(".", "_") for key in node.keywords]
+        """The parameter that each argument fills.
+
+        As in R, names are matched before positions, and the start of a name is enough.
+        """
+        named = [key and self._completed(key.replace(".", "_")) for key in node.keywords]
         gaps = (name for name in self.parameters if name not in named)
         return [key or next(gaps, None) for key in named]
+
+    def _completed(self, key: str) -> str:
+        longer = [name for name in self.options or () if name.startswith(key)]
+        return longer[0] if len(longer) == 1 else key
+
+    def check(self, unnamed: int, named: Iterable[str]) -> None:
+        """Refuse arguments that have no parameter to fill."""
+        if self.options is None:
+            return
+        unknown = [key for key in named if key not in self.options]
+        if unknown or (unnamed and not self.is_variadic):
+            given = f"argument {unknown[0]!r}" if unknown else "place for so many arguments"
+            takes = f"takes {', '.join(self.options)}" if self.options else "takes no names"
+            raise TypeError(f"in rglm it has no {given}, and {takes}".replace("_", "."))
 
 
 FUNCTIONS: dict[str, Function] = {}
@@ -58,10 +78,16 @@ def function(*names: str, summary: bool = False, replaceable: bool = False) -> C
     """
 
     def register(apply: F) -> F:
-        signature = inspect.signature(apply).parameters.values()
-        parameters = tuple(p.name for p in signature if p.kind is p.POSITIONAL_OR_KEYWORD)
-        context = parameters[:1] == ("call",)
-        entry = Function(apply, context, parameters[context:], summary, replaceable)
+        signature = list(inspect.signature(apply).parameters.values())
+        context = [p.name for p in signature[:1]] == ["call"]
+        kinds = {p.name: p.kind for p in signature[context:]}
+        parameters = tuple(
+            x for x, kind in kinds.items() if kind is Parameter.POSITIONAL_OR_KEYWORD
+        )
+        keywords = tuple(x for x, kind in kinds.items() if kind is Parameter.KEYWORD_ONLY)
+        options = None if Parameter.VAR_KEYWORD in kinds.values() else parameters + keywords
+        is_variadic = Parameter.VAR_POSITIONAL in kinds.values()
+        entry = Function(apply, context, parameters, options, is_variadic, summary, replaceable)
         FUNCTIONS.update(dict.fromkeys(names, entry))
         return apply
 

@@ -45,7 +45,7 @@ class Memory:
         """What a node is looked up by; None if it is computed."""
         if isinstance(node, Name):
             return node.name
-        if node.text in self.constants and not isinstance(node, Literal):
+        if node.text in self.constants:
             return node.text
         if node.text in self.types and isinstance(node, Call):  # but log(x) is not `log(x)`
             return node.text if node.function == "[" or not look_up(node.function) else None
@@ -73,10 +73,10 @@ class Scope:
 
     def evaluate(self, node: Node) -> Any:
         """The value of an expression."""
-        if isinstance(node, Literal):
-            return node.value
         if (key := self.memory.key(node)) is not None:
             return self._look_up(key)
+        if isinstance(node, Literal):
+            return node.value
         if isinstance(node, Call) and not (
             look_up(node.function) or node.function in self.memory.functions
         ):
@@ -127,9 +127,13 @@ class Scope:
         given = [i for i, child in enumerate(node.args) if child is not EMPTY]
         positional = [args[i] for i in given if keys[i] is None]
         named = {str(keys[i]): args[i] for i in given if keys[i]}
+        known.check(len(positional), named)
         order = [i for i in given if keys[i] in (None, *known.parameters[:1])]
         context = [_Context(self, node, args, order)] if known.takes_context else []
-        return known.apply(*context, *positional, **named)
+        value = known.apply(*context, *positional, **named)
+        if known.summary:  # it is the same for any rows, so its arguments are not needed again
+            self.memory.constants[node.text] = value
+        return value
 
     def _ranked(self, x: Any) -> Any:
         """A level that the fit never saw has no place in an ordered factor."""

@@ -10,7 +10,7 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.formula.factors import as_factor
 from rglm.formula.registry import function
-from rglm.formula.values import Factor, from_labels, logical
+from rglm.formula.values import Factor, from_labels, logical, missing, numeric
 
 POSIX_CLASSES = {
     **{"alpha": "A-Za-z", "digit": "0-9", "alnum": "A-Za-z0-9", "upper": "A-Z", "lower": "a-z"},
@@ -45,8 +45,28 @@ def paste0(*args: Any) -> Factor:
 
 
 @function("substr", replaceable=True)
-def substr(x: Any, start: float, stop: float) -> Factor:
-    return _each_label(x, lambda text: text[max(int(start), 1) - 1 : max(int(stop), 0)])
+def substr(x: Any, start: Any, stop: Any) -> Factor:
+    text = _with_known_positions(x)
+    if not (np.ndim(start) or np.ndim(stop)):
+        return _each_label(text, lambda label: _part(label, start, stop))
+    rows = np.array(np.broadcast_arrays(text.codes, numeric(start), numeric(stop)))
+    distinct, codes = np.unique(np.nan_to_num(rows), axis=1, return_inverse=True)
+    labels = [_part((*text.levels, "")[int(code)], *ends) for code, *ends in distinct.T]
+    return from_labels(np.where(missing(rows) | missing(text), -1, codes.ravel()), labels)
+
+
+def _part(label: str, start: float, stop: float) -> str:
+    return label[max(int(start), 1) - 1 : max(int(stop), 0)]
+
+
+def _with_known_positions(x: Any) -> Factor:
+    text = as_factor(x)
+    if text.indented:
+        raise ValueError(
+            f"{text.indented!r} begins with a space, which may or may not be meant to count. Strip "
+            "such spaces from the column, or put another character for them"
+        )
+    return text
 
 
 @function("substring", replaceable=True)
@@ -66,7 +86,7 @@ def toupper(x: Any) -> Factor:
 
 @function("nchar", replaceable=True)
 def nchar(x: Any) -> Array:
-    text = as_factor(x)
+    text = _with_known_positions(x)
     return text.spread([float(len(level)) for level in text.levels], np.nan)
 
 

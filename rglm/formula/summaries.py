@@ -7,7 +7,7 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.formula.registry import Context, function
-from rglm.formula.values import Time, length, missing, numeric
+from rglm.formula.values import Time, exact, is_long, length, missing, numeric
 
 
 def present(x: Any) -> Array:
@@ -34,16 +34,21 @@ def learn_spread(call: Context, centre: float, degrees: int) -> float:
     return np.sqrt(squares / degrees) if degrees > 0 else np.nan
 
 
-def learn_range(call: Context) -> list[float]:
+def learn_range(call: Context, of: int = 0) -> list[float]:
     """The least and the greatest value."""
-    return call.learn(
-        lambda x: [float((v := present(x)).min(initial=np.inf)), float(v.max(initial=-np.inf))],
-        lambda a, b: [min(a[0], b[0]), max(a[1], b[1])],
-    )
+    return call.learn(_ends, lambda a, b: [min(a[0], b[0]), max(a[1], b[1])], of)
 
 
-def _complete(call: Context, na_rm: bool) -> None:
-    if not na_rm and count_missing(call):
+def _ends(x: Any) -> list[float]:
+    if is_long(x):
+        whole = np.ravel(exact(x))[~np.ravel(missing(x))]
+        return [whole.min(initial=np.inf), whole.max(initial=-np.inf)]
+    values = present(x)
+    return [float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))]
+
+
+def _complete(call: Context, na_rm: bool, of: int = 0) -> None:
+    if not na_rm and count_missing(call, of):
         raise ValueError("its argument has missing values, so add na.rm = TRUE")
 
 
@@ -77,26 +82,33 @@ def var(call: Context, x: Any, *, na_rm: bool = False) -> float:
 
 
 @function("min", "np.min", summary=True)
-def min_(call: Context, x: Any, *, na_rm: bool = False) -> Any:
-    _complete(call, na_rm)
-    return _like(x, learn_range(call)[0])
+def min_(call: Context, *args: Any, na_rm: bool = False) -> Any:
+    return _one(range_(call, *args, na_rm=na_rm), 0)
 
 
 @function("max", "np.max", summary=True)
-def max_(call: Context, x: Any, *, na_rm: bool = False) -> Any:
-    _complete(call, na_rm)
-    return _like(x, learn_range(call)[1])
+def max_(call: Context, *args: Any, na_rm: bool = False) -> Any:
+    return _one(range_(call, *args, na_rm=na_rm), 1)
 
 
 @function("range", summary=True, replaceable=True)
-def range_(call: Context, x: Any, *, na_rm: bool = False) -> Any:
-    _complete(call, na_rm)
-    return _like(x, np.array(learn_range(call)))
+def range_(call: Context, *args: Any, na_rm: bool = False) -> Any:
+    ends = []
+    for i in range(len(args)):
+        _complete(call, na_rm, i)
+        ends += learn_range(call, i)
+    return _like(args[0], np.array([min(ends[::2]), max(ends[1::2])]))
 
 
 @function("length", summary=True, replaceable=True)
 def length_(call: Context, x: Any) -> float:
     return float(call.learn(length))
+
+
+def _one(values: Any, position: int) -> Any:
+    if isinstance(values, Time):
+        return replace(values, seconds=np.asarray(values.seconds[position]))
+    return values.item(position)
 
 
 def _like(x: Any, value: Any) -> Any:

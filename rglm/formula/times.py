@@ -29,7 +29,7 @@ def as_date(call: Context, x: Any, format: str | None = None, origin: Any = None
 
     text = _written(x)
     if format is not None:
-        days = read_days_as(text.levels, format)
+        days = read_days_as(text.levels, format, were_numbers=not is_text)
     elif is_text:
         # One date such as 25/03/2021 settles the order for the whole column, and for new rows.
         orders = call.learn(
@@ -43,7 +43,7 @@ def as_date(call: Context, x: Any, format: str | None = None, origin: Any = None
 
 @function("weekdays", replaceable=True)
 def weekdays(x: Any, abbreviate: bool = False) -> Factor:
-    return _named(_calendar(x).dayofweek, WEEKDAYS, abbreviate)
+    return _named(_calendar(x).day_of_week, WEEKDAYS, abbreviate)
 
 
 @function("months", replaceable=True)

@@ -20,6 +20,7 @@ class ColumnType(NamedTuple):
     unit: float = 1.0
     zone: Any = None
     calendar: bool = False  # whether every time is a midnight in that zone, and so a date
+    verbatim: bool = False  # whether outer spaces count, as they did in models saved in format 1
 
     @classmethod
     def of(cls, value: Any) -> "ColumnType":
@@ -56,8 +57,8 @@ class ColumnType(NamedTuple):
             if isinstance(value, Time)
             else "numeric"
         )
-        if isinstance(value, Factor):  # a model saved in format 1 can have untidy levels
-            value = value.cleaned(keep=self.levels)
+        if isinstance(value, Factor):
+            value = replace(value, verbatim=True) if self.verbatim else value.cleaned()
         if WORDS.get(found) != WORDS.get(self.kind):
             value = self._convert(value, found, name)
         if isinstance(value, Factor):
@@ -74,7 +75,7 @@ class ColumnType(NamedTuple):
                 f"Column {name!r} held times with no zone in the fit, but here has the zone "
                 f"{value.zone}. Convert it with .dt.tz_localize(None) or .dt.tz_convert(None)."
             )
-        return Time(seconds, DAY if self.calendar else self.unit)
+        return Time(seconds, DAY if self.calendar else self.unit, None, value.is_duration)
 
     def _convert(self, value: Any, found: str, name: str) -> Any:
         gaps = missing(value)

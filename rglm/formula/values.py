@@ -4,7 +4,7 @@ Numbers are plain arrays, with NaN for missing. Integers that neither a float no
 can hold are an array of Python's own.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,6 +30,8 @@ class Factor:
     unseen: int = 0  # how many of the last levels the fit never saw
     source: str = ""  # the column that it came from
     value_label: str = ""  # one of its labels, if the other categories are bare numbers
+    indented: str = ""  # one of its labels as stored, if that began with a space
+    verbatim: bool = False  # whether its labels were left untidy, for a model saved in format 1
 
     def spread(self, per_level: Any, missing: Any) -> Array:
         """Give each row the value of its level."""
@@ -48,17 +50,16 @@ class Factor:
             codes = np.array(table, np.min_scalar_type(-len(levels) - 1)).take(codes)
         return replace(self, codes=codes, levels=levels, unseen=len(others), **changes)
 
-    def cleaned(self, keep: Collection[str] = ()) -> "Factor":
-        """Labels that differ only unseen as one level. Those in `keep` stay as they are."""
+    def cleaned(self) -> "Factor":
+        """Labels that differ only unseen as one level."""
         tidy = tuple(map(clean, self.levels))
-        if tidy == self.levels:
+        if tidy == self.levels or self.verbatim:
             return self
-        kept = set(keep)
-        tidy = tuple(old if old in kept else new for old, new in zip(self.levels, tidy))
+        indented = next((x for x in self.levels if x[:1].isspace() and x.strip()), "")
         levels = collate(tidy) if self.kind == "text" else list(dict.fromkeys(tidy))
         position = {level: i for i, level in enumerate(filter(None, levels))}
         codes = self.spread(np.array([position.get(x, -1) for x in tidy], np.int32), -1)
-        return replace(self, codes=codes, levels=tuple(position))
+        return replace(self, codes=codes, levels=tuple(position), indented=indented)
 
     def counts(self, rows: Array | None = None) -> Array:
         """How many of the rows each level has."""
@@ -93,6 +94,7 @@ class Time:
     seconds: Array
     unit: float
     zone: Any = None  # with one, the seconds are those of UTC
+    is_duration: bool = False
 
     def on_clock(self, zone: Any = None) -> Array:
         """The seconds that a clock shows in this zone, or in another."""
@@ -206,14 +208,18 @@ def missing(value: Any) -> Array:
     """Which rows have no value."""
     if isinstance(value, Factor):
         return value.codes < 0
+    if isinstance(value, str):
+        return np.array(False)
     gaps: Any = np.isnan(numeric(value))
     return gaps.any(axis=0) if gaps.ndim == 2 else gaps
 
 
 def refuse_misread(factor: Factor) -> None:
     """Refuse a column of labels that was almost surely meant to hold numbers or dates."""
-    if factor.source and factor.value_label:
+    if not factor.source or factor.verbatim:
+        return
+    if factor.value_label:
         misread.refuse_partly_labelled(factor.source, factor.value_label)
-    if factor.source and factor.kind == "text":
+    if factor.kind == "text":
         misread.refuse_numbers_as_text(factor.source, factor.levels)
         misread.refuse_dates_as_text(factor.source, factor.levels)

@@ -54,8 +54,8 @@ def pick(call: Context, x: Any, rows: Any = None, columns: Any = None) -> Any:
             raise ValueError("a matrix takes two indices, as in X[, 1]")
         return _scalar_if(rows, take(x.values[:, 0], named_positions(rows, x.names)))
     if columns is not None:
-        if not isinstance(x, Matrix):
-            raise ValueError("a vector has no columns")
+        if not isinstance(x, Matrix):  # as from scale(x), which in R has one column
+            x = Matrix(np.atleast_2d(numeric(x)), ("",))
         chosen = named_positions(columns, x.names)
         if not chosen.size or (chosen < 0).any():
             raise ValueError("it must pick columns that exist")

@@ -16,6 +16,7 @@ from rglm.engine.estimate import Estimate, estimate
 from rglm.engine.theta import estimate_theta
 from rglm.errors import ConvergenceWarning, GLMError, SeparationWarning, listing, warn
 from rglm.families import Distribution, NegativeBinomial
+from rglm.formula.data import Data
 from rglm.formula.partitions import Partitions
 from rglm.models import separated
 from rglm.models.call import ModelCall
@@ -62,9 +63,13 @@ class Estimated:
         return self._recipe.formula.text
 
     @property
-    def data_index(self) -> pd.Index:
-        """The index of the table that was given, with the rows that the fit left out."""
-        return self._call.data.index.copy()
+    def data(self) -> Data:
+        """The table that was given."""
+        return self._call.data
+
+    @property
+    def recipe(self) -> Recipe:
+        return self._recipe
 
     @property
     def _response(self) -> str:

@@ -93,9 +93,11 @@ def response_classes(
             response.kind == "text" or any(map(marks_no_value, classes))
         ):  # a stray mark would be the reference class, or the only failure
             refuse_numbers_as_text(formula.response.name, classes)
-        if len(classes) > 2 and response.kind == "text":
+        is_binary_column = isinstance(formula.response, Name) and not family.has_classes
+        has_stray = is_binary_column and any(map(marks_no_value, classes))
+        if len(classes) > 2 and (response.kind == "text" or has_stray):
             raise DataError(
-                f"The response {name} is text with {len(classes)} values ({listing(classes)}), but "
+                f"The response {name} has {len(classes)} values ({listing(classes)}), but "
                 "a binary response has two. Make any stray value missing, or say what success is, "
                 f"as in I({name} == {classes[-1]!r}). For several outcomes, see multinom()."
             )

@@ -10,7 +10,7 @@ from rglm.formula.data import Data
 from rglm.formula.labels import clean
 from rglm.formula.registry import look_up
 from rglm.formula.scope import Memory, Scope
-from rglm.formula.syntax import Call, Chain, Node
+from rglm.formula.syntax import EMPTY, Call, Chain, Node
 from rglm.formula.values import Factor, Time, entries, take
 from rglm.models.recipe import Recipe
 
@@ -74,7 +74,9 @@ class _Trimming:
                 self.visit(child, BY_NAME)
             return
         name, keys = node.function.rpartition("::")[2], known.keys(node)
-        wanted = self.wanted_of_arguments(name, dict(zip(keys, node.args)), wanted)
+        wanted = self.wanted_of_arguments(
+            name, {key: x for key, x in zip(keys, node.args) if x is not EMPTY}, wanted
+        )
         if learned := memory.learned.get(node.text):
             is_factor = name in KEEP_LABELS | MAKE_FACTORS | {"interaction"}
             self.wanted[node.text].append(wanted if is_factor else None)
@@ -124,7 +126,7 @@ def _only(answer: Any, wanted: Labels) -> Any:
 
 def _trimmed_type(column: Any, wanted: Labels) -> Any:
     if column.kind == "text":  # which has no order to remember
-        return column._replace(levels=tuple(x for x in column.levels if x != clean(x)))
+        return column._replace(levels=())
     if column.kind == "logical":
         return column
     return column._replace(levels=tuple(_only(column.levels, wanted)))

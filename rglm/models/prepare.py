@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from rglm.design.rows import PartitionedRows, Rows, Source
 from rglm.errors import DataError, FormulaError, warn
@@ -15,7 +18,7 @@ from rglm.formula.identifiers import refuse_identifiers
 from rglm.formula.partitions import Partitions
 from rglm.formula.request import Request
 from rglm.formula.scope import Memory
-from rglm.formula.syntax import Node, parse
+from rglm.formula.syntax import Name, Node, parse
 from rglm.formula.terms import Formula, read_formula
 from rglm.models.call import PER_ROW, ModelCall, caller_namespaces
 from rglm.models.census import Census, take_census
@@ -94,9 +97,19 @@ def _bind(call: ModelCall, request: Request) -> tuple[ModelCall, Data, Memory]:
     if not request.functions and all(name in call.data for name in request.names):
         return call, call.data, Memory()
     captured = capture(request.roots, call.data, [call.captured, *caller_namespaces()])
+    if isinstance(request.subset, Name) and _holds_positions(captured.get(request.subset.name)):
+        name = request.subset.text
+        raise DataError(
+            f"subset={name!r} is ambiguous: text counts positions from 1, and an array from 0. "
+            f"Write subset={name} without quotes to count from 0, or 'c({name})' to count from 1."
+        )
     arrays = {f"({x})": getattr(call, x) for x in PER_ROW if f"({x})" in request.names}
     data, memory = bind(request.roots, call.data, captured | arrays)
     return replace(call, captured=call.captured | captured), data, memory
+
+
+def _holds_positions(value: Any) -> bool:
+    return isinstance(value, np.ndarray | pd.Series | pd.Index) and value.dtype.kind in "iu"
 
 
 def _check_rows(call: ModelCall, census: Census, frame: Frame) -> None:

@@ -24,6 +24,7 @@ ADVICE = "Drop the rows that either lacks from the data, and fit again."
 class _Marks(NamedTuple):
     """Hashes of the rows used, added up, so that they depend on neither order nor partitions."""
 
+    responses: Array
     labels: Array  # of each row's label together with its response
     columns: Array  # the same for each column
     gaps: Array  # how many of the rows each column lacks
@@ -42,7 +43,8 @@ def refuse_different_rows(fits: Sequence[Model]) -> None:
         if not _same_rows(first, fit):
             raise GLMError(
                 f"The fits use different rows, though each has {counts[0]:,}, as when they have "
-                f"variables with missing values in different places. {ADVICE}"
+                f"variables with missing values in different places. {ADVICE} If the rows are the "
+                "same but a column was changed, give both tables the same index."
             )
 
 
@@ -50,54 +52,57 @@ def _same_rows(a: Model, b: Model) -> bool:
     if isinstance(a._rows, NoRows) or isinstance(b._rows, NoRows):
         return True  # a saved fit knows only how many rows it had
     tables: Any = a._rows.data, b._rows.data
-    same_response = a._response == b._response
-    assert a._recipe.request.response
+    with_response = a._response == b._response
 
-    def shared(names: Sequence[str]) -> list[str]:
+    def shared(fit: Model) -> list[str]:
+        names = (name for node in fit._recipe.request.nodes[1:] for name in node.names())
         return [x for x in dict.fromkeys(names) if x in tables[0].keys and x in tables[1].keys]
 
-    response = shared(a._recipe.request.response.names()) if same_response else []
-    own = [
-        shared([x for node in fit._recipe.request.nodes for x in node.names()]) for fit in (a, b)
-    ]
-    only = [[x for x in mine if x not in other] for mine, other in (own, own[::-1])]
+    own = shared(a), shared(b)
+    lone = [name for name in own[0] + own[1] if (name in own[0]) != (name in own[1])]
     by_position = tables[0].index.equals(tables[1].index) and a._design.in_memory
-    marks = _marks(a, response, only[1], by_position), _marks(b, response, only[0], by_position)
-    if marks[0].labels == marks[1].labels:
-        # Each may have dropped other rows, and then numbered the rest afresh.
-        return not (marks[0].gaps.any() and marks[1].gaps.any())
+    first, second = (_marks(fit, with_response, lone, by_position) for fit in (a, b))
+    if first.labels == second.labels:
+        # Each may have dropped rows that the other kept, and then numbered the rest afresh.
+        return not ((first.gaps > second.gaps).any() and (second.gaps > first.gaps).any())
     # The labels differ. The rows do not, if all that either model reads of them is the same.
-    names = shared(own[0] + own[1])
-    marks = _marks(a, response, names, True), _marks(b, response, names, True)
-    return bool(names) and bool((marks[0].columns == marks[1].columns).all())
+    names = own[0] + own[1]
+    first, second = (_marks(fit, with_response, names, True) for fit in (a, b))
+    if not names:
+        return with_response and bool(first.responses == second.responses)
+    return bool((first.columns == second.columns).all())
 
 
-def _marks(fit: Model, response: list[str], names: list[str], by_position: bool) -> _Marks:
+def _marks(fit: Model, with_response: bool, names: list[str], by_position: bool) -> _Marks:
     def of_rows(rows: Rows) -> tuple[Array, ...]:
         data = rows.data
         assert data
         key = np.zeros(rows.count, np.uint64)
-        for name in response:
-            key = hash_array(key ^ rows.take(_hashes(data, name)))
+        for y in np.atleast_2d(rows.take(rows.y)) if with_response else ():
+            key = hash_array(key ^ _rounded_hashes(y))
+
+        def with_key(hashes: Array) -> Array:
+            return hash_array(key + 3 * rows.take(hashes)).sum(keepdims=True)
+
         places = np.arange(len(data.index))
         labels = hash_array(places) if by_position else hash_pandas_object(data.index).to_numpy()
-        sums = [
-            hash_array(key + 3 * rows.take(hashes)).sum(keepdims=True)
-            for hashes in (labels, *(_hashes(data, name) for name in names))
-        ]
-        gaps = [rows.take(missing(data.column(name))).sum() for name in names]
-        return sums[0], np.array(sums[1:], np.uint64), np.array(gaps, int)
+        columns = np.array([with_key(_hashes(data, name)) for name in names], np.uint64)
+        gaps = np.array([rows.take(missing(data.column(name))).sum() for name in names], int)
+        return key.sum(keepdims=True), with_key(labels), columns, gaps
 
-    source = fit._design.source.derive(lambda rows: rows, names=[*response, *names])
+    source = fit._design.source.derive(lambda rows: rows, names=names)
     return _Marks(*source.reduce(of_rows, lambda a, b: tuple(map(np.add, a, b))))
 
 
 def _hashes(data: Data, name: str) -> Array:
-    """A hash of each value, whatever its storage, and without the digits that a file may lose."""
+    """A hash of each of a column's values, whatever its storage."""
     value = data.column(name)
     if isinstance(value, Factor) and value.kind != "logical":
         value = value.cleaned()
         return value.spread(hash_array(np.array(value.levels, object)), np.uint64(0))
-    numbers = numeric(value if isinstance(value, Factor) else entries(value))
-    mantissa, exponent = np.frexp(np.nan_to_num(numbers, nan=np.pi))
+    return _rounded_hashes(numeric(value if isinstance(value, Factor) else entries(value)))
+
+
+def _rounded_hashes(numbers: Array) -> Array:
+    mantissa, exponent = np.frexp(np.nan_to_num(numbers.astype(float), nan=np.pi))
     return hash_array(np.ldexp(np.round(mantissa * 2**DIGITS), exponent - DIGITS) + 0.0)

@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 
 from rglm.errors import GLMError, suggestion
 from rglm.families import NegativeBinomial, as_family
-from rglm.formula.capture import capture, copy_of
+from rglm.formula.capture import capture
+from rglm.formula.columns import true_copy
 from rglm.formula.partitions import as_data
 from rglm.formula.syntax import parse
 from rglm.models.call import PER_ROW, ModelCall, caller_names, caller_namespaces
@@ -64,7 +65,7 @@ def held(arguments: dict[str, Any]) -> dict[str, Any]:
             raise GLMError(f"There is no argument {name!r}.{suggestion(name, OPTIONS)}")
     named = {name: arguments[name] for name in ("data", *PER_ROW) if name in arguments}
     fields = {
-        name: value if name == "data" else copy_of(value) for name, value in arguments.items()
+        name: value if name == "data" else true_copy(value) for name, value in arguments.items()
     }
     if "data" in fields:
         fields["data"] = as_data(fields["data"])

@@ -28,7 +28,7 @@ def encode(value: Any) -> Any:
     if isinstance(value, Factor):
         return {"`factor": encode([value.codes, value.levels, value.kind])}
     if isinstance(value, Time):
-        return {"`time": encode([value.seconds, value.unit, value.zone])}
+        return {"`time": encode([value.seconds, value.unit, value.zone, value.is_duration])}
     if isinstance(value, tzinfo):
         return _zone(value)
     if isinstance(value, Matrix):

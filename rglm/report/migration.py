@@ -4,13 +4,14 @@ import re
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rglm.arrays import Array
 from rglm.errors import GLMError
-from rglm.formula.dates import ORDERS
-from rglm.formula.labels import clean
+from rglm.formula.columns import moment
+from rglm.formula.dates import ORDERS, looks_like_date
 from rglm.formula.registry import look_up
-from rglm.formula.syntax import Call, Node, parse
+from rglm.formula.syntax import Call, Chain, Literal, Node, parse
 from rglm.formula.terms import read_formula
 from rglm.models.model import Model
 
@@ -23,7 +24,8 @@ def from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     dates = {node.text: (ORDERS,) for node in calls if node.function.endswith("as.Date")}
     return saved | {
         "weights": _weights(saved["call"]["text"]),
-        "columns": _with_untidy_levels(saved, formula.variables),
+        "columns": {name: kind | {"verbatim": True} for name, kind in saved["columns"].items()},
+        "constants": saved["constants"] | _moments(saved, roots),
         "learned": dates | saved["learned"],
         "mixed": {},
     }
@@ -58,19 +60,15 @@ def _weights(call: str) -> str | None:
     return "`(weights)`"
 
 
-def _with_untidy_levels(saved: dict[str, Any], nodes: tuple[Node, ...]) -> dict[str, Any]:
-    """Outer spaces made a level of their own. A column that lists such labels keeps them apart."""
-    columns = dict(saved["columns"])
-    for node, variable in zip(nodes, saved["variables"]):
-        labels = list(variable["levels"])
-        for answers in (saved["learned"].get(x.text, ()) for x in node.walk()):
-            labels += [x for answer in answers if isinstance(answer, tuple) for x in answer]
-        untidy = [x for x in labels if isinstance(x, str) and x != clean(x)]
-        for name in node.names():
-            if name in columns and columns[name]["kind"] == "text":
-                levels = dict.fromkeys([*columns[name]["levels"], *untidy])
-                columns[name] = columns[name] | {"levels": tuple(levels)}
-    return columns
+def _moments(saved: dict[str, Any], roots: list[Node]) -> dict[str, Any]:
+    """Text that is compared with times, as it was read then: 01/06/2021 had the month first."""
+    found = {}
+    for node in (x for root in roots for x in root.walk() if isinstance(x, Chain)):
+        kinds = [saved["columns"].get(name, {}).get("kind") for name in node.names()]
+        for text in (x for x in node.args if isinstance(x, Literal) and "time" in kinds):
+            if isinstance(text.value, str) and looks_like_date(text.value):
+                found[text.text] = moment(pd.Timestamp(text.value))
+    return found
 
 
 def _column_spreads(fit: Model) -> Array:

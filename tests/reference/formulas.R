@@ -45,10 +45,13 @@ cases <- c(
     "mpg ~ weekdays(day)", "mpg ~ months(day, TRUE)", "mpg ~ I(day %in% c(as.Date(\"2021-04-24\"), max(day)))",
     "log(residuals(first)^2) ~ hp", "mpg ~ fitted(counts) + resid(first):hp", 'mpg ~ residuals(counts, type = "pearson")',
     "mpg ~ counts$residuals + first$fitted.values", "mpg ~ predict(counts)", "hp ~ residuals(partial)",
+    'mpg ~ I(size %in% "small")', "mpg ~ scale(wt)[, 1]", "mpg ~ I(wt/max(wt, drat)) + I(hp - min(0, -hp))",
+    "mpg ~ ordered(gappy, exclude = NULL)", "mpg ~ rep(1:3, len = 32)", "mpg ~ cut(wt, seq(1, 6, length = 3))",
+    'mpg ~ I(substr(name, nchar(name), nchar(name)) == "0")', "mpg ~ months(day + 30)", 'mpg ~ I(day - 10 > "2021-06-01")',
     "mpg ~ I(hp * coef(first)[2])", "mpg ~ bs(hp, knots = c(150, 335))", "mpg ~ bs(hp, knots = c(52, 150))",
     "mpg ~ bs(hp, knots = c(335, 335), degree = 2)", "mpg ~ ns(hp, knots = c(52, 150))"
   ), case),
-  lapply(c("-c(6, 16)", "1:20", "-1", "-(1:5)", "c(1:30, 1, 1, 2)", "-left_out", "which(wt < 4)", "-which(wt > 5)",
+  lapply(c("-c(6, 16)", "1:20", "-1", "-(1:5)", "c(1:30, 1, 1, 2)", "-left_out", "which(wt < 4)", "-which(wt > 5)", "1:nrow(d) != 3",
            "abs(residuals(first)) < 4", "rep(c(TRUE, FALSE), 16)"), \(subset) case("mpg ~ wt", subset)),
   lapply(c("1/fitted(first)^2", "1/abs(first$residuals)", "c(1, 2, 3)[size]"), \(w) case("mpg ~ wt", NULL, w))
 )
