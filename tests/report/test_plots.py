@@ -2,11 +2,16 @@
 
 import io
 
+import numpy as np
+import pandas as pd
 import pytest
 from fits import FITS, QUASI, fitted
 from helpers import simulated
 from matplotlib import pyplot
+from matplotlib.collections import PathCollection
 from matplotlib.text import Text
+from scipy import stats
+from textbook import LEVELS, ROWS, USED, N, assert_close, design, model
 
 import rglm
 from rglm import GLMError, glm, lm
@@ -17,15 +22,6 @@ COUNTS, BINARY = (
     {"poisson", "fixed theta", "glm_nb"},
     {"binomial", "trials", "quasibinomial", "firth"},
 )
-PLOTS = {
-    "diagnostics": set(FITS) - {"multinom"},
-    "effects": set(FITS),
-    "forest": set(FITS),
-    "ratios": set(FITS) - {"lm", "binomial"},
-    "rootogram": COUNTS,
-    "calibration": BINARY,
-    "qq": set(FITS) - QUASI - {"multinom"},
-}
 
 
 @pytest.fixture(autouse=True)
@@ -40,13 +36,111 @@ def nasty():
     return glm("count ~ x * a + z", data.set_axis([f"${i}^^$" for i in data.index]), "poisson")
 
 
+def points(ax):
+    """The scatter in a panel."""
+    return next(x for x in ax.collections if isinstance(x, PathCollection)).get_offsets()
+
+
+def marked(ax):
+    """The first line in a panel that has markers."""
+    return next(line for line in ax.lines if line.get_marker() != "None").get_xydata()
+
+
+def drawn(ax):
+    """Every coordinate of a panel's lines, points, bands and bars."""
+    parts = [line.get_xydata() for line in ax.lines] + [
+        bar.get_bbox().extents for bar in ax.patches
+    ]
+    for collection in ax.collections:
+        parts += [
+            collection.get_offsets().data,
+            *(path.vertices for path in collection.get_paths()),
+        ]
+    return np.concatenate([np.ravel(part) for part in parts])
+
+
+def check_diagnostics(axes, fit, m):
+    first = m.y - m.mu if m.kind == "lm" else m.pearson_residuals
+    ordered = np.sort((m.standardised if m.kind == "lm" else np.abs(m.standardised))[USED])
+    standardised = m.pearson_residuals / np.sqrt(m.dispersion * (1 - m.hat))
+    assert_close(points(axes[0]), np.c_[m.eta, first][USED])
+    assert_close(points(axes[1])[:, 1], ordered)
+    assert_close(points(axes[2]) ** [1, 2], np.c_[m.eta, np.abs(standardised)][USED])
+    assert_close(points(axes[3]), np.c_[m.hat, standardised][USED])
+
+
+def check_effects(axes, fit, m):
+    """As in emmeans, an offset argument stays at its mean, and a is averaged over."""
+    centre = dict(ROWS[USED][["x", "z"]].mean())
+    assert [ax.get_xlabel() for ax in axes] == ["x", "a", "z"]
+    for ax, name in zip(axes, "xaz"):
+        if name == "a":
+            want = m.link.mean(m.predictor(pd.DataFrame(centre | {"a": LEVELS}))(m.beta))
+        else:
+            grid = pd.DataFrame(centre | {name: ax.lines[0].get_xdata()})
+            designs = [design(m.terms, grid.assign(a=level)) for level in LEVELS]
+            etas = np.array([m.linear(m.beta, x, centre["z"] / 5) for x in designs])
+            want = m.link.mean(etas.mean(axis=0)) if m.k == 1 else m.link.mean(etas).mean(axis=0)
+        assert_close(np.column_stack([line.get_ydata() for line in ax.lines]), np.c_[want])
+
+
+def check_forest(axes, fit, m, scale=np.asarray):
+    slopes = np.arange(m.rank) % 5 > 0
+    estimate, reach = m.beta[slopes], stats.norm.ppf(0.975) * np.sqrt(np.diag(m.vcov))[slopes]
+    assert_close(marked(axes[0])[:, 0], scale(estimate))
+    ends = np.array(axes[0].collections[0].get_segments())[:, :, 0]
+    assert_close(ends, scale(np.c_[estimate - reach, estimate + reach]))
+
+
+def check_ratios(axes, fit, m):
+    check_forest(axes, fit, m, np.exp)
+
+
+def check_rootogram(axes, fit, m):
+    counts, expected = marked(axes[0]).T[:, :, None]
+    assert_close(expected[:, 0] ** 2, m.law.distribution(m.mu, 1).pmf(counts) @ m.w)
+    assert_close([bar.get_height() ** 2 for bar in axes[0].patches], (m.y == counts) @ m.w)
+
+
+def check_calibration(axes, fit, m):
+    """Each point is the mean prediction and mean response of a run of rows in order of risk."""
+    order = np.argsort(m.mu[USED])
+    w, mu, y = (values[USED][order] for values in (m.w, m.mu, m.y))
+    for point in marked(axes[0]):
+        size = 1 + np.abs(np.cumsum(w * mu) / np.cumsum(w) - point[0]).argmin()
+        assert_close(point, np.average([mu[:size], y[:size]], axis=1, weights=w[:size]))
+        w, mu, y = w[size:], mu[size:], y[size:]
+    assert not len(w)
+
+
+def check_qq(axes, fit, m):
+    expected = stats.norm.ppf((np.arange(N) + 0.5) / N)
+    residuals = np.sort(fit.residuals("quantile", seed=0).dropna())
+    assert_close(points(axes[0]), np.c_[expected, residuals])
+
+
+# Each plot's checker, the fits that it draws, and a key word of its reason to refuse the others.
+PLOTS = {
+    "diagnostics": (check_diagnostics, set(FITS) - {"multinom"}, "multinomial"),
+    "effects": (check_effects, set(FITS), None),
+    "forest": (check_forest, set(FITS), None),
+    "ratios": (check_ratios, set(FITS) - {"lm", "binomial"}, "logit"),
+    "rootogram": (check_rootogram, COUNTS, "Poisson"),
+    "calibration": (check_calibration, BINARY, "binomial"),
+    "qq": (check_qq, set(FITS) - QUASI - {"multinom"}, "distribution|multinomial"),
+}
+
+
 @pytest.mark.parametrize("kind", FITS)
 @pytest.mark.parametrize("which", PLOTS)
 def test_every_plot_draws_or_gives_its_reason(which, kind):
-    if kind in PLOTS[which]:
-        assert all(ax.has_data() for ax in fitted(kind).plot(which).axes)
+    check, kinds, reason = PLOTS[which]
+    if kind in kinds:
+        axes = fitted(kind).plot(which).axes
+        assert all(ax.has_data() and np.isfinite(drawn(ax)).all() for ax in axes)
+        check(axes, fitted(kind), model(kind))
     else:
-        with pytest.raises(GLMError):
+        with pytest.raises(GLMError, match=reason):
             fitted(kind).plot(which)
 
 
