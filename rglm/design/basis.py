@@ -41,7 +41,7 @@ class Basis:
             beta[..., 0] -= beta @ self.shift
         return beta
 
-    def working(self, beta: Array) -> Array:
+    def coordinates(self, beta: Array) -> Array:
         """γ from β: the engine's coordinates, from the coefficients of the kept columns."""
         if self.shift is not None:
             beta = beta.copy()

@@ -94,7 +94,7 @@ class Block:
         """Values times the prior weights."""
         return values if self.weights is None else values * self.weights
 
-    def total(self, values: Array) -> Any:
+    def weighted_sum(self, values: Array) -> Any:
         """The sum over rows of values times the prior weights."""
         return values.sum(axis=-1) if self.weights is None else values @ self.weights
 
@@ -176,7 +176,7 @@ class Block:
         return sums
 
     def quadratic(self, tables: list[Array]) -> Array:
-        """x′Ax for each row x, of shape (n,), given `Layout.spread` of a symmetric A."""
+        """x′Ax for each row x, of shape (n,), given `Layout.tabulate` of a symmetric A."""
         first_pair = 1 + len(self.cells)
         # The entries off A's diagonal blocks count twice.
         times_dense = tables[0] @ self.dense

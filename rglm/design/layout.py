@@ -137,7 +137,7 @@ class Layout:
                 put(a.columns, b.columns, a.transposed @ (b.transposed @ table.T).T)
         return Bordered(rows, others, eliminated, diagonal) if self.diagonal else rows
 
-    def spread(self, matrix: Array) -> list[Array]:
+    def tabulate(self, matrix: Array) -> list[Array]:
         """A symmetric p × p matrix as the tables that `Block.quadratic` reads.
 
         This is the transpose of `assemble`: the tables have the shapes and order of its sums.

@@ -43,7 +43,7 @@ class Rows:
         share = None if self.share is None else self.share[which]
         return replace(self, used=used, count=len(used), share=share)
 
-    def weighted(self) -> "Rows":
+    def with_positive_weight(self) -> "Rows":
         """Without the rows of zero weight, which count for nothing."""
         if self.weights is None or (weights := self.take(self.weights)).all():
             return self

@@ -110,7 +110,7 @@ def _zeros(fit: Model) -> Finding | None:
 
     def sums(row: Working) -> Array:
         chance = row.family.distribution_function(0 * row.y, row.eta, 1.0)
-        return row.block.total(np.array([row.y == 0, chance, chance * (1 - chance)]))
+        return row.block.weighted_sum(np.array([row.y == 0, chance, chance * (1 - chance)]))
 
     observed, expected, variance = fit._total(sums)
     p = special.ndtr((expected - observed + 0.5) / np.sqrt(variance + TINY))

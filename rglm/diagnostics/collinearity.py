@@ -45,7 +45,7 @@ def inflation(fit: Model, groups: dict[str, Array]) -> tuple[pd.Series, pd.Serie
     design, information = fit._design, fit._estimate.information
     # Work from a square root of the information, whose condition is the root of its own.
     root = np.linalg.cholesky(information.matrix).T if information.definite else information.root
-    root = root @ design.basis.working(np.eye(design.width)).T
+    root = root @ design.basis.coordinates(np.eye(design.width)).T
     intercept = int(design.expansion.intercept)
     included = np.any(list(groups.values()), axis=0)
     centred = upper_triangle(root[:, np.r_[:intercept, np.flatnonzero(included)]])[

@@ -56,7 +56,7 @@ def dispersion_test(fit: Model) -> DispersionTest:
     def moments(row: Working) -> Array:
         mu = row.mu
         excess = ((row.y - mu) ** 2 - row.y) / (mu + TINY)
-        return row.block.total(np.array([np.ones_like(mu), excess, excess * excess]))
+        return row.block.weighted_sum(np.array([np.ones_like(mu), excess, excess * excess]))
 
     n, total, squares = fit._total(moments)
     with np.errstate(all="ignore"):

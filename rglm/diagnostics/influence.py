@@ -52,7 +52,7 @@ def on_influence(
     inverse = fit._estimate.information.inverse
     # A model has two layouts at most: on few rows, every column is dense.
     tables = {
-        bool(x.layout.coded): x.layout.spread(inverse) for x in {fit._design, fit._everywhere}
+        bool(x.layout.coded): x.layout.tabulate(inverse) for x in {fit._design, fit._everywhere}
     }
     constants = fit.rank, fit.deviance, fit.df_residual, fit.dispersion
 

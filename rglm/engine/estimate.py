@@ -33,7 +33,7 @@ class Estimate:
         beta: The estimate in those coordinates, of shape (Kp,).
         deviance: Its deviance, without any penalty.
         information: The expected information at unit dispersion, of shape (Kp, Kp).
-        weighted_at: The coefficients whose working weights gave that information. R's are those
+        information_at: The coefficients whose working weights gave that information. R's are those
             of its last solve, not the estimate. None stands for R's starting means.
         iterations: The number of steps.
         converged: Whether the estimate is a maximum, and finite.
@@ -49,7 +49,7 @@ class Estimate:
     beta: Array
     deviance: float
     information: Information
-    weighted_at: Array | None
+    information_at: Array | None
     iterations: int
     converged: bool
     on_boundary: bool = False
@@ -118,7 +118,7 @@ def _fit(
         solution.beta,
         deviance,
         for_errors.information,
-        weighted_at=None if for_errors.means_only and design.width else for_errors.beta,
+        information_at=None if for_errors.means_only and design.width else for_errors.beta,
         iterations=solution.iterations if design.width else 0,
         converged=solution.converged and not solution.separation,
         on_boundary=solution.on_boundary,
@@ -140,7 +140,7 @@ def _conditioning(basis: Basis) -> tuple[str, ...]:
 
 def _deviance(design: Design, family: Distribution, beta: Array) -> float:
     def of_block(block: Block) -> float:
-        return block.total(family.deviance(block.y, block.predictor(beta.reshape(shape))))
+        return block.weighted_sum(family.deviance(block.y, block.predictor(beta.reshape(shape))))
 
     shape = design.shape
     return float(design.total(of_block))
@@ -151,4 +151,4 @@ def _rebased(beta: Array, old: Design, new: Design) -> Array:
     columns = len(old.expansion.assign)
     coefficients = np.zeros((old.copies, columns))
     coefficients[:, old.basis.kept(columns)] = old.basis.coefficients(beta.reshape(old.copies, -1))
-    return new.basis.working(new.basis.absorb(coefficients)).ravel()
+    return new.basis.coordinates(new.basis.absorb(coefficients)).ravel()

@@ -22,7 +22,7 @@ class FirthLikelihood(Likelihood):
     def at(self, beta: Array, reuse: Information | None = None) -> Iterate:
         design, family = self.design, self.family
         unpenalised = Likelihood(design, family).at(beta)
-        tables = design.layout.spread(unpenalised.information.inverse)
+        tables = design.layout.tabulate(unpenalised.information.inverse)
 
         def sums(block: Block) -> tuple[Array, list[Array] | None]:
             mu, slope = family.link.mean_and_slope(block.predictor(beta))

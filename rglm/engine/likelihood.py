@@ -92,7 +92,9 @@ class Likelihood:
             y, eta = block.y, block.predictor(shaped)
             deviance, score, weight = family.working(y, eta)
             valid = not eta_is_bounded or ((low < eta) & (eta < high)).all()
-            pearson = block.total(score * score / (weight + TINY)) if needs_pearson else math.inf
+            pearson = (
+                block.weighted_sum(score * score / (weight + TINY)) if needs_pearson else math.inf
+            )
             if needs_observed:
                 weight = _observed_weight(family, y, eta)
             if barrier:
@@ -102,7 +104,7 @@ class Likelihood:
                     score = score + barrier_score
                     weight = weight + barrier_score * barrier_score / barrier
             return (
-                block.total(deviance) if valid else math.nan,
+                block.weighted_sum(deviance) if valid else math.nan,
                 pearson,
                 block.transposed(block.weighted(score)),
                 _cross(block, family, weight) if needs_cross else None,
@@ -131,7 +133,7 @@ class Likelihood:
             if common_mean is None:
                 target = target + score
             right_side = block.transposed(block.weighted(target))
-            return block.total(deviance), math.inf, right_side, _cross(block, family, weight)
+            return block.weighted_sum(deviance), math.inf, right_side, _cross(block, family, weight)
 
         zero = np.zeros(math.prod(self.design.shape))
         iterate = self._from_sums(zero, self.design.total(sums), None)

@@ -64,7 +64,7 @@ def mean_response(design: Design, family: Distribution) -> Array:
     """The mean of the response under the prior weights; for several classes, each one's share."""
 
     def sums(block: Block) -> tuple[Array, float]:
-        return block.total(family.as_mean(block.y)), block.prior.sum()
+        return block.weighted_sum(family.as_mean(block.y)), block.prior.sum()
 
     response_sum, weight_sum = design.total(sums)
     return response_sum / weight_sum
@@ -106,7 +106,7 @@ def _near_mean(likelihood: Likelihood, mean: Array) -> Iterator[Array]:
         for sign in (1, -1):
             beta = np.zeros(design.width)
             beta[0] = likelihood.family.link.link(mean) - _extreme_offset(design, sign)
-            yield design.basis.working(beta)
+            yield design.basis.coordinates(beta)
 
 
 def _extreme_offset(design: Design, sign: int) -> float:

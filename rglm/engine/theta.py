@@ -99,7 +99,7 @@ def _by_moments(design: Design, link: Link, beta: Array) -> float:
 
     def sums(block: Block) -> Array:
         mu = link.inverse(block.predictor(beta))
-        return block.total(np.array([(block.y - mu) ** 2 - block.y, mu * mu, block.y]))
+        return block.weighted_sum(np.array([(block.y - mu) ** 2 - block.y, mu * mu, block.y]))
 
     excess, squared_means, events = design.total(sums)
     return float(squared_means / excess) if excess > 0 and events else math.inf
@@ -152,7 +152,7 @@ def _theta_derivatives(
 
     def sums(block: Block) -> Array:
         mu = family.link.inverse(block.predictor(beta))
-        return block.total(np.array([*family.theta_derivatives(block.y, mu), mu]))
+        return block.weighted_sum(np.array([*family.theta_derivatives(block.y, mu), mu]))
 
     score, information, mean_sum = map(float, design.total(sums))
     return score, information, mean_sum / design.count

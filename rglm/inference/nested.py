@@ -127,6 +127,6 @@ def _fingerprint(fit: Model) -> Array:
 
     def of_block(block: Block) -> Array:
         y = block.y if block.y.ndim == 1 else np.arange(len(block.y)) @ block.y
-        return block.total(np.array([np.ones(block.size), np.abs(y), y * y, block.prior]))
+        return block.weighted_sum(np.array([np.ones(block.size), np.abs(y), y * y, block.prior]))
 
     return fit._design.total(of_block)

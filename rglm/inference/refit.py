@@ -142,7 +142,7 @@ def rao(fit: Model, null: Estimate | None, alternative: Estimate | None) -> floa
         )
     fit._require_rows_in_memory()
     assert null and alternative
-    shape, earlier = null.design.shape, null.weighted_at
+    shape, earlier = null.design.shape, null.information_at
 
     def at_null(block: Block) -> Working:
         at = None if earlier is None else earlier.reshape(shape)
@@ -173,5 +173,5 @@ def restricted_firth(whole: Estimate, free: Array) -> Refit:
     beta = np.zeros(design.width)
     if design.expansion.intercept and free[0]:
         beta[0] = estimate(null, whole.family, FIRTH).beta[0]
-    best = refit(likelihood, likelihood.at(design.basis.working(beta)), FIRTH_TOLERANCE)
+    best = refit(likelihood, likelihood.at(design.basis.coordinates(beta)), FIRTH_TOLERANCE)
     return Refit(best.deviance - best.newton_decrement, int(free.sum()))

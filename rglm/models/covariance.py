@@ -80,7 +80,7 @@ def covariance(fit: Model, given: Any = None) -> Array:
         raise GLMError(f'vcov must be a name such as "HC3", or a {fit.rank} x {fit.rank} matrix.')
     design = fit._design
     for _ in range(2):
-        matrix = design.basis.working(matrix.reshape(-1, design.width)).reshape(matrix.shape).T
+        matrix = design.basis.coordinates(matrix.reshape(-1, design.width)).reshape(matrix.shape).T
     return matrix
 
 

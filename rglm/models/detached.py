@@ -50,7 +50,7 @@ def without_rows(fit: M, keep_functions: bool = True) -> M:
         replace(
             found,
             design=Design(rows, design.expansion, design.basis, design.outputs),
-            weighted_at=None,
+            information_at=None,
             separation=None,
         ),
         rows,

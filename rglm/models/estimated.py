@@ -275,8 +275,8 @@ class Estimated:
 
     def _on_block(self, function: Any) -> OnBlock:
         # This may travel to Dask's workers, so it holds nothing of the model itself.
-        family, beta, weighted_at = self.family, self._beta, self._estimate.weighted_at
-        earlier = None if weighted_at is None else weighted_at.reshape(beta.shape)
+        family, beta, information_at = self.family, self._beta, self._estimate.information_at
+        earlier = None if information_at is None else information_at.reshape(beta.shape)
         return lambda block: function(Working(block, family, beta, earlier))
 
     def _per_row(self, function: Any, names: str | Sequence[str] | None = None) -> Any:

@@ -46,7 +46,7 @@ class Model(Estimated):
             control = replace(self._call.control, trace=False, firth=False, like_r=False)
             return estimate(null, family, control).deviance
         mean = mean_response(null, family)[..., None]
-        return float(null.total(lambda b: b.total(family.unit_deviance(b.y, mean))))
+        return float(null.total(lambda b: b.weighted_sum(family.unit_deviance(b.y, mean))))
 
     @cached_property
     def dispersion(self) -> float:
@@ -171,4 +171,4 @@ class Model(Estimated):
 def empty_deviance(design: Design, family: Distribution) -> float:
     """The deviance when η is the offset alone, which may be infinite or undefined."""
     zero = np.zeros(design.shape)
-    return float(design.total(lambda b: b.total(family.working(b.y, b.predictor(zero))[0])))
+    return float(design.total(lambda b: b.weighted_sum(family.working(b.y, b.predictor(zero))[0])))

@@ -108,7 +108,7 @@ def predict(
     if spread is None:
         mapped = link.inverse if type == "response" else np.asarray
         return design.per_row(lambda block: mapped(block.predictor(beta)))
-    tables, critical = design.layout.spread(spread.covariance), spread.critical
+    tables, critical = design.layout.tabulate(spread.covariance), spread.critical
     noise = fit.dispersion if interval == "prediction" else 0.0
 
     def of_block(block: Block) -> Array:
@@ -195,7 +195,9 @@ def _classes(fit: Model, design: Design, type: str, spread: _Spread | None) -> A
         return design.per_row(lambda block: mapped(block.predictor(beta)), labels)
     parts, critical = spread.covariance.reshape(outputs, design.width, outputs, -1), spread.critical
     pairs = combinations_with_replacement(range(outputs), 2)
-    tables = {(a, b): design.layout.spread((parts[a, :, b] + parts[b, :, a]) / 2) for a, b in pairs}
+    tables = {
+        (a, b): design.layout.tabulate((parts[a, :, b] + parts[b, :, a]) / 2) for a, b in pairs
+    }
 
     def of_block(block: Block) -> Array:
         values = mapped(block.predictor(beta))

@@ -72,7 +72,9 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
     else:
         rows = recipe.training_rows(frame, family, pad)
     weighted = (
-        rows if census.weighted == census.complete else rows.derive(Rows.weighted, census.weighted)
+        rows
+        if census.weighted == census.complete
+        else rows.derive(Rows.with_positive_weight, census.weighted)
     )
     return Prepared(call, recipe, family, rows, weighted, census.chosen - census.complete)
 

@@ -26,7 +26,7 @@ def heteroskedastic(fit: Model, type: str) -> Array:
     tables = None
     if type not in ("HC0", "HC1"):
         fit._refuse_classes(type, "a row has no single leverage. Use HC0 or HC1")
-        tables = fit._design.layout.spread(bread)
+        tables = fit._design.layout.tabulate(bread)
 
     def meat(row: Working) -> Any:
         u = row.scores

@@ -15,11 +15,11 @@ class Working:
     """Rows of zero weight get zero for every weighted quantity, even at an invalid mean."""
 
     def __init__(
-        self, block: Block, family: Distribution, beta: Array, weighted_at: Array | None
+        self, block: Block, family: Distribution, beta: Array, information_at: Array | None
     ) -> None:
         self.block, self.family, self.y = block, family, block.y
-        self.eta, self._weighted_at = block.predictor(beta), weighted_at
-        self._current = weighted_at is not None and np.array_equal(beta, weighted_at)
+        self.eta, self._information_at = block.predictor(beta), information_at
+        self._current = information_at is not None and np.array_equal(beta, information_at)
         self._terms: Any = None
 
     @property
@@ -38,7 +38,7 @@ class Working:
         """The working weights of the last least-squares solve, which R uses from then on."""
         if self._current:
             return self._counted(self.block.weighted(self._term(2)))
-        return self._counted(working_weights(self.block, self.family, self._weighted_at))
+        return self._counted(working_weights(self.block, self.family, self._information_at))
 
     @property
     def scores(self) -> Array:
@@ -68,6 +68,6 @@ class Working:
         return self._counted(np.copysign(size, self.y - self.mu))
 
     def leverages(self, tables: list[Array]) -> Array:
-        """The diagonal of the hat matrix, given `Layout.spread` of the unscaled covariance."""
+        """The diagonal of the hat matrix, given `Layout.tabulate` of the unscaled covariance."""
         hat = self.weights * self.block.quadratic(tables)
         return np.where(hat > 1 - 1e-11, 1.0, hat)

@@ -187,7 +187,7 @@ def _restore(saved: dict[str, Any], cls: type[M]) -> M:
         design=Design(rows, recipe.expansion, basis, family.outputs),
         family=family,
         information=factored(Bordered(**matrix) if isinstance(matrix, dict) else matrix),
-        weighted_at=None,
+        information_at=None,
         **saved["estimate"],
     )
     if found.beta.shape != (math.prod(found.design.shape),):

@@ -161,7 +161,7 @@ def test_sums_within_runs_of_rows(case, seed, block_rows):
 def test_the_quadratic_form_of_each_row(case, seed, block_rows):
     design, x, rng = build(case, seed, block_rows)
     a = rng.normal(size=(design.width, design.width))
-    tables = design.layout.spread(a + a.T)
+    tables = design.layout.tabulate(a + a.T)
     close(design.array(lambda block: block.quadratic(tables)), (x @ (a + a.T) * x).sum(axis=1))
 
 
@@ -202,6 +202,6 @@ def test_a_basis_changes_no_linear_predictor(seed):
     null, shift = np.array([[0, -2.0, 1, 1, 0]]), np.r_[0, rng.normal(size=3)]
     basis = Basis(frozenset({3}), null, shift, np.triu(rng.uniform(1, 2, (4, 4))))
     beta = rng.normal(size=(2, 5))
-    gamma = basis.working(basis.absorb(beta))
+    gamma = basis.coordinates(basis.absorb(beta))
     close(gamma @ basis.columns(x).T, beta @ x.T)
     close(basis.coefficients(gamma), basis.absorb(beta))
