@@ -1,6 +1,11 @@
 """Generalized linear models with R's formulas, numbers and printed tables."""
 
 from rglm import datasets
+from rglm.basics.accessors import AIC, BIC, coef, deviance, fitted, loglik, model_matrix, nobs
+from rglm.basics.predict import predict
+from rglm.basics.residuals import residuals, simulate
+from rglm.basics.update import update
+from rglm.basics.vcov import vcov, vcov_cl, vcov_hc
 from rglm.diagnostics.check import check
 from rglm.diagnostics.collinearity import vif
 from rglm.diagnostics.dispersion import dispersion_test
@@ -38,11 +43,8 @@ from rglm.inference.hypotheses import delta_method, linear_hypothesis
 from rglm.inference.intervals import confint
 from rglm.inference.margins import avg_comparisons, avg_slopes
 from rglm.inference.selection import add1, drop1, step
-from rglm.models.accessors import AIC, BIC, coef, deviance, fitted, loglik, model_matrix, nobs
-from rglm.models.covariance import vcov, vcov_cl, vcov_hc
-from rglm.models.predict import predict
-from rglm.models.residuals import residuals, simulate
-from rglm.models.update import update
+from rglm.models.fitted import Fitted
+from rglm.models.options import Options
 from rglm.printing.table import Table
 from rglm.report.plots import plot
 from rglm.report.ratios import ratios
@@ -60,6 +62,7 @@ __all__ = [
     "Distribution",
     "Family",
     "Fit",
+    "Fitted",
     "FormulaPart",
     "GLMError",
     "GLMWarning",
@@ -69,6 +72,7 @@ __all__ = [
     "Link",
     "Multinomial",
     "NegativeBinomial",
+    "Options",
     "Poisson",
     "Quasi",
     "QuasiBinomial",

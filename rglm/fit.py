@@ -1,29 +1,44 @@
 """The functions that fit, and the fit that they return, which has each verb as a method."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any, ParamSpec
+from operator import attrgetter
+from typing import Any, TypeAlias, TypeVar, Unpack, cast, overload
 
+import pandas as pd
+
+from rglm.basics import accessors, predict, residuals, update, vcov
 from rglm.diagnostics import check, collinearity, dispersion, influence
-from rglm.engine.stopping import Control
 from rglm.errors import GLMError
-from rglm.families import Distribution, Gaussian, Multinomial, NegativeBinomial
+from rglm.families import (
+    Distribution,
+    FamilyArgument,
+    Gaussian,
+    Link,
+    Multinomial,
+    NegativeBinomial,
+    as_family,
+)
+from rglm.formula.partitions import as_data
 from rglm.inference import anova, emmeans, hypotheses, intervals, margins, selection
-from rglm.models import accessors, covariance, predict, residuals, update
-from rglm.models.update import new_call
+from rglm.models.call import ModelCall, held, names_of_tables
+from rglm.models.fitted import Fitted, Shape
+from rglm.models.options import Options, showing_options, with_defaults
+from rglm.models.styles import STYLES
 from rglm.printing.document import Part, Printable
-from rglm.report import plots, ratios, saving, summary, tidy
-from rglm.report.side_by_side import SideBySide
+from rglm.report import plots, ratios, saving, side_by_side, summary, tidy
 from rglm.report.summary import fit_parts
 
-P = ParamSpec("P")
+F = TypeVar("F", bound=Callable[..., Any])
+PlainFit: TypeAlias = "Fit[pd.Series[float]]"
 
 
-class Fit(SideBySide, Printable):
+class Fit(Fitted[Shape], Printable):
     """A fitted model. It never changes, and prints as in R. R: classes `glm` and `lm`.
 
-    Every verb is also a method: `summary(fit)` is `fit.summary()`.
+    Every verb is also a method: `summary(fit)` is `fit.summary()`. The other members are those of
+    `Fitted`, and are all that the verbs use, so you can write a verb of your own.
 
     Examples:
         >>> fit = lm("mpg ~ wt", mtcars)
@@ -42,9 +57,9 @@ class Fit(SideBySide, Printable):
     loglik = accessors.loglik
     AIC = accessors.AIC
     BIC = accessors.BIC
-    vcov = covariance.vcov
-    vcov_hc = covariance.vcov_hc
-    vcov_cl = covariance.vcov_cl
+    vcov_hc = vcov.vcov_hc
+    vcov_cl = vcov.vcov_cl
+    vcov = vcov.vcov
     simulate = residuals.simulate
     residuals = residuals.residuals
     predict = predict.predict
@@ -76,12 +91,32 @@ class Fit(SideBySide, Printable):
     plot = plots.plot
     save = saving.save
 
+    __maketables_coef_table__ = property(side_by_side.coefficient_table)
+    __maketables_depvar__ = property(attrgetter("response"))
+    __maketables_default_stat_keys__ = property(side_by_side.default_statistics)
+    __maketables_stat__ = side_by_side.statistic
 
-def _data_second(fitter: Callable[P, Fit]) -> Callable[P, Fit]:
+
+def _fit(
+    formula: str, data: Any, family: FamilyArgument, options: Options, function: str | None = None
+) -> Fit[Any]:
+    distribution = as_family(family)
+    call = ModelCall(
+        STYLES[function or distribution.style],
+        formula,
+        as_data(data),
+        distribution,
+        with_defaults(held(options)),
+        names_of_tables(data, options),
+    )
+    return Fit.from_call(call)
+
+
+def _data_second(fitter: F) -> F:
     """R has the family second. Python's own complaint about that would not say what to write."""
 
     @wraps(fitter)
-    def checked(*args: P.args, **options: P.kwargs) -> Fit:
+    def checked(*args: Any, **options: Any) -> Any:
         second = args[1] if len(args) > 1 else None
         kind = second if isinstance(second, type) else type(second)
         if issubclass(kind, Distribution) or (kind is str and (len(args) > 2 or "data" in options)):
@@ -91,53 +126,39 @@ def _data_second(fitter: Callable[P, Fit]) -> Callable[P, Fit]:
             )
         return fitter(*args, **options)
 
-    return checked
+    return cast(F, checked)
 
 
-@_data_second
+@overload
 def glm(
-    formula: str,
-    data: Any,
-    family: Distribution | type[Distribution] | str = Gaussian,
-    *,
-    weights: Any = None,
-    offset: Any = None,
-    subset: Any = None,
-    na_action: str = "omit",
-    contrasts: Mapping[str, Any] | None = None,
-    start: Any = None,
-    method: str = "ml",
-    epsilon: float = Control.epsilon,
-    maxit: int = Control.maxit,
-    trace: bool = False,
-) -> Fit:
+    formula: str, data: Any, family: Multinomial | type[Multinomial], **options: Unpack[Options]
+) -> Fit[pd.DataFrame]: ...
+@overload
+def glm(
+    formula: str, data: Any, family: FamilyArgument = ..., **options: Unpack[Options]
+) -> PlainFit: ...
+@_data_second
+@showing_options
+def glm(
+    formula: str, data: Any, family: FamilyArgument = Gaussian, **options: Unpack[Options]
+) -> Fit[Any]:
     """Fit a generalized linear model. R: `glm`, but `data` comes before `family`.
 
     Args:
         formula: An R formula, as text.
         data: A pandas, polars or Dask frame, an Arrow table, or a dict of columns.
         family: An instance such as `Gamma(link="log")`, a class, or R's name as text.
-        weights: Prior weights: an array, or text evaluated in `data`.
-        offset: A known part of the linear predictor, given in the same way.
-        subset: The rows to use: a condition as text, a boolean array, or positions from 0.
-        na_action: "omit", "exclude" (per-row results are padded with NaN) or "fail".
-        contrasts: For factors by name: "contr.treatment", "contr.sum", "contr.helmert",
-            "contr.poly", "contr.SAS", or a matrix.
-        start: Starting coefficients. They are seldom needed.
-        method: "ml", or "firth" for Firth's bias-reduced logit or Poisson fit.
-        epsilon: The tolerance for the relative change in deviance.
-        maxit: The most iterations.
-        trace: Whether to print the deviance at each iteration.
+        **options: `weights`, `offset`, `subset` and the rest: see `Options`.
 
     Examples:
         >>> glm("breaks ~ wool + tension", warpbreaks, Poisson()).coefficients.round(4).to_dict()
         {'(Intercept)': 3.692, 'woolB': -0.206, 'tensionM': -0.3213, 'tensionH': -0.5185}
     """
-    arguments = dict(locals())
-    return Fit._fit(new_call(arguments.pop("formula"), arguments))
+    return _fit(formula, data, family, options)
 
 
-def lm(formula: str, data: Any, **options: Any) -> Fit:
+@showing_options
+def lm(formula: str, data: Any, **options: Unpack[Options]) -> PlainFit:
     """Fit by least squares. Every verb then follows R's method for `lm`. R: `lm`.
 
     It takes the options of `glm`.
@@ -146,12 +167,13 @@ def lm(formula: str, data: Any, **options: Any) -> Fit:
         >>> round(lm("mpg ~ wt", mtcars).sigma, 3)
         3.046
     """
-    return Fit._fit(
-        new_call(formula, dict(data=data, family=Gaussian, **options), least_squares=True)
-    )
+    return _fit(formula, data, Gaussian, options, "lm")
 
 
-def glm_nb(formula: str, data: Any, link: Any = "log", **options: Any) -> Fit:
+@showing_options
+def glm_nb(
+    formula: str, data: Any, link: str | Link = "log", **options: Unpack[Options]
+) -> PlainFit:
     """Fit a negative binomial model, estimating theta. R: `MASS::glm.nb`.
 
     It takes the options of `glm`. With no overdispersion it warns, and gives the Poisson fit.
@@ -161,10 +183,11 @@ def glm_nb(formula: str, data: Any, link: Any = "log", **options: Any) -> Fit:
         >>> round(fit.theta, 3), round(fit.se_theta, 3)
         (1.249, 0.157)
     """
-    return glm(formula, data, NegativeBinomial(link=link), **options)
+    return _fit(formula, data, NegativeBinomial(link=link), options)
 
 
-def multinom(formula: str, data: Any, **options: Any) -> Fit:
+@showing_options
+def multinom(formula: str, data: Any, **options: Unpack[Options]) -> Fit[pd.DataFrame]:
     """Fit a multinomial (softmax) model, with the first class as reference. R: `nnet::multinom`.
 
     It takes the options of `glm`, except an offset.
@@ -173,10 +196,10 @@ def multinom(formula: str, data: Any, **options: Any) -> Fit:
         >>> multinom("Sat ~ Cont", housing, weights="Freq").coefficients.shape
         (2, 2)
     """
-    return glm(formula, data, Multinomial(), **options)
+    return _fit(formula, data, Multinomial(), options)
 
 
-def load(path: str | os.PathLike[str]) -> Fit:
+def load(path: str | os.PathLike[str]) -> Fit[Any]:
     """Read a fit that `save` wrote. It predicts and prints as before. R: `readRDS`.
 
     No code in the file runs, and nothing is looked up among your variables. A verb that needs the

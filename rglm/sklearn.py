@@ -95,7 +95,7 @@ class GLMClassifier(ClassifierMixin, _Estimator):
         family = Binomial(self.link) if len(classes) <= 2 else Multinomial()
         response = pd.Categorical.from_codes(codes, range(len(classes)))
         self._fit(X, response, family, method=self.method, weights=_array(sample_weight))
-        self.classes_ = classes[list(map(int, self.fit_._recipe.classes))]  # those with used rows
+        self.classes_ = classes[list(map(int, self.fit_.recipe.classes))]  # those with used rows
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

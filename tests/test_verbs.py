@@ -579,11 +579,6 @@ RANDOM = {
     "check()": (check_findings, {}),
 }
 DELETIONS = ["anova(type=2)", "anova(type=3, test='F')", "drop1(test='Chisq')"]
-FIRTH_ALIAS = pytest.mark.xfail(
-    reason="A Firth fit tests z on 1 df, though I(2 * z) stays and leaves the model the same.",
-    raises=AssertionError,
-    strict=True,
-)
 
 
 def call(verb, fit):
@@ -596,9 +591,7 @@ def call(verb, fit):
 
 @pytest.mark.parametrize("kind", FITS)
 @pytest.mark.parametrize("verb", VERBS | RANDOM)
-def test_every_verb_works_or_gives_its_reason(verb, kind, request):
-    if kind == "firth" and verb in DELETIONS:
-        request.applymarker(FIRTH_ALIAS)
+def test_every_verb_works_or_gives_its_reason(verb, kind):
     check, refusals = (VERBS | RANDOM)[verb]
     if kind in refusals:
         with pytest.raises(GLMError, match=refusals[kind]):

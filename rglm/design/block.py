@@ -128,16 +128,35 @@ class Block:
 
     def grouped(self, u: Array, first: Array) -> Array:
         """X′u within each of g runs of rows, given where each starts: of shape (g, p)."""
-        starts, columns = np.append(first, self.size), self.layout.dense_columns
+        others, eliminated = self.grouped_apart(u, first)
+        if not self.layout.diagonal:
+            return others
         result = np.empty((len(first), self.layout.width))
-        result[:, columns] = np.add.reduceat(self.dense * u, first, axis=1).T
+        result[:, self.layout.others] = others
+        result[:, self.layout.diagonal.columns] = eliminated.toarray()
+        return result
+
+    def grouped_by_predictor(self, u: Array, first: Array) -> Array:
+        """The same over all coefficients, for u of shape (K, n)."""
+        return np.hstack([self.grouped(row, first) for row in np.atleast_2d(u)])
+
+    def grouped_apart(self, u: Array, first: Array) -> tuple[Array, sparse.csr_array]:
+        """The same in two parts: dense for `Layout.others`, and sparse for the rest."""
+        starts, others = np.append(first, self.size), self.layout.others
+        result, eliminated = np.empty((len(first), len(others))), sparse.csr_array((len(first), 0))
+        dense = others.searchsorted(self.layout.dense_columns)
+        result[:, dense] = np.add.reduceat(self.dense * u, first, axis=1).T
         for part, cells in self.cells.items():
             by_cell = sparse.csr_array(
                 (self._scaled(u, part), cells, starts), (len(first), part.cells)
             )
             sums = by_cell @ part.coding
-            result[:, part.columns] = sums.toarray() if sparse.issparse(sums) else sums
-        return result
+            if part is self.layout.diagonal:
+                eliminated = sparse.csr_array(sums)
+            else:
+                sums = sums.toarray() if sparse.issparse(sums) else sums
+                result[:, others.searchsorted(part.columns)] = sums
+        return result, eliminated
 
     def cross(self, w: Array | None) -> list[Any]:
         """The sums that `Layout.assemble` turns into X′WX. None stands for weights of one.
@@ -189,6 +208,13 @@ class Block:
             else:
                 entries = table[self.cells[a], self.cells[b]]
             result += (1 if a is b else 2) * self._scaled(self._scaled(entries, a), b)
+        return result
+
+    def among(self, tables: list[list[Array]], outputs: int) -> Array:
+        """Each row's covariance of η, (K, K, n), given `Design.tabulate` of the covariance of β."""
+        result = np.empty((outputs, outputs, self.size))
+        for (a, b), own in zip(combinations_with_replacement(range(outputs), 2), tables):
+            result[a, b] = result[b, a] = self.quadratic(own)
         return result
 
     def matrix(self, rows: slice | Array = slice(None)) -> Array:

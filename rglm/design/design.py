@@ -121,6 +121,18 @@ class Design:
             full[np.ix_(rows, columns)], full[np.ix_(columns, rows)] = part, part.T
         return full
 
+    def tabulate(self, matrix: Array | Bordered) -> list[list[Array]]:
+        """A symmetric matrix over all coefficients, as the tables that `Block.among` reads."""
+        if self.outputs == 1:
+            return [self.layout.tabulate(matrix)]
+        tables = []
+        for a, b in combinations_with_replacement(range(self.outputs), 2):
+            (rows, columns_a), (columns, columns_b) = self.places(a), self.places(b)
+            part = np.zeros((self.width, self.width))
+            part[np.ix_(columns_a, columns_b)] = np.asarray(matrix)[np.ix_(rows, columns)]
+            tables.append(self.layout.tabulate((part + part.T) / 2))
+        return tables
+
     def places(self, k: int) -> tuple[Array, Array]:
         """The positions of predictor k's coefficients in the flat β, and of their columns."""
         if self.copies > 1:

@@ -7,7 +7,7 @@ levels. Its sums are taken per cell, and only those are multiplied by the small 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
@@ -84,6 +84,40 @@ class Bordered(NamedTuple):
         full[self.columns, self.columns] = self.diagonal
         return full
 
+    def __matmul__(self, b: Array) -> Array:
+        """The matrix times b, of shape (p,) or (p, m)."""
+        product = np.empty(b.shape)
+        product[self.others] = self.rows @ b
+        product[self.columns] = self.rows[:, self.columns].T @ b[self.others]
+        product[self.columns] += (self.diagonal * b[self.columns].T).T
+        return product
+
+    def scaled(self, factor: float) -> "Bordered":
+        """The matrix times a number."""
+        return self._replace(rows=self.rows * factor, diagonal=self.diagonal * factor)
+
+    def select(self, kept: Array) -> "Bordered":
+        """The rows and columns at some positions, in that order."""
+        position = np.full(self.rows.shape[1], -1)
+        position[kept] = np.arange(len(kept))
+        others, columns = position[self.others] >= 0, position[self.columns] >= 0
+        return Bordered(
+            self.rows[np.ix_(others, kept)],
+            position[self.others[others]],
+            position[self.columns[columns]],
+            self.diagonal[columns],
+        )
+
+
+def diagonal_of(matrix: Array | Bordered) -> Array:
+    """The whole diagonal."""
+    if not isinstance(matrix, Bordered):
+        return matrix.diagonal()
+    diagonal = np.empty(matrix.rows.shape[1])
+    diagonal[matrix.others] = matrix.rows[np.arange(len(matrix.others)), matrix.others]
+    diagonal[matrix.columns] = matrix.diagonal
+    return diagonal
+
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -105,6 +139,11 @@ class Layout:
     diagonal: Coded | None = None
     masks: Array = field(default_factory=lambda: np.ones((1, 1), bool))
 
+    @cached_property
+    def others(self) -> Array:
+        """The positions of the columns that are not eliminated."""
+        return np.delete(np.arange(self.width), self.diagonal.columns if self.diagonal else [])
+
     def pairs(self) -> Iterator[tuple[Coded, Coded]]:
         """Each coded set with itself, then each two of them."""
         yield from zip(self.coded, self.coded)
@@ -115,7 +154,7 @@ class Layout:
         if not self.coded:
             return sums[0]
         eliminated = self.diagonal.columns if self.diagonal else np.array([], int)
-        others = np.delete(np.arange(self.width), eliminated)
+        others = self.others
         rows, diagonal = np.empty((len(others), self.width)), np.array([])
 
         def put(a: Array, b: Array, values: Any) -> None:
@@ -137,16 +176,28 @@ class Layout:
                 put(a.columns, b.columns, a.transposed @ (b.transposed @ table.T).T)
         return Bordered(rows, others, eliminated, diagonal) if self.diagonal else rows
 
-    def tabulate(self, matrix: Array) -> list[Array]:
+    def tabulate(self, matrix: Array | Bordered) -> list[Array]:
         """A symmetric p × p matrix as the tables that `Block.quadratic` reads.
 
-        This is the transpose of `assemble`: the tables have the shapes and order of its sums.
+        This is the transpose of `assemble`: the tables have the shapes and order of its sums. No
+        row is at two levels of the eliminated factor, so of its block only the diagonal is needed.
         """
+
+        def block(a: Array, b: Array) -> Array:
+            if not isinstance(matrix, Bordered):
+                return matrix[a[:, None], b]
+            if self.diagonal and a is self.diagonal.columns:
+                return block(b, a).T
+            return matrix.rows[matrix.others.searchsorted(a)[:, None], b]
+
         dense = self.dense_columns
-        tables = [matrix[dense[:, None], dense]]
-        tables += [(a.coding @ matrix[a.columns[:, None], dense]).T for a in self.coded]
+        tables = [block(dense, dense)]
+        tables += [(a.coding @ block(a.columns, dense)).T for a in self.coded]
         for a, b in self.pairs():
-            half = a.coding @ matrix[a.columns[:, None], b.columns]
+            if a is b is self.diagonal:
+                tables.append(a.coding @ diagonal_of(matrix)[a.columns])
+                continue
+            half = a.coding @ block(a.columns, b.columns)
             if a.factors is b.factors:  # a row is in the same cell of both, so only the diagonal
                 tables.append((b.coding * half).sum(axis=1))
             else:

@@ -28,6 +28,7 @@ class Rows:
     used: Array | None = None  # None for all rows
     shown: Array | None = None  # the rows of a per-row result: those used, and any padded
     share: Array | None = None  # in a sample, the weight of each used row
+    groups: tuple[Array, pd.Index] | None = None  # if sorted by group: each one's code, and labels
 
     def take(self, array: Any, start: int = 0, stop: int | None = None) -> Any:
         """The entries of a whole-table array for a run of the rows in use."""

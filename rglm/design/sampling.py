@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -91,5 +92,5 @@ def _join(a: Rows, b: Rows) -> Rows:
         return None if x is None or y is None else np.concatenate([x, y], axis=-1)
 
     fields = ("y", "weights", "offset", "trials", "share")
-    arrays = {name: both(getattr(a, name), getattr(b, name)) for name in fields}
+    arrays: dict[str, Any] = {name: both(getattr(a, name), getattr(b, name)) for name in fields}
     return Rows(None, a.count + b.count, tuple(map(both, a.values, b.values)), **arrays)

@@ -23,3 +23,8 @@ class StackedBlock(Block):
         """Of shape (p,). A vector u serves for every predictor."""
         sums = super().transposed(u)
         return sums if u.ndim == 1 else (sums * self.layout.masks).sum(axis=0)
+
+    def grouped_by_predictor(self, u: Array, first: Array) -> Array:
+        return np.sum(
+            [self.grouped(row, first) * x for row, x in zip(u, self.layout.masks)], axis=0
+        )

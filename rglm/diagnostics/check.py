@@ -11,9 +11,8 @@ from rglm.arrays import Array
 from rglm.diagnostics.collinearity import inflation
 from rglm.diagnostics.influence import Influence, on_influence
 from rglm.errors import listing
-from rglm.families import Binomial, Poisson
 from rglm.families.family import TINY
-from rglm.models.model import Model
+from rglm.models.fitted import Fitted
 from rglm.models.working import Working
 from rglm.printing.document import Part, Printable
 from rglm.printing.numbers import format_p_values
@@ -50,7 +49,7 @@ class Check(Printable):
         return ["\n".join(lines)]
 
 
-def check(fit: Model) -> Check:
+def check(fit: Fitted) -> Check:
     """Look for separation, overdispersion, excess zeros, collinearity, influence and a wrong link.
 
     Each check that applies to the family gives its figure and, if it fails, the call to try next.
@@ -60,9 +59,9 @@ def check(fit: Model) -> Check:
         >>> check(glm("breaks ~ wool * tension", warpbreaks, Poisson())).problems
         ['overdispersion']
     """
-    checks = [_separation]
-    if not fit._classes:  # the others need one residual and one leverage per row
-        checks += [_overdispersion, _zeros, _collinearity, _influence, _link]
+    checks = [_separation, _overdispersion, _zeros]
+    if fit.has_leverages:
+        checks += [_collinearity, _influence, _link]
     return Check(fit.formula, tuple(filter(None, (one(fit) for one in checks))))
 
 
@@ -71,7 +70,7 @@ def _p(value: float) -> str:
     return f"p {text[0]} {text[1:].strip()}" if text[0] == "<" else f"p = {text}"
 
 
-def _separation(fit: Model) -> Finding | None:
+def _separation(fit: Fitted) -> Finding | None:
     if not fit.family.attains_bounds:
         return None
     figure = (
@@ -79,12 +78,10 @@ def _separation(fit: Model) -> Finding | None:
         if fit.infinite
         else "every estimate is finite"
     )
-    firth = isinstance(fit.family, Binomial | Poisson) and fit.family.canonical
-    advice = 'Try update(fit, method="firth").' if firth else "Merge or drop the levels concerned."
-    return Finding("separation", bool(fit.infinite), figure, advice)
+    return Finding("separation", bool(fit.infinite), figure, fit.model.remedy_for_separation)
 
 
-def _overdispersion(fit: Model) -> Finding | None:
+def _overdispersion(fit: Fitted) -> Finding | None:
     advice = fit.family.remedies.get("overdispersion")
     if not advice or fit.df_residual < 1:
         return None
@@ -96,7 +93,7 @@ def _overdispersion(fit: Model) -> Finding | None:
         informative = not row.family.mean_is_probability or row.y @ (1 - row.y) > 0
         return np.array([*np.sum(scores, axis=1), np.sum(row.pearson_residuals**2), informative])
 
-    score, spread, pearson, informative = fit._total(sums)
+    score, spread, pearson, informative = fit.sum_rows(sums)
     if not informative or spread <= 0:
         return None
     p, ratio = special.ndtr(-score / np.sqrt(spread)), pearson / fit.df_residual
@@ -104,7 +101,7 @@ def _overdispersion(fit: Model) -> Finding | None:
     return Finding("overdispersion", bool(p < ALARM and ratio > 1.1), figure, advice)
 
 
-def _zeros(fit: Model) -> Finding | None:
+def _zeros(fit: Fitted) -> Finding | None:
     if not fit.family.is_count:
         return None
 
@@ -112,7 +109,7 @@ def _zeros(fit: Model) -> Finding | None:
         chance = row.family.distribution_function(0 * row.y, row.eta, 1.0)
         return row.block.weighted_sum(np.array([row.y == 0, chance, chance * (1 - chance)]))
 
-    observed, expected, variance = fit._total(sums)
+    observed, expected, variance = fit.sum_rows(sums)
     p = special.ndtr((expected - observed + 0.5) / np.sqrt(variance + TINY))
     advice = fit.family.remedies.get("excess zeros", "")
     figure = f"{observed:,.0f} observed and {expected:,.0f} expected ({_p(p)})"
@@ -121,12 +118,12 @@ def _zeros(fit: Model) -> Finding | None:
     )
 
 
-def _collinearity(fit: Model) -> Finding | None:
+def _collinearity(fit: Fitted) -> Finding | None:
     """Among main effects only, with a variable's powers together: the rest is by design."""
-    expansion, nodes = fit._recipe.expansion, fit._recipe.formula.variables
+    expansion, nodes = fit.recipe.expansion, fit.recipe.formula.variables
     advice = "Drop or combine predictors that say the same; see vif(fit)."
-    if fit.rank < len(fit._names):
-        aliased = listing(fit._names.delete(fit._kept))
+    if fit.rank < len(fit.parameters.names):
+        aliased = listing(fit.parameters.names.delete(fit.parameters.kept))
         return Finding("collinearity", True, f"{aliased} cannot be estimated", advice)
     groups: dict[str, Array] = {}
     for i, term in enumerate(expansion.terms):
@@ -141,7 +138,7 @@ def _collinearity(fit: Model) -> Finding | None:
     return Finding("collinearity", bool(factors.max() > MAX_INFLATION), figure, advice)
 
 
-def _influence(fit: Model) -> Finding | None:
+def _influence(fit: Fitted) -> Finding | None:
     if fit.df_residual < 2 or not fit.rank or fit.infinite:
         return None
 
@@ -154,7 +151,7 @@ def _influence(fit: Model) -> Finding | None:
             at if block.rows.used is None else block.rows.used[at]
         )
 
-    distance, row = fit._total(on_influence(fit, "check", worst), merge=max)
+    distance, row = fit.sum_rows(on_influence(fit, "check", worst), merge=max)
     # Cook's rule: leaving the row out moves the estimate to the edge of its 50% region.
     limit = max(special.fdtri(fit.rank, fit.df_residual, 0.5), 0.7)
     figure = f"the largest Cook's distance is {distance:.2g}, in {row}"
@@ -162,25 +159,27 @@ def _influence(fit: Model) -> Finding | None:
     return Finding("influential rows", bool(distance > limit), figure, advice)
 
 
-def _link(fit: Model) -> Finding | None:
+def _link(fit: Fitted) -> Finding | None:
     """Pregibon's test: the score for adding the square of the linear predictor."""
     if fit.df_residual < 2 or fit.infinite or fit.boundary:
         return None
-    beta = fit._beta
-    total, weight = fit._total(lambda row: (row.weights @ row.block.times(beta), row.weights.sum()))
+    beta = fit.estimate.beta
+    total, weight = fit.sum_rows(
+        lambda row: (row.weights @ row.block.times(beta), row.weights.sum())
+    )
 
     def square(row: Working) -> Array:
         return (row.block.times(beta) - total / weight) ** 2
 
-    explained = fit._estimate.information.solve(
-        fit._total(lambda row: row.block.transposed(row.weights * square(row)))
+    explained = fit.estimate.information.solve(
+        fit.sum_rows(lambda row: row.block.transposed(row.weights * square(row)))
     )
 
     def sums(row: Working) -> Array:
         new, u, w = square(row) - row.block.times(explained), row.scores, row.weights
         return np.array([new @ u, new**2 @ w, new**2 @ u**2, square(row) ** 2 @ w])
 
-    score, information, robust, size = fit._total(sums)
+    score, information, robust, size = fit.sum_rows(sums)
     if not information > 1e-10 * size:  # every link fits such a model equally well
         return None
     # The larger variance keeps overdispersion from passing for a wrong link.

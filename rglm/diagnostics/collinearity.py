@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array, upper_triangle
+from rglm.design.layout import Bordered
 from rglm.errors import GLMError, warn
-from rglm.models.model import Model
+from rglm.models.fitted import Fitted
 from rglm.printing.grids import frame_grid
 from rglm.printing.table import Table
 
 
-def vif(fit: Model) -> Any:
+def vif(fit: Fitted) -> Any:
     """Variance inflation factors. R: `car::vif`.
 
     If any term has several columns, the result is Fox and Monette's table of generalised factors.
@@ -22,11 +23,9 @@ def vif(fit: Model) -> Any:
         >>> vif(lm("mpg ~ wt + hp", mtcars)).round(3).to_dict()
         {'wt': 1.767, 'hp': 1.767}
     """
-    fit._refuse_classes(
-        "vif", "each class has its own variances. Use it on lm() with the same terms"
-    )
-    expansion = fit._recipe.expansion
-    assign = expansion.assign[fit._kept]
+    fit.require_leverages("vif", "Use it on lm() with the same terms.")
+    expansion = fit.recipe.expansion
+    assign = expansion.assign[fit.parameters.kept]
     groups = {term.label: assign == i for i, term in enumerate(expansion.terms) if term.parts}
     groups = {name: columns for name, columns in groups.items() if columns.any()}
     if len(groups) < 2:
@@ -40,9 +39,30 @@ def vif(fit: Model) -> Any:
     return Table.of(columns, rounding=frame_grid)
 
 
-def inflation(fit: Model, groups: dict[str, Array]) -> tuple[pd.Series, pd.Series]:
+def inflation(fit: Fitted, groups: dict[str, Array]) -> tuple[pd.Series, pd.Series]:
     """The generalised factor of each group of kept columns against the others, and its size."""
-    design, information = fit._design, fit._estimate.information
+    if isinstance(fit.estimate.information.stored, Bordered):
+        factors = [_from_determinants(fit, columns, groups) for columns in groups.values()]
+    else:
+        factors = _from_square_root(fit, groups)
+    sizes = [columns.sum() for columns in groups.values()]
+    return pd.Series(factors, list(groups)), pd.Series(sizes, list(groups))
+
+
+def _from_determinants(fit: Fitted, own: Array, groups: dict[str, Array]) -> float:
+    """Fox and Monette's (1992) ratio, which beside a large factor needs no p × p matrix."""
+    constant = np.arange(fit.rank) < fit.design.expansion.intercept
+    included = np.any(list(groups.values()), axis=0)
+
+    def log_determinant(columns: Array) -> float:
+        return fit.estimate.information.select(np.flatnonzero(constant | columns)).log_determinant
+
+    parts = log_determinant(own) + log_determinant(included & ~own)
+    return np.exp(parts - log_determinant(included) - log_determinant(constant))
+
+
+def _from_square_root(fit: Fitted, groups: dict[str, Array]) -> list[float]:
+    design, information = fit.design, fit.estimate.information
     # Work from a square root of the information, whose condition is the root of its own.
     root = np.linalg.cholesky(information.matrix).T if information.definite else information.root
     root = root @ design.basis.coordinates(np.eye(design.width)).T
@@ -59,5 +79,4 @@ def inflation(fit: Model, groups: dict[str, Array]) -> tuple[pd.Series, pd.Serie
         return 2 * np.log(np.abs(sides)).sum()
 
     own = [columns[included] for columns in groups.values()]
-    factors = [np.exp(log_volume(centred[:, x]) + log_volume(inverse[x].T)) for x in own]
-    return pd.Series(factors, list(groups)), pd.Series([x.sum() for x in own], list(groups))
+    return [np.exp(log_volume(centred[:, x]) + log_volume(inverse[x].T)) for x in own]

@@ -10,7 +10,7 @@ from scipy import special
 from rglm.arrays import Array
 from rglm.errors import GLMError
 from rglm.families.family import TINY
-from rglm.models.model import Model
+from rglm.models.fitted import Fitted
 from rglm.models.working import Working
 from rglm.printing.console import Vector
 from rglm.printing.document import Part, Printable
@@ -37,7 +37,7 @@ class DispersionTest(Printable):
         ]
 
 
-def dispersion_test(fit: Model) -> DispersionTest:
+def dispersion_test(fit: Fitted) -> DispersionTest:
     """Cameron and Trivedi's test that the variance exceeds the mean. R: `AER::dispersiontest`.
 
     The result has `statistic`, `p_value` and `estimate`. Prior weights count as frequencies.
@@ -49,8 +49,8 @@ def dispersion_test(fit: Model) -> DispersionTest:
     """
     if not fit.family.variance_is_mean:
         raise GLMError(
-            f"dispersion_test compares a Poisson fit's variance with its mean, and this family is "
-            f"{fit.family.name}. See check(fit)."
+            f"dispersion_test is for counts whose variance is their mean, as in a Poisson fit, "
+            f"and this family is {fit.family.name}. See check(fit)."
         )
 
     def moments(row: Working) -> Array:
@@ -58,7 +58,7 @@ def dispersion_test(fit: Model) -> DispersionTest:
         excess = ((row.y - mu) ** 2 - row.y) / (mu + TINY)
         return row.block.weighted_sum(np.array([np.ones_like(mu), excess, excess * excess]))
 
-    n, total, squares = fit._total(moments)
+    n, total, squares = fit.sum_rows(moments)
     with np.errstate(all="ignore"):
         statistic = float(total / np.sqrt(n * (squares - total**2 / n) / (n - 1)))
     p_value = float(special.ndtr(-statistic)) if math.isfinite(statistic) else math.nan

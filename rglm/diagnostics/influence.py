@@ -1,16 +1,18 @@
 """What each row does to the fit, from one-step approximations to leaving it out."""
 
+import math
 from collections.abc import Callable
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from rglm.arrays import Array
 from rglm.errors import choice
-from rglm.families import NegativeBinomial
-from rglm.models.covariance import standard_errors
-from rglm.models.model import Model
+from rglm.models.covariance import ModelBased
+from rglm.models.estimand import OfCoefficients
+from rglm.models.fitted import Fitted
 from rglm.models.working import Working
 
 
@@ -45,14 +47,14 @@ class Influence(NamedTuple):
 
 
 def on_influence(
-    fit: Model, verb: str, function: Callable[[Influence], Any]
+    fit: Fitted, verb: str, function: Callable[[Influence], Any]
 ) -> Callable[[Working], Any]:
     """A function of `Influence` as one of `Working`."""
-    fit._refuse_classes(verb, "a row has several residuals, and no single leverage")
-    inverse = fit._estimate.information.inverse
+    fit.require_leverages(verb)
+    inverse = fit.estimate.information.inverse_entries
     # A model has two layouts at most: on few rows, every column is dense.
     tables = {
-        bool(x.layout.coded): x.layout.tabulate(inverse) for x in {fit._design, fit._everywhere}
+        bool(x.layout.coded): x.layout.tabulate(inverse) for x in {fit.design, fit.complete_design}
     }
     constants = fit.rank, fit.deviance, fit.df_residual, fit.dispersion
 
@@ -63,11 +65,13 @@ def on_influence(
     return of_rows
 
 
-def _per_row(fit: Model, verb: str, function: Callable[[Influence], Any], names: Any = None) -> Any:
-    return fit._per_row(on_influence(fit, verb, function), names)
+def _per_row(
+    fit: Fitted, verb: str, function: Callable[[Influence], Any], names: Any = None
+) -> Any:
+    return fit.per_row(on_influence(fit, verb, function), names)
 
 
-def hatvalues(fit: Model) -> Any:
+def hatvalues(fit: Fitted) -> "pd.Series[float]":
     """Each row's leverage. R: `hatvalues`.
 
     Examples:
@@ -77,7 +81,7 @@ def hatvalues(fit: Model) -> Any:
     return _per_row(fit, "hatvalues", attrgetter("hat"))
 
 
-def cooks_distance(fit: Model) -> Any:
+def cooks_distance(fit: Fitted) -> "pd.Series[float]":
     """Cook's distance for each row. R: `cooks.distance`.
 
     Examples:
@@ -87,7 +91,7 @@ def cooks_distance(fit: Model) -> Any:
     return _per_row(fit, "cooks_distance", attrgetter("cooks"))
 
 
-def rstandard(fit: Model, type: str = "deviance") -> Any:
+def rstandard(fit: Fitted, type: Literal["deviance", "pearson"] = "deviance") -> "pd.Series[float]":
     """Deviance or Pearson residuals, standardised by leverage and dispersion. R: `rstandard`.
 
     Examples:
@@ -98,14 +102,14 @@ def rstandard(fit: Model, type: str = "deviance") -> Any:
     return _per_row(fit, "rstandard", lambda x: x.standardised(residuals(x.row)))
 
 
-def rstudent(fit: Model) -> Any:
+def rstudent(fit: Fitted) -> "pd.Series[float]":
     """Residuals studentised as if each row were left out. R: `rstudent`.
 
     Examples:
         >>> round(float(rstudent(lm("mpg ~ wt", mtcars)).max()), 3)
         2.538
     """
-    scaled = fit.family.estimates_dispersion or isinstance(fit.family, NegativeBinomial)  # as in R
+    scaled = fit.style.studentises(fit)
 
     def studentised(x: Influence) -> Array:
         residuals = x.row.deviance_residuals
@@ -115,7 +119,7 @@ def rstudent(fit: Model) -> Any:
     return _per_row(fit, "rstudent", studentised)
 
 
-def dffits(fit: Model) -> Any:
+def dffits(fit: Fitted) -> "pd.Series[float]":
     """The scaled change in each row's own prediction when it is left out. R: `dffits`.
 
     Examples:
@@ -127,7 +131,7 @@ def dffits(fit: Model) -> Any:
     )
 
 
-def dfbeta(fit: Model) -> Any:
+def dfbeta(fit: Fitted) -> pd.DataFrame:
     """How much each coefficient falls when each row is left out. R: `dfbeta`.
 
     Examples:
@@ -137,7 +141,7 @@ def dfbeta(fit: Model) -> Any:
     return _coefficient_changes(fit, "dfbeta", False)
 
 
-def dfbetas(fit: Model) -> Any:
+def dfbetas(fit: Fitted) -> pd.DataFrame:
     """`dfbeta` in standard errors. R: `dfbetas`.
 
     Examples:
@@ -147,13 +151,16 @@ def dfbetas(fit: Model) -> Any:
     return _coefficient_changes(fit, "dfbetas", True)
 
 
-def _coefficient_changes(fit: Model, verb: str, scaled: bool) -> Any:
-    response = fit._to_coefficients(fit._estimate.information.inverse).T[fit._kept]
+def _coefficient_changes(fit: Fitted, verb: str, scaled: bool) -> Any:
+    fit.require_leverages(verb)
+    parameters, unscaled = fit.parameters, ModelBased(fit.estimate.information, 1.0, df=math.inf)
+    response = parameters.from_engine(unscaled.matrix).T[parameters.kept]
     if scaled:
-        response = response / standard_errors(fit, dispersion=1.0)[fit._kept, None]
+        variances = OfCoefficients(parameters).variances(unscaled)[parameters.kept]
+        response = response / np.sqrt(variances)[:, None]
 
     def changes(x: Influence) -> Array:
         pull = np.nan_to_num(np.sqrt(x.row.weights) * x.row.deviance_residuals / x.rest)
         return x.row.block.times(response) * (pull / x.sigma if scaled else pull)
 
-    return _per_row(fit, verb, changes, fit._names[fit._kept])
+    return _per_row(fit, verb, changes, fit.parameters.names[fit.parameters.kept])

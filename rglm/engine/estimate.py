@@ -10,7 +10,6 @@ from rglm.design.basis import Basis
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine import rank
-from rglm.engine.firth import FirthLikelihood
 from rglm.engine.information import Information
 from rglm.engine.likelihood import Likelihood, working_weights
 from rglm.engine.maximum import maximise
@@ -61,54 +60,58 @@ class Estimate:
 
 @np.errstate(all="ignore")  # a wild step is judged by its deviance
 def estimate(
-    design: Design, family: Distribution, control: Control, start: Array | None = None
+    design: Design,
+    family: Distribution,
+    control: Control,
+    start: Array | None = None,
+    objective: type[Likelihood] = Likelihood,
 ) -> Estimate:
-    """Maximise the likelihood. `start` is in the design's coordinates."""
-    if control.firth or design.outputs > 1:  # R's glm fits neither
+    """Maximise the likelihood, or a penalised one. `start` is in the design's coordinates."""
+    if objective.penalised or design.outputs > 1:  # R's glm fits neither
         if control.like_r and design.count <= EXACT_ROWS:
             control = replace(control, epsilon=control.epsilon * EXACT)
         control = replace(control, like_r=False)
     try:
-        found = _fit(design, family, control, start, check_rank=True)
+        found = _fit(objective(design, family), control, start, check_rank=True)
     except IllConditioned:
         conditioned = rank.condition(design)
         start = None if start is None else _rebased(start, design, conditioned)
-        found = _fit(conditioned, family, control, start, check_rank=False)
+        found = _fit(objective(conditioned, family), control, start, check_rank=False)
         found = replace(found, route=_conditioning(conditioned.basis) + found.route)
 
     interior = found.converged and not found.on_boundary
     if interior and design.outputs == 1 and not found.information.well_conditioned:
-        return _refine(found, control)
+        return _refine(found, control, objective)
     return found
 
 
-def _refine(found: Estimate, control: Control) -> Estimate:
+def _refine(found: Estimate, control: Control, objective: type[Likelihood]) -> Estimate:
     """Fit again where it is the working weights that are so uneven that X′WX has lost digits."""
     weight = partial(working_weights, family=found.family, beta=found.beta)
     whitened = rank.whiten(found.design, weight)
     if whitened is None:  # weights have underflowed, so nothing shows that this is the maximum
         return replace(found, converged=False)
     start, quiet = _rebased(found.beta, found.design, whitened), replace(control, trace=False)
-    refined = _fit(whitened, found.family, quiet, start, check_rank=False)
+    refined = _fit(objective(whitened, found.family), quiet, start, check_rank=False)
     more = [name for name in refined.route if name != GIVEN_START]
     route = (*found.route, "weighted QR whitening", *more)
     return replace(refined, iterations=found.iterations, route=route)
 
 
 def _fit(
-    design: Design, family: Distribution, control: Control, given: Array | None, check_rank: bool
+    likelihood: Likelihood, control: Control, given: Array | None, check_rank: bool
 ) -> Estimate:
     """The fit in the design's own coordinates."""
-    likelihood = FirthLikelihood(design, family) if control.firth else Likelihood(design, family)
+    design, family = likelihood.design, likelihood.family
     start = None
     if given is None and not control.follows_r(design.count):
         start = warm_start(likelihood)
     solution = maximise(likelihood, start or cold_start(likelihood, given, check_rank), control)
 
     for_errors, deviance, penalty = solution.for_errors, solution.deviance, 0.0
-    if control.firth:
+    if likelihood.penalised:
         for_errors = Likelihood(design, family).at(solution.beta)
-        deviance, penalty = for_errors.deviance, -for_errors.information.log_determinant
+        deviance, penalty = for_errors.deviance, likelihood.penalty(for_errors)
     elif not family.loss_is_deviance:
         deviance = _deviance(design, family, solution.beta)
         penalty = solution.deviance - deviance

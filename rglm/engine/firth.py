@@ -19,10 +19,13 @@ class FirthLikelihood(Likelihood):
 
     penalised = True
 
+    def penalty(self, unpenalised: Iterate) -> float:
+        return -unpenalised.information.log_determinant
+
     def at(self, beta: Array, reuse: Information | None = None) -> Iterate:
         design, family = self.design, self.family
         unpenalised = Likelihood(design, family).at(beta)
-        tables = design.layout.tabulate(unpenalised.information.inverse)
+        tables = design.layout.tabulate(unpenalised.information.inverse_entries)
 
         def sums(block: Block) -> tuple[Array, list[Array] | None]:
             mu, slope = family.link.mean_and_slope(block.predictor(beta))
@@ -39,7 +42,7 @@ class FirthLikelihood(Likelihood):
         information = unpenalised.information if cross is None else factored(design.assemble(cross))
         return self.with_step(
             beta,
-            deviance=unpenalised.deviance - unpenalised.information.log_determinant,
+            deviance=unpenalised.deviance + self.penalty(unpenalised),
             dispersion=1.0,
             score=unpenalised.score + adjustment,
             information=information,

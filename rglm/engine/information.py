@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from rglm.arrays import Array
-from rglm.design.layout import Bordered
+from rglm.design.layout import Bordered, diagonal_of
 
 MAX_INFLATION = 1e8  # of any variance by collinearity; past it, X′WX has lost half its digits
 RIDGES = 10.0 ** np.arange(-15, 3)  # shares of the diagonal: from rounding error to dominance
@@ -44,9 +44,18 @@ class Information:
         """A in full."""
         return self._matrix
 
+    @property
+    def stored(self) -> Array | Bordered:
+        """A as it is held, which serves for products: A @ b."""
+        return self._matrix
+
     def scaled(self, factor: float) -> "Information":
         """A times a number."""
         return Information(self.matrix * factor)
+
+    def select(self, kept: Array) -> "Information":
+        """The rows and columns of A at some positions."""
+        return Information(self.matrix[np.ix_(kept, kept)])
 
     def solve(self, b: Array) -> Array:
         """A⁻¹b, for b of shape (p,) or (p, m)."""
@@ -60,6 +69,11 @@ class Information:
     def inverse(self) -> Array:
         """A⁻¹ in full."""
         return self._inverse_root @ self._inverse_root.T
+
+    @property
+    def inverse_entries(self) -> Array | Bordered:
+        """A⁻¹ wherever A itself can differ from zero: all that x′A⁻¹x needs for a row x."""
+        return self.inverse
 
     @cached_property
     def variances(self) -> Array:
@@ -92,8 +106,7 @@ class BorderedInformation(Information):
     def __init__(self, matrix: Bordered) -> None:
         self.bordered, others, columns = matrix, matrix.others, matrix.columns
         corner, border = matrix.rows[:, others], matrix.rows[:, columns]
-        self.diagonal = np.empty(matrix.rows.shape[1])
-        self.diagonal[others], self.diagonal[columns] = corner.diagonal(), matrix.diagonal
+        self.diagonal = diagonal_of(matrix)
         self.pivots = np.maximum(matrix.diagonal, LEAST_PIVOT)
         self.slopes = border / self.pivots
         self._factor(corner - self.slopes @ border.T, corner.diagonal())
@@ -103,6 +116,16 @@ class BorderedInformation(Information):
     def matrix(self) -> Array:
         return np.asarray(self.bordered)
 
+    @property
+    def stored(self) -> Bordered:
+        return self.bordered
+
+    def scaled(self, factor: float) -> Information:
+        return BorderedInformation(self.bordered.scaled(factor))
+
+    def select(self, kept: Array) -> Information:
+        return BorderedInformation(self.bordered.select(kept))
+
     def solve(self, b: Array) -> Array:
         others, columns = self.bordered.others, self.bordered.columns
         x = np.empty(b.shape)
@@ -111,7 +134,7 @@ class BorderedInformation(Information):
         return x
 
     @cached_property
-    def _low_rank(self) -> Array:
+    def low_rank(self) -> Array:
         """L, of shape (p, p − q), such that A⁻¹ is LL′ plus D⁻¹ in D's place."""
         factor = np.empty((len(self.diagonal), len(self.root)))
         factor[self.bordered.others] = self._inverse_root
@@ -120,13 +143,19 @@ class BorderedInformation(Information):
 
     @cached_property
     def inverse(self) -> Array:
-        inverse = self._low_rank @ self._low_rank.T
+        inverse = self.low_rank @ self.low_rank.T
         np.fill_diagonal(inverse, self.variances)
         return inverse
 
     @cached_property
+    def inverse_entries(self) -> Bordered:
+        others, columns = self.bordered.others, self.bordered.columns
+        rows = self.low_rank[others] @ self.low_rank.T
+        return Bordered(rows, others, columns, self.variances[columns])
+
+    @cached_property
     def variances(self) -> Array:
-        variances = np.einsum("ij,ij->i", self._low_rank, self._low_rank)
+        variances = np.einsum("ij,ij->i", self.low_rank, self.low_rank)
         variances[self.bordered.columns] += 1 / self.pivots
         return variances
 

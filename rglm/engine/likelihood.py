@@ -116,6 +116,10 @@ class Likelihood:
             return replace(self, observed=False).at(beta)
         return iterate
 
+    def penalty(self, unpenalised: Iterate) -> float:
+        """What a penalised likelihood adds to the deviance of this iterate."""
+        return 0.0
+
     def from_means(self, common_mean: Array | None = None) -> Iterate:
         """A start from means close to the responses, as in R, or from one mean for all rows.
 

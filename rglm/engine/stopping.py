@@ -48,14 +48,12 @@ class Control:
         epsilon: The tolerance for the relative change in deviance.
         maxit: The most iterations.
         trace: Whether to print each iteration's deviance.
-        firth: Whether to add Firth's penalty.
         like_r: Whether to take R's steps wherever the data is small enough.
     """
 
     epsilon: float = R_EPSILON
     maxit: int = 200
     trace: bool = False
-    firth: bool = False
     like_r: bool = True
 
     def follows_r(self, rows: int) -> bool:

@@ -1,6 +1,7 @@
 """Links and families: pure mathematics on arrays."""
 
 import re
+from typing import Any
 
 from rglm.errors import GLMError, choice
 from rglm.families.binomial import Binomial, QuasiBinomial
@@ -8,7 +9,7 @@ from rglm.families.continuous import Gamma, Gaussian, InverseGaussian
 from rglm.families.counts import NegativeBinomial, Poisson, QuasiPoisson
 from rglm.families.distribution import Distribution, FormulaPart
 from rglm.families.family import Family
-from rglm.families.links import Link
+from rglm.families.links import LINKS, Link
 from rglm.families.multinomial import Multinomial
 from rglm.families.quasi import Quasi, Tweedie
 
@@ -30,6 +31,7 @@ __all__ = [
     "Tweedie",
 ]
 
+FamilyArgument = Distribution | type[Distribution] | str
 BUILT_IN: dict[str, type[Distribution]] = {
     name.lower(): globals()[name]
     for name in __all__
@@ -37,7 +39,7 @@ BUILT_IN: dict[str, type[Distribution]] = {
 }
 
 
-def as_family(family: Distribution | type[Distribution] | str) -> Distribution:
+def as_family(family: FamilyArgument) -> Distribution:
     """A family from an instance, a class, or R's name for it."""
     if isinstance(family, str):
         name, bracket, arguments = family.strip().partition("(")
@@ -55,6 +57,23 @@ def as_family(family: Distribution | type[Distribution] | str) -> Distribution:
     if not isinstance(family, Distribution):
         raise GLMError(f"family must be one of rglm's, such as Poisson(), not {family!r}.")
     return family
+
+
+def describe_family(family: Distribution) -> dict[str, Any]:
+    """A built-in family as plain data, from which `rebuild_family` makes it again."""
+    name = type(family).__name__
+    if BUILT_IN.get(name.lower()) is not type(family):
+        raise GLMError(f"The model uses your own family {name}, which a file cannot hold.")
+    record = {"name": name, "arguments": family.arguments()}
+    is_named = "link" in family.arguments()
+    if is_named and family.link is not LINKS.get(family.link.name):
+        link = f"{type(family.link).__name__} ({family.link.name})"
+        raise GLMError(f"The model uses your own link {link}, which a file cannot hold.")
+    return record
+
+
+def rebuild_family(record: dict[str, Any]) -> Distribution:
+    return BUILT_IN[record["name"].lower()](**record["arguments"])
 
 
 def _in_python(arguments: str) -> str:

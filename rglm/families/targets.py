@@ -13,8 +13,9 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.families.links import LINKS, Link
 
-# The names of the built-in distributions' targets.
-TargetName = Literal["link", "response", "probs", "class"]
+# The names of the built-in distributions' targets. The first kind has the shape of the mean.
+MeanTarget = Literal["link", "response"]
+TargetName = MeanTarget | Literal["probs", "class"]
 
 
 class Scale(NamedTuple):

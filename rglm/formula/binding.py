@@ -22,8 +22,18 @@ from rglm.formula.values import Matrix, entries
 WHOLE_PARAMETERS = {"knots", "Boundary_knots", "breaks", "levels", "labels", "exclude", "contr"}
 
 
-def bind(roots: Sequence[Node], data: Data, captured: Mapping[str, Any]) -> tuple[Data, Memory]:
-    """The data with the caller's vectors as more columns, and a memory that holds the rest."""
+def bind(
+    roots: Sequence[Node],
+    data: Data,
+    variables: Mapping[str, Any],
+    arrays: Mapping[str, Any] | None = None,
+) -> tuple[Data, Memory]:
+    """The data with the caller's vectors as more columns, and a memory that holds the rest.
+
+    `arrays` are arguments such as the weights, which are columns even if their length is wrong.
+    """
+    arrays = arrays or {}
+    captured = {**variables, **arrays}
     memory = Memory(functions={name: x for name, x in captured.items() if callable(x)})
     columns: dict[str, Any] = {}
 
@@ -41,9 +51,8 @@ def bind(roots: Sequence[Node], data: Data, captured: Mapping[str, Any]) -> tupl
                 isinstance(parent, Call) and parent.function == "[" and parent.args[0] is node
             )
             value = _named(captured[key], data) if is_indexed else None
-            value = value or data.adopt(captured[key], key)
-            # An argument such as (weights) is a column even if its length is wrong.
-            is_column = np.shape(entries(value))[-1:] == data.index.shape or key.startswith("(")
+            value = value or data.adopt(captured[key], key, per_row=key in arrays)
+            is_column = np.shape(entries(value))[-1:] == data.index.shape or key in arrays
             (columns if is_column else memory.constants)[key] = value
         else:
             for child, is_whole in zip(node.children, _used_whole(node)):

@@ -162,16 +162,18 @@ class Data:
         """A row's label, for a message."""
         return f"row {self.index[position : position + 1].tolist()[0]!r}"
 
-    def adopt(self, vector: Any, name: str) -> Any:
-        """Read a value that comes from outside the table. A Series is matched by its index."""
+    def adopt(self, vector: Any, name: str, per_row: bool = False) -> Any:
+        """Read a value that comes from outside the table.
+
+        A Series is matched by its index, if it is long enough or must have a value `per_row`.
+        """
         if isinstance(vector, date | timedelta | np.datetime64 | np.timedelta64):
             return moment(vector)
         if np.isscalar(vector) or (isinstance(vector, np.ndarray) and not vector.ndim):
             return np.asarray(vector).item()
-        argument = name.startswith("(")  # such as (weights), which must have a value per row
         if isinstance(vector, pd.Series | pd.DataFrame):
-            if argument or len(vector) >= len(self.index) > 0:
-                vector = self._aligned(vector, name.strip("()") if argument else name)
+            if per_row or len(vector) >= len(self.index) > 0:
+                vector = self._aligned(vector, name.strip("()") if per_row else name)
         elif name == "(subset)" and isinstance(vector, pd.Index) and vector.dtype != bool:
             vector = self.index.isin(vector)
         elif isinstance(vector, Set):

@@ -117,8 +117,8 @@ class Partitions(Data):
         keys = [self.keys[name] for name in dict.fromkeys(names) if name in self.keys]
         return self.lazy[keys or list(self.keys.values())[:1]]
 
-    def adopt(self, vector: Any, name: str) -> Any:
-        if hasattr(vector, "dask") or name.startswith("(") or np.size(vector) > 1000:
+    def adopt(self, vector: Any, name: str, per_row: bool = False) -> Any:
+        if hasattr(vector, "dask") or per_row or np.size(vector) > 1000:
             raise DataError(
                 f"With a Dask frame, give {name.strip('()')} as a column's name or an expression."
             )

@@ -1,6 +1,7 @@
 """What becomes of a new row whose level the fit never saw."""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from rglm.arrays import Array
 from rglm.errors import DataError, listing
 from rglm.formula.values import Factor
 
-POLICIES = ("error", "nan", "reference")
+Policy = Literal["error", "nan", "reference"]
 
 
 def settle_unseen(

@@ -10,9 +10,9 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from rglm.arrays import Array
 from rglm.errors import GLMError, choice
-from rglm.families import Gamma, Gaussian, Link
+from rglm.families import Link
+from rglm.families.targets import MeanTarget, Scale
 from rglm.formula.misread import NUMBER
 from rglm.inference.grid import ReferenceGrid
 from rglm.inference.multiplicity import ADJUSTMENTS, adjusted
@@ -22,21 +22,23 @@ from rglm.inference.predictors import (
     names_in,
     term_names,
 )
-from rglm.inference.scales import scale_of_means
-from rglm.models.model import Model
-from rglm.models.wald import Wald, delta
+from rglm.models.covariance import Covariance
+from rglm.models.estimand import Estimand, Wald
+from rglm.models.fitted import Fitted
+from rglm.models.scales import scale_of_means
+from rglm.models.vcov_argument import VcovArgument
 from rglm.printing.grids import means_grid
 from rglm.printing.table import GroupedTable, Table
 
 
 def emmeans(
-    fit: Model,
+    fit: Fitted,
     specs: Any,
     by: Any = None,
     at: Mapping[str, Any] | None = None,
-    type: str = "link",
+    type: MeanTarget = "link",
     level: float = 0.95,
-    vcov: Any = None,
+    vcov: VcovArgument = None,
 ) -> "MarginalMeans":
     """Means of the predictions over a grid of the predictors. R: `emmeans::emmeans`.
 
@@ -50,7 +52,7 @@ def emmeans(
         at: Values for predictors, such as `{"age": [30, 60]}`.
         type: "link", or "response" to transform back.
         level: The coverage of the intervals.
-        vcov: A covariance matrix, or a name such as "HC3".
+        vcov: A covariance matrix, a name such as "HC3", or clusters such as "~ id".
 
     Examples:
         >>> means = emmeans(lm("breaks ~ wool + tension", warpbreaks), "tension")
@@ -60,28 +62,33 @@ def emmeans(
         [0.0336, 0.0011, 0.4474]
     """
     choice("type", type, ("link", "response"))
-    names = names_in(fit, fit._recipe.formula.offsets)
+    names = names_in(fit, fit.recipe.formula.offsets)
     names = list(dict.fromkeys(term_names(fit) + names))
     if isinstance(specs, str) and specs not in names:
         specs, _, given = specs.rpartition("~")[2].partition("|")
         specs, by = _split(specs), by or _split(given)
-    allowed = names + [fit._response] * bool(fit._classes)
+    allowed = names + [fit.response] * bool(fit.family.classes)
     by = [known(name, allowed) for name in _listed(by)]
     specs = [known(name, allowed) for name in _listed(specs) if name not in by]
     grid = ReferenceGrid(
         fit, describe(fit, names), {known(k, names): v for k, v in (at or {}).items()}
     )
-    cells, rows = grid.means([name for name in specs + by if name in names])
-    if classes := fit._classes:
-        by += [] if fit._response in specs + by else [fit._response]
+    cells, means = grid.means([name for name in specs + by if name in names])
+    if classes := fit.family.classes:
+        by += [] if fit.response in specs + by else [fit.response]
         cells = cells.loc[cells.index.repeat(len(classes))].reset_index(drop=True)
-        cells[fit._response] = pd.Categorical(np.resize(classes, len(cells)), classes)
+        cells[fit.response] = pd.Categorical(np.resize(classes, len(cells)), classes)
         order = np.lexsort([pd.factorize(cells[name])[0] for name in specs + by])
-        cells, rows = cells.iloc[order][specs + by].reset_index(drop=True), rows[order]
+        cells, means = cells.iloc[order][specs + by].reset_index(drop=True), means[order]
     if not specs:
         cells.insert(0, "1", "overall")
     averaged = [x for x in names if x not in specs + by and len(grid.values[x]) > 1]
-    return _Means(fit, cells, rows, by, averaged, type == "response", vcov).table(level)
+    link = scale_of_means(fit)
+    low, high = fit.family.eta_range if fit.has_leverages else Scale().limits
+    means = means.on(Scale(link, (max(low, link.floor), high)))
+    return _Means(fit, cells, means, by, averaged, type == "response", fit.covariance(vcov)).table(
+        level
+    )
 
 
 def _split(text: str) -> list[str]:
@@ -94,53 +101,39 @@ def _listed(names: Any) -> list[str]:
 
 @dataclass(frozen=True)
 class _Means:
-    fit: Model
+    fit: Fitted
     cells: pd.DataFrame
-    rows: Array  # see `ReferenceGrid.means`
+    means: Estimand
     by: list[str]
     averaged: list[str]
     transform_back: bool
-    vcov: Any
+    covariance: Covariance
 
     @property
     def link(self) -> Link:
-        return scale_of_means(self.fit)
+        return self.means.scale.link
 
-    def wald(self, rows: Array) -> Wald:
-        """NaN where the data does not determine the estimate."""
-        fit = self.fit
-        df = fit.df_residual if isinstance(fit.family, Gaussian | Gamma) else math.inf
-        gradients, aliased = rows[:, 1 : fit.rank + 1], rows[:, fit.rank + 1 :]
-        wald = delta(fit, rows[:, 0], gradients, self.vcov, fit.rank if fit._classes else df)
-        gaps = np.where((np.abs(aliased) > 1e-7).any(axis=1), np.nan, 0)
-        return Wald(wald.estimate + gaps, wald.error + gaps, wald.df)
+    def wald(self, estimand: Estimand) -> Wald:
+        return estimand.wald(self.covariance)._replace(df=self.fit.style.means_df(self.fit))
 
     def notes(self, scale: str, note: str, units: str) -> str:
         averaged = f"Results are averaged over the levels of: {', '.join(self.averaged)} "
         plain = f"Results are given on the {units} (not the response) scale. "
         lines = [
             averaged * bool(self.averaged),
-            plain * (self.link.name != "identity" and not scale),
+            "" if self.link.is_identity or scale else plain,
         ]
         return "\n" + "\n".join(filter(None, [*lines, note, scale]))
 
     def table(self, level: float) -> "MarginalMeans":
-        wald, link, family = self.wald(self.rows), self.link, self.fit.family
-        estimate, error, ends = wald.estimate, wald.error, np.array(wald.interval(level))
-        name = "prob" if self.fit._classes else "emmean"
-        scale = ""
-        if self.transform_back and link.name != "identity":
-            name = "prob" if family.mean_is_probability else "response"
-            name = "rate" if family.variance_is_mean and link.name == "log" else name
-            with np.errstate(all="ignore"):
-                estimate, error = link.inverse(estimate), error * np.abs(link.derivative(estimate))
-                ends = np.sort(
-                    link.inverse(
-                        np.clip(ends, max(family.eta_range[0], link.floor), family.eta_range[1])
-                    ),
-                    axis=0,
-                )
+        wald, link = self.wald(self.means), self.link
+        name, scale = "prob" if self.fit.family.has_classes else "emmean", ""
+        if self.transform_back and not link.is_identity:
+            name = self.fit.style.mean_column(self.fit, link)
             scale = f"Intervals are back-transformed from the {link.name} scale "
+        else:
+            wald = wald._replace(scale=Scale())
+        estimate, error, *ends = wald.mapped_back(level)
         limits = ("asymp.LCL", "asymp.UCL") if wald.df == math.inf else ("lower.CL", "upper.CL")
         columns = self.cells.assign(
             **{name: estimate, "SE": error, "df": wald.df + 0 * error}, **dict(zip(limits, ends))
@@ -165,13 +158,13 @@ class _Means:
                 for i, j in combinations(range(size), 2)
             ]
         ).T
-        wald = self.wald(self.rows[first] - self.rows[second])
+        wald = self.wald(self.means[first] - self.means[second])
         statistic, p = wald.test()
         count = size * (size - 1) // 2
         p, note = adjusted(
             statistic, p.reshape(-1, count), adjust if count > 1 else "none", wald.df
         )
-        ratios = self.transform_back and self.link.name in ("log", "logit")
+        ratios = self.link.ratio if self.transform_back else None
         bracketed = [f"({name})" if re.search(r"[-+*/]", name) else name for name in names]
         contrasts = [
             f"{bracketed[i]} {'/' if ratios else '-'} {bracketed[j]}" for i, j in zip(first, second)
@@ -181,9 +174,8 @@ class _Means:
         }
         if ratios:
             ratio = np.exp(wald.estimate)
-            name = "ratio" if self.link.name == "log" else "odds.ratio"
             columns |= {
-                name: ratio,
+                ratios.column: ratio,
                 "SE": ratio * wald.error,
                 "df": wald.df + 0 * ratio,
                 "null": 1.0,
@@ -191,8 +183,10 @@ class _Means:
         else:
             columns |= {"estimate": wald.estimate, "SE": wald.error, "df": wald.df + 0 * wald.error}
         columns |= {f"{wald.letter}.ratio": statistic, "p.value": p.ravel()}
-        units = self.link.name.replace("logit", "log odds ratio")
-        footer = self.notes(f"Tests are performed on the {units} scale " * ratios, note, units)
+        units = self.link.ratio.scale if self.link.ratio else self.link.name
+        footer = self.notes(
+            f"Tests are performed on the {units} scale " if ratios else "", note, units
+        )
         table = GroupedTable.of(columns, footer=footer, rounding=means_grid)
         table.grouped_by = self.by
         return table

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
+from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.design.rows import Rows
 from rglm.errors import GLMError
@@ -20,11 +22,10 @@ from rglm.formula.syntax import Node
 from rglm.formula.values import numeric
 from rglm.inference.predictors import (
     Predictor,
-    mean_prediction,
     names_in,
 )
-from rglm.models.model import Model
-from rglm.models.wald import engine_gradient
+from rglm.models.estimand import Estimand
+from rglm.models.fitted import Fitted
 
 MAX_GRID = 100_000
 
@@ -32,17 +33,18 @@ MAX_GRID = 100_000
 class ReferenceGrid:
     """Every combination of the predictors' values. It is built for one term at a time."""
 
-    def __init__(self, fit: Model, predictors: dict[str, Predictor], at: Mapping[str, Any]) -> None:
+    def __init__(
+        self, fit: Fitted, predictors: dict[str, Predictor], at: Mapping[str, Any]
+    ) -> None:
         self.fit, self.predictors = fit, predictors
         self.values = {name: p.values or [p.mean] for name, p in predictors.items()}
         self.values |= {name: np.ravel(values).tolist() for name, values in at.items()}
 
-    def means(self, names: list[str]) -> tuple[pd.DataFrame, Array]:
-        """These predictors' cells, the first varying fastest, and a row of numbers for each.
+    def means(self, names: list[str]) -> tuple[pd.DataFrame, Estimand]:
+        """These predictors' cells, the first varying fastest, and the mean in each.
 
-        A row has the mean, its gradient, and its weight on each combination that is aliased. All
-        are linear, so the row of a contrast is the difference of two. A multinomial model has a
-        row per class in each cell.
+        With one linear predictor it is the mean of that. Otherwise it is the mean response, and
+        where that has a value per class, so has each cell.
         """
         cells, fit = self._cells(names), self.fit
         frame = pd.DataFrame(cells, columns=names)
@@ -50,31 +52,34 @@ class ReferenceGrid:
             if np.isnan(self.predictors[name].mean):
                 labels = [label(x) for x in self.values[name]]
                 frame[name] = pd.Categorical([label(x) for x in frame[name]], labels)
-        if fit._classes:  # probabilities do not add up term by term
+        if not fit.has_leverages:  # the mean response does not add up term by term
             others = [name for name in self.values if name not in names]
-            rest = self._cells(others)
+            rest, target = self._cells(others), fit.family.targets["response"]
             tables = (self._data(names + others, [cell + more for more in rest]) for cell in cells)
-            rows = np.vstack(
-                [mean_prediction(fit, fit._design.on(fit._recipe.new_rows(x))) for x in tables]
-            )
-            return frame, rows
-        expansion, formula = fit._recipe.expansion, fit._recipe.formula
-        columns = []
-        for i, term in enumerate(expansion.terms):
-            own, alone = (
-                names_in(fit, [formula.variables[p.variable] for p in term.parts]),
-                expansion.select([i]),
-            )
-            design = Design(fit._recipe.new_rows(self._data(own, self._cells(own)), alone), alone)
-            columns.append(self._average(design.array(lambda block: block.matrix()), own, names))
-        x = np.vstack([np.empty((0, len(cells))), *columns]).T
-        gradients = engine_gradient(fit, x)
-        estimates = gradients @ fit._estimate.beta + self._offset(names)
-        null = (
-            np.zeros((0, x.shape[1])) if fit._design.basis.null is None else fit._design.basis.null
-        )
-        aliased = x @ null.T / (np.abs(x).max(axis=0) @ np.abs(null.T) + 1)
-        return frame, np.column_stack([estimates, gradients, aliased])
+            means = [fit.average(target, fit.recipe.new_rows(table)) for table in tables]
+            return frame, Estimand.joined(means)
+        columns = [self._term_means(i, names) for i in range(len(fit.recipe.expansion.terms))]
+        estimand = fit.combination(np.hstack([np.empty((len(cells), 0)), *columns]))
+        return frame, replace(estimand, value=estimand.value + self._offset(names))
+
+    def _term_means(self, number: int, names: list[str]) -> Array:
+        """A term's columns in each cell of `names`, averaged over its other predictors."""
+        recipe = self.fit.recipe
+        alone = recipe.expansion.select([number])
+        own = names_in(self.fit, [recipe.formula.variables[i] for i in alone.used])
+        shared, averaged = self._split(own, names)
+        cells, run = self._cells(averaged + shared), len(self._cells(averaged))
+        design = Design(recipe.new_rows(self._data(averaged + shared, cells), alone), alone)
+        self._require_defined(design.count, own)
+
+        def sums(block: Block) -> Array:
+            """X′1 for each run of rows, which needs no row of X itself."""
+            runs, first = np.unique(np.arange(block.start, block.stop) // run, return_index=True)
+            result = np.zeros((len(cells) // run, design.width))
+            result[runs] = block.grouped(np.ones(block.size), first)
+            return result
+
+        return self._in_cells(design.total(sums) / run, shared, names)
 
     def _cells(self, names: list[str]) -> list[tuple[Any, ...]]:
         if math.prod(len(self.values[name]) for name in names) > MAX_GRID:
@@ -87,31 +92,38 @@ class ReferenceGrid:
         columns = {name: self.predictors[name].column(x) for name, x in zip(names, zip(*cells))}
         return Data(pd.DataFrame(index=range(len(cells)))).with_columns(columns)
 
-    def _average(self, values: Array, own: list[str], names: list[str]) -> Array:
-        """From a column per cell of `own` to one per cell of `names`."""
-        sizes = {name: len(self.values[name]) for name in own + names}
-        if values.shape[1] != math.prod(sizes[name] for name in own):
+    def _split(self, own: list[str], names: list[str]) -> tuple[list[str], list[str]]:
+        """Of some predictors, those among `names`, and the others."""
+        return [x for x in own if x in names], [x for x in own if x not in names]
+
+    def _require_defined(self, rows: int, own: list[str]) -> None:
+        if rows != math.prod(len(self.values[name]) for name in own):
             raise GLMError(
                 f"A term is undefined at some values of {', '.join(own)}. Give others in at=."
             )
-        values = values.reshape(len(values), *(sizes[name] for name in own), order="F")
-        values = values.mean(axis=tuple(i + 1 for i, name in enumerate(own) if name not in names))
-        position = np.unravel_index(
-            np.arange(math.prod(sizes[x] for x in names)), [sizes[x] for x in names] or [1], "F"
-        )
-        picked = values[(slice(None), *(position[names.index(x)] for x in own if x in names))]
-        return np.broadcast_to(picked.reshape(len(values), -1), (len(values), len(position[0])))
+
+    def _in_cells(self, values: Array, shared: list[str], names: list[str]) -> Array:
+        """From a row for each cell of `shared` to one for each cell of `names`."""
+        sizes = {name: len(self.values[name]) for name in names}
+        cells = np.arange(math.prod(sizes.values()))
+        if not shared:
+            return values[0 * cells]
+        position = dict(zip(names, np.unravel_index(cells, list(sizes.values()), "F")))
+        shape = [sizes[name] for name in shared]
+        return values[np.ravel_multi_index([position[name] for name in shared], shape, order="F")]
 
     def _offset(self, names: list[str]) -> Any:
         """As in emmeans: an offset in the formula at the grid's values, an argument at its mean."""
-        recipe, total = self.fit._recipe, 0.0
+        recipe, total = self.fit.recipe, np.zeros(1)
         for node in recipe.request.offsets:
             if node in recipe.formula.offsets:
-                own = names_in(self.fit, [node])
-                value = Scope(self._data(own, self._cells(own)), recipe.memory).evaluate(node)
-                total = total + self._average(np.atleast_2d(numeric(value)), own, names)[0]
+                shared, averaged = self._split(names_in(self.fit, [node]), names)
+                data = self._data(averaged + shared, self._cells(averaged + shared))
+                values = np.atleast_1d(numeric(Scope(data, recipe.memory).evaluate(node)))
+                means = values.reshape(len(self._cells(shared)), -1).mean(axis=1)
+                total = total + self._in_cells(means, shared, names)
             else:
-                source = self.fit._design.source
+                source = self.fit.design.source
                 total = (
                     total + source.reduce(partial(_sum, node, recipe.memory), np.add) / source.count
                 )

@@ -1,21 +1,28 @@
 """Confidence intervals for coefficients."""
 
 import math
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
 from rglm.errors import GLMError, choice, listing, suggestion
-from rglm.inference.profile import Profile
-from rglm.models.model import Model
-from rglm.models.wald import coefficient_tests, critical_value, interval_labels
+from rglm.models.estimand import critical_value, interval_labels
+from rglm.models.fitted import Fitted
+from rglm.models.profile import Profile
+from rglm.models.vcov_argument import VcovArgument
 from rglm.printing.table import Frame
 from rglm.progress import progress
 
+IntervalMethod = Literal["profile", "wald"]
+
 
 def confint(
-    fit: Model, parm: Any = None, level: float = 0.95, method: str | None = None, vcov: Any = None
+    fit: Fitted,
+    parm: Any = None,
+    level: float = 0.95,
+    method: IntervalMethod | None = None,
+    vcov: VcovArgument = None,
 ) -> pd.DataFrame:
     """Confidence intervals for coefficients. R: `confint`, `confint.default`.
 
@@ -23,9 +30,9 @@ def confint(
         fit: A fitted model.
         parm: A coefficient's name or position, or a list of them. The default is all.
         level: The coverage.
-        method: "profile" (the default) solves for the values at which the profile likelihood has
-            fallen by its limit. An end may be infinite under separation, and a Firth fit's
-            likelihood is penalised. "wald" is symmetric, from the standard error.
+        method: "profile" (the default, unless the errors are robust) solves for the values at
+            which the profile likelihood has fallen by its limit. An end may be infinite under
+            separation, and the likelihood has the fit's penalty. "wald" is symmetric.
         vcov: A covariance matrix, or a name such as "HC3", for Wald intervals.
 
     Examples:
@@ -34,26 +41,30 @@ def confint(
         (Intercept)   5.21   23.63
         wt           -7.70   -1.83
     """
-    method = choice(
-        "method", method or ("profile" if vcov is None else "wald"), ("profile", "wald")
-    )
-    if method == "profile" and vcov is not None:
-        raise GLMError('A profile interval uses the likelihood, not vcov. Ask for method="wald".')
-    wanted, wald = _positions(fit, parm), coefficient_tests(fit, vcov)
-    if vcov is None and not (fit._is_lm and method == "profile"):
-        wald = wald._replace(df=math.inf)
+    covariance = fit.covariance(vcov)
+    default: IntervalMethod = "wald" if covariance.label else "profile"
+    method = choice("method", method or default, get_args(IntervalMethod))
+    if method == "profile":
+        if vcov is not None and covariance.label:
+            raise GLMError(
+                'A profile interval uses the likelihood, not vcov. Ask for method="wald".'
+            )
+        covariance = fit.covariance("model")
+    wanted, wald = _positions(fit, parm), fit.coefficient_estimand().wald(covariance)
+    if not covariance.label and not (fit.style.intervals_are_exact and method == "profile"):
+        wald = wald._replace(df=math.inf)  # as in R's confint.default
     ends = np.column_stack(wald.interval(level))[wanted]
     if method == "profile" and not fit.family.linear:  # least squares has a quadratic profile
-        with fit._call.data.unedited():
+        with fit.data.unedited():
             profile = Profile(fit, critical_value(level))
             for row, j in enumerate(progress("confint", wanted, "coefficient")):
                 if np.isfinite(wald.error[j]) or np.isinf(wald.estimate[j]):
                     ends[row] = profile.end(j, -1), profile.end(j, 1)
-    return Frame(ends, fit._names[wanted], interval_labels(level))
+    return Frame(ends, fit.parameters.names[wanted], interval_labels(level))
 
 
-def _positions(fit: Model, parm: Any) -> list[int]:
-    names = list(fit._names)
+def _positions(fit: Fitted, parm: Any) -> list[int]:
+    names = list(fit.parameters.names)
     if parm is None:
         return list(range(len(names)))
     positions: list[Any] = []

@@ -1,24 +1,27 @@
 """Average slopes and comparisons on the scale of the response."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from rglm.arrays import Array
 from rglm.errors import GLMError, choice
 from rglm.formula.labels import label
 from rglm.formula.values import numeric
 from rglm.inference.predictors import Predictor, counterfactual, describe, known, term_names
-from rglm.models.model import Model
-from rglm.models.wald import delta
+from rglm.models.estimand import Estimand
+from rglm.models.fitted import Fitted
+from rglm.models.vcov_argument import VcovArgument
 from rglm.printing.grids import margins_grid
 from rglm.printing.table import Table
 from rglm.progress import progress
 
 
-def avg_slopes(fit: Model, variables: Any = None, vcov: Any = None, level: float = 0.95) -> Table:
+def avg_slopes(
+    fit: Fitted, variables: Any = None, vcov: VcovArgument = None, level: float = 0.95
+) -> Table:
     """The average change in the mean per unit of each predictor. R: `marginaleffects::avg_slopes`.
 
     A factor, a logical or a 0/1 variable gives the differences from its first level. The average
@@ -33,10 +36,10 @@ def avg_slopes(fit: Model, variables: Any = None, vcov: Any = None, level: float
 
 
 def avg_comparisons(
-    fit: Model,
+    fit: Fitted,
     variable: Any = None,
-    comparison: str = "difference",
-    vcov: Any = None,
+    comparison: Literal["difference", "ratio"] = "difference",
+    vcov: VcovArgument = None,
     level: float = 0.95,
 ) -> Table:
     """Compare mean predictions, as for a risk difference. R: `marginaleffects::avg_comparisons`.
@@ -54,21 +57,20 @@ def avg_comparisons(
     )
 
 
-def _margins(fit: Model, variables: Any, kind: str, vcov: Any, level: float) -> Table:
+def _margins(fit: Fitted, variables: Any, kind: str, vcov: VcovArgument, level: float) -> Table:
     names = term_names(fit)
     asked = [variables] if isinstance(variables, str) else variables or names
     if not asked:
         raise GLMError("The model has no predictors.")
     chosen = sorted({known(name, names) for name in asked}, key=str.casefold)
-    labels, rows = [], []
+    labels, estimands = [], []
     for predictor in progress("margins", describe(fit, chosen).values(), "predictor"):
-        for contrast, values in _contrasts(fit, predictor, kind):
-            labels += [(predictor.name, group, contrast) for group in fit._classes or [""]]
-            rows += list(values)
-    table = np.array(rows)
-    wald = delta(fit, table[:, 0], table[:, 1:], vcov)
+        for contrast, estimand in _contrasts(fit, predictor, kind):
+            labels += [(predictor.name, group, contrast) for group in fit.family.classes or [""]]
+            estimands.append(estimand)
+    wald = Estimand.joined(estimands).wald(fit.covariance(vcov))._replace(df=math.inf)
     columns: dict[str, Any] = dict(zip(("term", "group", "contrast"), zip(*labels)))
-    if not fit._classes:
+    if not fit.family.classes:
         del columns["group"]
     numbers = (wald.estimate, wald.error, *wald.test(float(kind == "ratio")), *wald.interval(level))
     columns |= zip(
@@ -77,15 +79,12 @@ def _margins(fit: Model, variables: Any, kind: str, vcov: Any, level: float) -> 
     return Table.of(columns, footer="\nType: response", rounding=margins_grid)
 
 
-def _contrasts(fit: Model, predictor: Predictor, kind: str) -> Iterator[tuple[str, Array]]:
-    """Each contrast's label, and its estimates beside their gradients."""
+def _contrasts(fit: Fitted, predictor: Predictor, kind: str) -> Iterator[tuple[str, Estimand]]:
+    """Each contrast, with its label."""
     at = partial(counterfactual, fit, predictor)
 
-    def compared(high: Array, low: Array) -> Array:
-        if kind != "ratio":
-            return high - low
-        ratio = high[:, :1] / low[:, :1]
-        return np.hstack([ratio, (high[:, 1:] - ratio * low[:, 1:]) / low[:, :1]])
+    def compared(high: Estimand, low: Estimand) -> Estimand:
+        return high / low if kind == "ratio" else high - low
 
     if np.isnan(predictor.mean) or predictor.values == [0, 1]:
         first, *others = predictor.values

@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -12,103 +10,58 @@ from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.errors import GLMError
 from rglm.formula.syntax import wrap
-from rglm.inference.refit import rao, restricted_firth
-from rglm.inference.tests import chi_square, chosen_test, differences, f_test
-from rglm.models.model import Model
+from rglm.models.fitted import Fitted
+from rglm.models.refits import deviance_within, rao
 from rglm.models.same_rows import refuse_different_rows
-from rglm.models.wald import reference_df
-from rglm.printing.grids import frame_grid
+from rglm.models.styles.generalized import Columns, Deviances
+from rglm.models.tails import TestArgument, chosen_test, differences
 from rglm.printing.table import Table
 
 
-def compare(fits: Sequence[Model], test: Any) -> Table:
+def compare(fits: Sequence[Fitted], test: TestArgument) -> Table:
     """Test each fit against the one before it."""
     _check_comparable(fits)
     largest = min(fits, key=lambda fit: fit.df_residual)
-    test = chosen_test(test, default_test(largest))
-    if largest._estimate.theta_error is not None or (largest._classes and test == "Chisq"):
-        if test not in ("Chisq", "none"):
-            raise GLMError("Fits that each estimate theta are compared by test='Chisq' only.")
-        return _likelihood_ratios(sorted(fits, key=lambda fit: -fit.df_residual))
+    style, name = largest.style, chosen_test(test, default_test(largest))
+    if (table := style.likelihood_ratio_table(fits, name)) is not None:
+        return table
     df_left = np.array([fit.df_residual for fit in fits])
-    deviances = np.array([_deviance(fit, largest) for fit in fits])
-    df, change, scores = differences(df_left), differences(deviances), [np.nan]
-    for a, b in pairwise(fits) if test == "Rao" else ():
+    deviances, scores = np.array([deviance_within(fit, largest) for fit in fits]), [np.nan]
+    for a, b in pairwise(fits) if name == "Rao" else ():
         null, alternative = sorted((a, b), key=lambda fit: fit.rank)
-        scores.append(math.copysign(rao(a, null._estimate, alternative._estimate), b.rank - a.rank))
-    names = (
-        ("Res.Df", "RSS", "Df", "Sum of Sq")
-        if largest._is_lm
-        else ("Resid. Df", "Resid. Dev", "Df", "Deviance")
-    )
-    columns = dict(zip(names, (df_left, deviances, df, change)))
-    title = f"Analysis of {'Variance' if largest._is_lm else 'Deviance'} Table\n"
+        scores.append(math.copysign(rao(a, null.estimate, alternative.estimate), b.rank - a.rank))
+    models = Deviances(df_left, deviances, differences(df_left), differences(deviances), scores)
+    columns: Columns = dict(zip(style.comparison_columns, models))
     listed = (f"Model {i}: " + "\n".join(wrap(fit.formula)) for i, fit in enumerate(fits, 1))
-    columns |= test_columns(largest, test, change, df, scores)
-    return Table.of(columns, _numbers(fits), "\n".join([title, *listed]))
+    return Table.of(
+        columns | style.test_columns(largest, name, models),
+        [str(i + 1) for i in range(len(fits))],
+        "\n".join([style.comparison_title, "", *listed]),
+    )
 
 
-def default_test(fit: Model) -> str:
+def default_test(fit: Fitted) -> str:
     """F where the dispersion is estimated, as in R."""
     return "F" if fit.family.estimates_dispersion else "Chisq"
 
 
-def test_columns(
-    fit: Model, test: str, change: Array, df: Array, scores: list[float]
-) -> dict[str, Any]:
-    """The columns that a test adds to a table of changes in deviance."""
-    if test == "F":
-        return dict(zip(("F", "Pr(>F)"), f_test(change, df, fit.dispersion, reference_df(fit))))
-    if test == "Rao":
-        return {"Rao": scores, "Pr(>Chi)": chi_square(np.array(scores) / fit.dispersion, df)}
-    return {"Pr(>Chi)": chi_square(change / fit.dispersion, df)} if test == "Chisq" else {}
-
-
-def _deviance(fit: Model, largest: Model) -> float:
-    if fit._call.method != "firth" or fit is largest:
-        return fit.deviance + fit._estimate.penalty
-    if not fit._names.isin(largest._names).all():
-        raise GLMError(
-            "Firth fits are compared under the larger model's penalty, so each coefficient of the "
-            "smaller must also be one of the larger's."
+def noting_covariance(table: Table, fits: Sequence[Fitted]) -> Table:
+    """Say so under a table of refits, if a fit carries a covariance that the table cannot use."""
+    if carried := next((fit.carried for fit in fits if fit.carried), None):
+        table.footer = (
+            f"These compare deviances, and so take no account of {carried.label}.\n"
+            "For a Wald test that does, see linear_hypothesis()."
         )
-    return restricted_firth(largest._estimate, largest._names.isin(fit._names)).deviance
+    return table
 
 
-def _likelihood_ratios(fits: Sequence[Model]) -> Table:
-    """The layout of MASS and nnet."""
-    first = fits[0]
-    twice = np.array([2 * fit._log_likelihood for fit in fits])
-    df_left = [fit.df_residual for fit in fits]
-    df, change = differences(df_left), differences(-twice)
-    columns: dict[str, Any] = {"Model": [fit.formula.partition(" ~ ")[2] for fit in fits]}
-    if first._classes:
-        columns |= {"Resid. df": df_left, "Resid. Dev": -twice}
-    else:
-        columns |= {
-            "theta": [fit.theta for fit in fits],
-            "Resid. df": df_left,
-            "   2 x log-lik.": twice,
-        }
-    columns["Test"] = ["", *(f"{i} vs {i + 1}" for i in range(1, len(fits)))]
-    columns |= {"   Df" if first._classes else "   df": df, "LR stat.": change}
-    columns["Pr(Chi)"] = chi_square(change, df)
-    kind = "Multinomial" if first._classes else "Negative Binomial"
-    heading = f"Likelihood ratio tests of {kind} Models\n\nResponse: {first._response}"
-    return Table.of(columns, _numbers(fits), heading, rounding=partial(frame_grid, missing=""))
-
-
-def _numbers(fits: Sequence[Model]) -> list[str]:
-    return [str(i + 1) for i in range(len(fits))]
-
-
-def _check_comparable(fits: Sequence[Model]) -> None:
-    if not all(isinstance(fit, Model) for fit in fits):
+def _check_comparable(fits: Sequence[Fitted]) -> None:
+    if not all(isinstance(fit, Fitted) for fit in fits):
         raise GLMError('anova compares fitted models. Give a test by name: test="Chisq".')
     first = fits[0]
     for fit in fits[1:]:
         pair = (first, fit)
-        families = [f"{x._call.family!r}{' by Firth' * x._call.control.firth}" for x in pair]
+        families = list(map(_estimation, pair))
         if families[0] != families[1]:
             raise GLMError(
                 f"The fits have different families, {' and '.join(families)}, so their deviances "
@@ -116,17 +69,22 @@ def _check_comparable(fits: Sequence[Model]) -> None:
             )
         refuse_different_rows(pair)
         if not np.allclose(_fingerprint(first), _fingerprint(fit), rtol=1e-10, atol=0):
-            responses = [x._response for x in pair]
+            responses = [x.response for x in pair]
             if responses[0] != responses[1]:
                 raise GLMError(f"The fits have different responses: {' and '.join(responses)}.")
             raise GLMError("The fits have different responses or weights in their rows.")
 
 
-def _fingerprint(fit: Model) -> Array:
+def _estimation(fit: Fitted) -> str:
+    penalty = fit.model.penalty
+    return f"{fit.call.family!r} by {penalty.name}" if penalty else repr(fit.call.family)
+
+
+def _fingerprint(fit: Fitted) -> Array:
     """Sums that change with the response or the weights."""
 
     def of_block(block: Block) -> Array:
         y = block.y if block.y.ndim == 1 else np.arange(len(block.y)) @ block.y
         return block.weighted_sum(np.array([np.ones(block.size), np.abs(y), y * y, block.prior]))
 
-    return fit._design.total(of_block)
+    return fit.design.total(of_block)

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rglm.arrays import Array
-from rglm.design.block import Block
-from rglm.design.design import Design
 from rglm.design.rows import Rows
 from rglm.errors import DataError, FormulaError, listing, suggestion
 from rglm.formula.labels import clean, label
@@ -16,7 +14,8 @@ from rglm.formula.summaries import present
 from rglm.formula.syntax import Call, Name, Node
 from rglm.formula.types import ColumnType
 from rglm.formula.values import Factor, numeric
-from rglm.models.model import Model
+from rglm.models.estimand import Estimand
+from rglm.models.fitted import Fitted
 
 FACTOR_FUNCTIONS = {"factor", "as.factor", "ordered", "as.ordered", "C", "relevel", "interaction"}
 
@@ -45,15 +44,15 @@ class Predictor(NamedTuple):
         return Factor(np.array([levels.index(x) for x in labels]), levels, self.type.kind)
 
 
-def names_in(fit: Model, nodes: Any) -> list[str]:
+def names_in(fit: Fitted, nodes: Any) -> list[str]:
     """The columns of the data that some expressions use."""
     names = (name for node in nodes for name in node.names())
-    return [name for name in dict.fromkeys(names) if name in fit._recipe.memory.types]
+    return [name for name in dict.fromkeys(names) if name in fit.recipe.memory.types]
 
 
-def term_names(fit: Model) -> list[str]:
+def term_names(fit: Fitted) -> list[str]:
     """The columns of the data that the model's terms use."""
-    return names_in(fit, (fit._recipe.formula.variables[i] for i in fit._recipe.expansion.used))
+    return names_in(fit, (fit.recipe.formula.variables[i] for i in fit.recipe.expansion.used))
 
 
 def known(name: Any, names: Any) -> str:
@@ -65,9 +64,9 @@ def known(name: Any, names: Any) -> str:
     return name
 
 
-def describe(fit: Model, names: list[str]) -> dict[str, Predictor]:
+def describe(fit: Fitted, names: list[str]) -> dict[str, Predictor]:
     """Summarise columns in one pass. Numbers that make a factor, or have two values, list them."""
-    types, nodes = fit._recipe.memory.types, fit._recipe.formula.variables
+    types, nodes = fit.recipe.memory.types, fit.recipe.formula.variables
     factors = {name for root in nodes for name in _made_factors(root)}
 
     def of_column(rows: Rows, name: str) -> tuple[set[Any], Array, Array]:
@@ -85,7 +84,7 @@ def describe(fit: Model, names: list[str]) -> dict[str, Predictor]:
         reach = np.array([-x.min(initial=np.inf), x.max(initial=-np.inf)])
         return set(distinct.tolist()), np.array([len(x), x.sum(), x @ x]), reach
 
-    summaries = fit._design.source.reduce(
+    summaries = fit.design.source.reduce(
         lambda rows: [of_column(rows, name) for name in names],
         lambda a, b: [(x[0] | y[0], x[1] + y[1], np.maximum(x[2], y[2])) for x, y in zip(a, b)],
     )
@@ -93,7 +92,7 @@ def describe(fit: Model, names: list[str]) -> dict[str, Predictor]:
     for name, (distinct, (count, total, squares), reach) in zip(names, summaries):
         if levels := types[name].levels:
             own = (
-                v.levels for v, node in zip(fit._recipe.variables, nodes) if node.names() == [name]
+                v.levels for v, node in zip(fit.recipe.variables, nodes) if node.names() == [name]
             )
             order = next((x for x in own if set(x) == distinct), levels)  # relevel() changes it
             predictors[name] = Predictor(name, types[name], [x for x in order if x in distinct])
@@ -112,27 +111,9 @@ def _made_factors(root: Node) -> list[str]:
     return [arg.name for call in calls for arg in call.args if isinstance(arg, Name)]
 
 
-def mean_prediction(fit: Model, design: Design) -> Array:
-    """The mean of μ over a design's rows, then its gradient: one row, or one per class."""
-    link, beta = fit.family.link, fit._beta
-
-    def of_block(block: Block) -> tuple[Array, int]:
-        eta = block.predictor(beta)
-        mu = np.atleast_2d(link.inverse(eta))
-        if len(mu) == 1:
-            gradients = [block.transposed(link.derivative(eta))]
-        else:
-            own = np.eye(len(mu))[:, 1:, None]
-            gradients = [block.transposed(p * (d - mu[1:])).ravel() for p, d in zip(mu, own)]
-        return np.column_stack([mu.sum(axis=1), gradients]), block.size
-
-    total, count = design.total(of_block)
-    return total / count
-
-
-def counterfactual(fit: Model, predictor: Predictor, change: Callable[[Any], Any]) -> Array:
-    """`mean_prediction` over the rows used, with one column changed in all of them."""
-    recipe, name = fit._recipe, predictor.name
+def counterfactual(fit: Fitted, predictor: Predictor, change: Callable[[Any], Any]) -> Estimand:
+    """The mean prediction over the rows used, with one column changed in all of them."""
+    recipe, name = fit.recipe, predictor.name
 
     def changed(rows: Rows) -> Rows:
         assert rows.data
@@ -144,4 +125,4 @@ def counterfactual(fit: Model, predictor: Predictor, change: Callable[[Any], Any
             value = np.broadcast_to(value, size)
         return recipe.new_rows(rows.data.with_columns({name: value}), within=rows.used)
 
-    return mean_prediction(fit, fit._design.on(fit._design.source.derive(changed)))
+    return fit.average(fit.family.targets["response"], fit.design.source.derive(changed))

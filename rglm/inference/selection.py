@@ -1,30 +1,33 @@
 """Dropping and adding single terms, and stepwise selection."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from rglm.design.design import Design
 from rglm.errors import FormulaError, GLMError, choice, listing
 from rglm.formula.syntax import wrap
 from rglm.formula.terms import Formula
-from rglm.inference.refit import Refit, Submodels
-from rglm.inference.tests import chi_square, chosen_test, f_test
+from rglm.inference.nested import noting_covariance
 from rglm.models.call import ModelCall
-from rglm.models.model import Model
+from rglm.models.fitted import Fitted
+from rglm.models.options import with_defaults
 from rglm.models.prepare import prepare
+from rglm.models.refits import Refits
+from rglm.models.tails import TestArgument, chi_square, chosen_test, f_test
 from rglm.printing.numbers import format_number
 from rglm.printing.table import Table
 from rglm.progress import progress
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=Fitted)
 Key = frozenset[str]
+Terms = frozenset[int]
 
 
-def drop1(fit: Model, scope: Any = None, test: Any = None, k: float = 2) -> Table:
+def drop1(fit: Fitted, scope: Any = None, test: TestArgument = None, k: float = 2) -> Table:
     """Refit without each term that no other contains. R: `drop1`.
 
     `scope` has the terms to try, as formula text, a list or a fit. `test` is "Chisq", "F" or "Rao".
@@ -34,7 +37,7 @@ def drop1(fit: Model, scope: Any = None, test: Any = None, k: float = 2) -> Tabl
         >>> table["LRT"].round(3).to_dict()
         {'<none>': nan, 'wool': 16.039, 'tension': 70.942}
     """
-    keys = fit._recipe.formula.keys
+    keys = fit.recipe.formula.keys
     if scope is None:
         return _deletions(fit, _droppable(keys), test, k)
     wanted = _scope(fit, scope)
@@ -43,7 +46,7 @@ def drop1(fit: Model, scope: Any = None, test: Any = None, k: float = 2) -> Tabl
     return _deletions(fit, wanted.keys, test, k)
 
 
-def add1(fit: Model, scope: Any, test: Any = None, k: float = 2) -> Table:
+def add1(fit: Fitted, scope: Any, test: TestArgument = None, k: float = 2) -> Table:
     """Refit with each term of `scope` whose lower-order terms are in the model. R: `add1`.
 
     Examples:
@@ -52,7 +55,7 @@ def add1(fit: Model, scope: Any, test: Any = None, k: float = 2) -> Table:
         {'<none>': 73.22, 'hp': 63.84, 'qsec': 63.91}
     """
     upper = _scope(fit, scope)
-    if not (keys := _addable(fit._recipe.formula.keys, upper.keys)):
+    if not (keys := _addable(fit.recipe.formula.keys, upper.keys)):
         raise FormulaError(f"scope has no term that can be added to {fit.formula}.")
     return _additions(fit, _call_for(fit, scope), upper, keys, test, k)
 
@@ -60,9 +63,9 @@ def add1(fit: Model, scope: Any, test: Any = None, k: float = 2) -> Table:
 def step(
     fit: M,
     scope: Any = None,
-    direction: str | None = None,
+    direction: Literal["both", "backward", "forward"] | None = None,
     k: float = 2,
-    trace: Any = True,
+    trace: bool | int = True,
     steps: int = 1000,
 ) -> M:
     """Choose a model by AIC, one term at a time, respecting marginality. R: `step`.
@@ -82,14 +85,15 @@ def step(
     direction = direction or ("backward" if scope is None else "both")
     choice("direction", direction, ("both", "backward", "forward"))
     if not np.isfinite(_aic(fit, k)):
-        cause = "a Firth fit" if fit._call.method == "firth" else f"this {fit.family.name} fit"
+        penalty = fit.model.penalty
+        cause = f"a {penalty.name} fit" if penalty else f"this {fit.family.name} fit"
         raise GLMError(f"step needs a finite AIC, which {cause} lacks. Use drop1() with a test.")
     limits = scope if isinstance(scope, Mapping) else {"upper": scope}
     for name in limits:
         choice("A key of scope", name, ("lower", "upper"))
     upper = _scope(fit, limits.get("upper") or "~ .")
     lower = _scope(fit, limits.get("lower") or "~ 1").keys
-    if not set(lower) <= set(fit._recipe.formula.keys) <= set(upper.keys):
+    if not set(lower) <= set(fit.recipe.formula.keys) <= set(upper.keys):
         raise FormulaError(
             "The model must have every term of the lower scope, and none beyond the upper."
         )
@@ -101,50 +105,62 @@ def step(
 
     show("Start")
     for _ in progress("step", range(steps)):
-        formula, call = fit._recipe.formula, _call_for(fit, limits.get("upper"))
+        formula, call = fit.recipe.formula, _call_for(fit, limits.get("upper"))
         drops = [
             key for key in _droppable(formula.keys) if key not in lower and direction != "forward"
         ]
         adds = _addable(formula.keys, upper.keys) if direction != "backward" else []
         if not drops and not adds:
             break
-        table = _deletions(fit, drops, None, k)
-        table.index = ["<none>", *("- " + label for label in table.index[1:])]
-        if (idle := table.index[table["Df"] == 0]).size:  # a wholly aliased term goes first
-            change = idle[-1]
+        table, moves = _moves(fit, call, upper, drops, adds, k)
+        if idle := [i for i, df in enumerate(table["Df"]) if df == 0 and i <= len(drops)]:
+            best = idle[-1]  # a wholly aliased term goes first
         else:
-            if adds:
-                more = _additions(fit, call, upper, adds, None, k).iloc[1:].rename("+ {}".format)
-                table = pd.concat([table, more])
-            table = table[table["Df"] != 0].sort_values("AIC", kind="stable")
+            order = [
+                i
+                for i in np.argsort(table["AIC"].to_numpy(), kind="stable")
+                if table["Df"].iloc[i] != 0
+            ]
             if trace:
-                print(Table.of(table))
-            if (change := table.index[0]) == "<none>":
+                print(Table.of(table.iloc[order]))
+            if (best := order[0]) == 0:
                 break
-        if change[0] == "-":
-            text = formula.minus(formula.keys[formula.labels.index(change[2:])]).text
-        else:
-            text = formula.plus(upper, [upper.keys[upper.labels.index(change[2:])]]).text
-        before, fit = fit, fit._fit(replace(call, formula=text, start=None))
-        _same_rows(before, fit._design.count, change[2:])
+        label, changed = moves[best - 1]
+        options = with_defaults({"start": None}, call.options)
+        before, fit = fit, fit.from_call(replace(call, formula=changed().text, options=options))
+        _same_rows(before, fit.design.count, label)
         show("\nStep")
         if _aic(fit, k) >= _aic(before, k) + 1e-7:
             break
     return fit
 
 
-def _scope(fit: Model, scope: Any) -> Formula:
-    if isinstance(scope, Model):
-        scope = scope._recipe.formula.right_side
+def _moves(
+    fit: Fitted, call: ModelCall, upper: Formula, drops: list[Key], adds: list[Key], k: float
+) -> tuple[pd.DataFrame, list[tuple[str, Callable[[], Formula]]]]:
+    """The table of one step, and for each row after the first its term and its new formula."""
+    formula, table = fit.recipe.formula, _deletions(fit, drops, None, k)
+    moves = [(label, partial(formula.minus, key)) for label, key in zip(table.index[1:], drops)]
+    table.index = ["<none>", *("- " + label for label, _ in moves)]
+    if adds and not (table["Df"] == 0).any():
+        more = _additions(fit, call, upper, adds, None, k).iloc[1:]
+        moves += [(x, partial(formula.plus, upper, [key])) for x, key in zip(more.index, adds)]
+        table = pd.concat([table, more.rename("+ {}".format)])
+    return table, list(moves)
+
+
+def _scope(fit: Fitted, scope: Any) -> Formula:
+    if isinstance(scope, Fitted):
+        scope = scope.recipe.formula.right_side
     elif not isinstance(scope, str | Iterable) or not all(isinstance(x, str) for x in scope):
         raise GLMError(f"scope must be formula text, a list of terms or a fit, not {scope!r}.")
-    return fit._recipe.formula.updated(scope if isinstance(scope, str) else " + ".join(scope))
+    return fit.recipe.formula.updated(scope if isinstance(scope, str) else " + ".join(scope))
 
 
-def _call_for(fit: Model, scope: Any) -> ModelCall:
+def _call_for(fit: Fitted, scope: Any) -> ModelCall:
     """The fit's call, which also knows the caller's variables that a fit given as scope used."""
-    theirs = scope._call.captured if isinstance(scope, Model) else {}
-    return replace(fit._call, captured=theirs | fit._call.captured)
+    theirs = scope.call.captured if isinstance(scope, Fitted) else {}
+    return replace(fit.call, captured=theirs | fit.call.captured)
 
 
 def _droppable(keys: list[Key]) -> list[Key]:
@@ -156,50 +172,46 @@ def _addable(present: Collection[Key], upper: list[Key]) -> list[Key]:
     return [key for key in absent if not any(other < key for other in absent)]
 
 
-def _same_rows(fit: Model, count: int, what: str) -> None:
-    if count != fit._design.count:
+def _same_rows(fit: Fitted, count: int, what: str) -> None:
+    if count != fit.design.count:
         raise GLMError(
-            f"Missing values in {what} change the rows used, from {fit._design.count:,} to "
+            f"Missing values in {what} change the rows used, from {fit.design.count:,} to "
             f"{count:,}, so the models cannot be compared. Drop those rows from the data first."
         )
 
 
-def _deletions(fit: Model, keys: list[Key], test: Any, k: float) -> Table:
-    test = chosen_test(test, "none")
-    models, terms = Submodels.of(fit, test == "Rao"), fit._recipe.expansion.terms
+def _deletions(fit: Fitted, keys: list[Key], test: TestArgument, k: float) -> Table:
+    name = chosen_test(test, "none")
+    models, terms = Refits.within(fit, name == "Rao"), fit.recipe.expansion.terms
     number = {term.key: i for i, term in enumerate(terms)}
     changed = {terms[number[key]].label: models.everything - {number[key]} for key in keys}
-    return _single_terms(models, models.everything, changed, test, k, "deletions")
+    return _single_terms(models, models.everything, changed, name, k, "deletions")
 
 
 def _additions(
-    fit: Model, call: ModelCall, upper: Formula, keys: list[Key], test: Any, k: float
+    fit: Fitted, call: ModelCall, upper: Formula, keys: list[Key], test: TestArgument, k: float
 ) -> Table:
-    fit._refuse_loaded()
-    test, formula = chosen_test(test, "none"), fit._recipe.formula
+    fit.require_rows()
+    name = chosen_test(test, "none")
     new = {key: label for key, label in zip(upper.keys, upper.labels) if key in keys}
-    wider = prepare(call, formula.plus(upper, keys))
-    _same_rows(fit, wider.weighted.count, listing(new.values()))
-    design = Design(wider.weighted, wider.recipe.expansion, outputs=fit.family.outputs)
+    design = prepare(call, fit.recipe.formula.plus(upper, keys)).model.design
+    _same_rows(fit, design.count, listing(new.values()))
     number = {term.key: i for i, term in enumerate(design.expansion.terms)}
     base = frozenset(i for key, i in number.items() if key not in new)
-    models = Submodels(fit, design, test == "Rao")
-    if fit._call.method != "firth":
-        models.known[base] = Refit(fit.deviance, fit.rank, fit._estimate)
     changed = {label: base | {number[key]} for key, label in new.items()}
-    return _single_terms(models, base, changed, test, k, "additions")
+    models = Refits.around(fit, design, base, name == "Rao")
+    return _single_terms(models, base, changed, name, k, "additions")
 
 
 def _single_terms(
-    models: Submodels, base: Any, changed: dict[str, Any], test: str, k: float, kind: str
+    models: Refits, base: Terms, changed: dict[str, Terms], test: str, k: float, kind: str
 ) -> Table:
     """R's table of one model and its neighbours."""
     fit, sign = models.fit, 1 if kind == "deletions" else -1
-    with fit._call.data.unedited():
-        fits = [models[terms] for terms in progress(kind, [base, *changed.values()], "fit")]
+    fits = [models[terms] for terms in progress(kind, [base, *changed.values()], "fit")]
     deviance, rank = np.array([(x.deviance, x.rank) for x in fits], float).T
     deviance[rank == rank[0]] = deviance[0]  # the same model, but for rounding
-    n, blank = fit._design.count, np.append(np.nan, np.zeros(len(changed)))
+    n, blank = fit.design.count, np.append(np.nan, np.zeros(len(changed)))
     df, change = (
         sign * (rank[0] - rank) + blank,
         np.maximum(sign * (deviance - deviance[0]), 0) + blank,
@@ -208,12 +220,9 @@ def _single_terms(
         misfit = fit.family.scaled_deviance(deviance, n, fit.dispersion)
         aic = _aic(fit, k) + misfit - misfit[0] + k * (rank - rank[0])
         ratio = np.maximum(sign * (misfit - misfit[0]), 0) + blank
-    columns = {"Df": df} | (
-        {"Sum of Sq": change, "RSS": deviance} if fit._is_lm else {"Deviance": deviance}
-    )
+    columns = {"Df": df, **fit.style.single_term_columns(change, deviance)}
     if not np.isnan(aic[0]):
         columns["AIC"] = aic
-    scaled = fit.dispersion != 1
     if test == "F":  # the error is that of the larger model
         error, df_error = fit.deviance, fit.df_residual
         if sign < 0:
@@ -221,23 +230,18 @@ def _single_terms(
         with np.errstate(all="ignore"):
             columns["F value"], columns["Pr(>F)"] = f_test(change, df, error / df_error, df_error)
     elif test != "none":
-        name = "scaled dev." if scaled else "LRT"
         if test == "Rao":
             pairs = [sorted((base, terms), key=len) for terms in changed.values()]
             ratio = (
                 np.array([np.nan, *(models.score_test(*pair) for pair in pairs)]) / fit.dispersion
             )
-            name = "scaled Rao sc." if scaled else "Rao score"
-        columns |= ({} if fit._is_lm else {name: ratio}) | {"Pr(>Chi)": chi_square(ratio, df)}
+        columns |= fit.style.statistic_column(fit, test, ratio) | {
+            "Pr(>Chi)": chi_square(ratio, df)
+        }
     heading = "\n".join([f"Single term {kind}\n\nModel:", *wrap(fit.formula)])
-    return Table.of(columns, ["<none>", *changed], heading)
+    return noting_covariance(Table.of(columns, ["<none>", *changed], heading), [fit])
 
 
-def _aic(fit: Model, k: float) -> float:
-    """As R's `extractAIC`, which leaves out constants for `lm`, and theta."""
-    if fit._call.method == "firth":
-        return np.nan
-    if fit._is_lm:
-        with np.errstate(divide="ignore"):
-            return fit._design.count * np.log(fit.deviance / fit._design.count) + k * fit.rank
-    return k * fit.rank - 2 * fit._log_likelihood + 2 * fit.family.estimates_dispersion
+def _aic(fit: Fitted, k: float) -> float:
+    """A penalised fit has none, since its estimate does not maximise the likelihood."""
+    return np.nan if fit.model.penalty else fit.style.selection_aic(fit, k)

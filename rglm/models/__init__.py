@@ -1,1 +1,1 @@
-"""From a user's call to an immutable fitted model, and what that gives for each row."""
+"""From a call to an unfitted model, to a fit, and to all that a verb may ask of a fit."""

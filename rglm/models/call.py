@@ -2,85 +2,115 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal, cast
 
 import numpy as np
+import pandas as pd
 
+from rglm.arrays import Array
+from rglm.design.design import Design
 from rglm.engine.stopping import Control
-from rglm.errors import GLMError, caller, choice
-from rglm.families import Binomial, Distribution, Poisson
+from rglm.errors import GLMError, caller, listing
+from rglm.families import Distribution
+from rglm.formula.columns import true_copy
 from rglm.formula.data import Data
 from rglm.formula.syntax import Node, parse, wrap
-
-PER_ROW = ("weights", "offset", "subset")
+from rglm.models.model import PENALTIES, Penalty
+from rglm.models.options import DEFAULTS, PER_ROW, Options
+from rglm.models.styles import Style
 
 
 @dataclass(frozen=True, eq=False)
 class ModelCall:
-    function: str  # glm, lm, glm_nb or multinom
+    """The arguments of a fitter.
+
+    Attributes:
+        style: That of the fitter.
+        options: All of them, with their defaults.
+        names: What the caller calls the data and any arrays.
+        captured: The caller's variables and functions that the formula and options mention.
+        contrasts_checked: Whether they were. A later formula may then leave their factors out.
+        text: The printed call of a loaded fit, whose arguments are gone.
+    """
+
+    style: Style
     formula: str
     data: Data
     family: Distribution
-    weights: Any = None
-    offset: Any = None
-    subset: Any = None
-    na_action: str = "omit"
-    contrasts: Mapping[str, Any] | None = None
-    start: Any = None
-    method: str = "ml"
-    epsilon: float = Control.epsilon
-    maxit: int = Control.maxit
-    trace: bool = False
-    names: dict[str, str] = field(default_factory=dict)  # the caller's names for the arguments
-    captured: dict[str, Any] = field(default_factory=dict)  # the caller's variables and functions
-    contrasts_checked: bool = False  # once they are, a later formula may leave their factors out
-    text: str = ""  # of a loaded fit, whose arguments are gone
+    options: Options
+    names: dict[str, str] = field(default_factory=dict)
+    captured: dict[str, Any] = field(default_factory=dict)
+    contrasts_checked: bool = False
+    text: str = ""
 
     def __post_init__(self) -> None:
-        choice("na_action", self.na_action, ("omit", "exclude", "fail"))
-        if choice("method", self.method, ("ml", "firth")) == "firth" and not (
-            isinstance(self.family, Binomial | Poisson) and self.family.canonical
-        ):
+        if self.penalty and not self.penalty.suits(self.family):
             raise GLMError(
-                "method='firth' is for Binomial with the logit link and Poisson with the log "
-                f"link, not for {self.family!r}."
+                f"method={self.options['method']!r} is for {self.penalty.needs}, "
+                f"not for {self.family!r}."
             )
-        if not (isinstance(self.epsilon, int | float) and self.epsilon > 0):
-            raise GLMError(f"epsilon must be a positive number, not {self.epsilon!r}.")
-        if not (isinstance(self.maxit, int | np.integer) and self.maxit > 0):
-            raise GLMError(f"maxit must be a positive whole number, not {self.maxit!r}.")
-        if not isinstance(self.contrasts, Mapping | None):
-            raise GLMError('contrasts must be a dict, such as {"clinic": "contr.sum"}.')
 
     @property
-    def control(self) -> Control:
-        return Control(self.epsilon, self.maxit, self.trace, self.method == "firth")
+    def penalty(self) -> Penalty | None:
+        return PENALTIES[self.options["method"]]
 
-    def node(self, argument: str) -> Node | None:
-        """The expression for weights, offset or subset. An array gets a name of its own."""
-        given = getattr(self, argument)
+    @cached_property
+    def control(self) -> Control:
+        return Control(self.options["epsilon"], self.options["maxit"], self.options["trace"])
+
+    def node(self, argument: Literal["weights", "offset", "subset"]) -> Node | None:
+        """The expression for one of these. An array gets a name of its own."""
+        given = self.options[argument]
         if given is None:
             return None
         return parse(given if isinstance(given, str) else f"`({argument})`")
 
+    @property
+    def arrays(self) -> dict[str, Any]:
+        """Those that were given as arrays, by that name."""
+        given = {f"({argument})": self.options[argument] for argument in PER_ROW}
+        return {name: x for name, x in given.items() if not isinstance(x, str | None)}
+
+    def start_for(self, design: Design) -> Array | None:
+        """The starting coefficients that were given, flat."""
+        given = self.options["start"]
+        if given is None:
+            return None
+        names, size = design.expansion.names, design.copies * design.width
+        try:
+            if isinstance(given, pd.Series) and set(given.index) == set(names):
+                given = given[names]
+            return np.nan_to_num(np.array(given, float).reshape(size))
+        except (TypeError, ValueError) as error:
+            raise GLMError(f"start must have {size} numbers, for {listing(names)}.") from error
+
     def __str__(self) -> str:
         if self.text:
             return self.text
-        shown = {"formula": parse(self.formula).text}
-        if self.function == "glm":
-            shown["family"] = repr(self.family)
+        before, after = self.style.call_arguments(self.family)
+        shown = {"formula": parse(self.formula).text, **before}
         shown["data"] = self.names.get("data", "data")
         for argument in PER_ROW:
             if node := self.node(argument):
-                is_text = isinstance(getattr(self, argument), str)
+                is_text = isinstance(self.options[argument], str)
                 shown[argument] = node.text if is_text else self.names.get(argument, "<array>")
-        if self.function == "glm_nb" and self.family.link.name != "log":
-            shown["link"] = repr(self.family.link)
-        for argument, default in (("na_action", "omit"), ("method", "ml"), ("contrasts", None)):
-            if (value := getattr(self, argument)) != default:
-                shown[argument] = " ".join(repr(value).split())
+        shown |= after
+        for option in ("na_action", "method", "contrasts", "vcov"):
+            if self.options[option] != DEFAULTS[option]:
+                shown[option] = " ".join(repr(self.options[option]).split())
         arguments = ", ".join(f"{name} = {text}" for name, text in shown.items())
-        return "\n".join(wrap(f"{self.function}({arguments})"))
+        return "\n".join(wrap(f"{self.style.function}({arguments})"))
+
+
+def held(options: Options) -> Options:
+    """Options out of reach of the caller's later edits."""
+    return cast(Options, {name: true_copy(value) for name, value in options.items()})
+
+
+def names_of_tables(data: object, options: Options) -> dict[str, str]:
+    """What the caller calls the data and the per-row options."""
+    return caller_names({"data": data} | {name: options.get(name) for name in PER_ROW})
 
 
 def caller_namespaces() -> Iterator[Mapping[str, Any]]:

@@ -6,27 +6,25 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
-from rglm.design.rows import Rows
+from rglm.design.rows import Rows, Source
 from rglm.errors import DataError, FormulaError
 from rglm.formula.data import Data
 from rglm.formula.syntax import Call, Chain, Name, Node, parse, quote
 from rglm.formula.terms import read_formula
 from rglm.formula.values import Factor, numeric
 from rglm.models.extras import Extra, from_expression, from_value
-from rglm.models.model import Model
 
 MAX_CLUSTERINGS = 9  # each set of them takes a pass
 
 
-def read_clusters(fit: Model, cluster: Any) -> list[list[Extra]]:
+def read_clusters(rows: Source, cluster: Any) -> list[list[Extra]]:
     """The clusterings that text, a vector, a frame or a list of these gives."""
-    data = getattr(fit._rows, "data", None)
+    data = getattr(rows, "data", None)
     assert data
     if isinstance(cluster, pd.DataFrame):
         cluster = [column for _, column in cluster.items()]
     several = isinstance(cluster, list | tuple) and (
-        len(cluster) <= min(MAX_CLUSTERINGS, fit._design.count - 1)
-        or not all(map(np.isscalar, cluster))
+        len(cluster) <= min(MAX_CLUSTERINGS, rows.count - 1) or not all(map(np.isscalar, cluster))
     )
     clusterings = []
     for i, given in enumerate(cluster if several else [cluster]):
@@ -35,7 +33,7 @@ def read_clusters(fit: Model, cluster: Any) -> list[list[Extra]]:
                 [from_expression(x, data) for x in term] for term in _terms(given, data)
             ]
         else:
-            clusterings.append([_vector(fit, given, f"cluster {i + 1}" if several else "cluster")])
+            clusterings.append([_vector(rows, given, f"cluster {i + 1}" if several else "cluster")])
     if not 0 < len(clusterings) <= MAX_CLUSTERINGS:
         raise DataError(f"cluster must name from 1 to {MAX_CLUSTERINGS} columns.")
     return clusterings
@@ -77,8 +75,7 @@ def _with_colons(node: Node) -> str:
     return text
 
 
-def _vector(fit: Model, given: Any, label: str) -> Extra:
-    rows, name = fit._rows, f"({label})"
+def _vector(rows: Source, given: Any, label: str) -> Extra:
     data = getattr(rows, "data", None)
     assert data
     if (
@@ -88,8 +85,8 @@ def _vector(fit: Model, given: Any, label: str) -> Extra:
     ):
         # Values for the complete rows alone: put them back among all rows.
         used = Data(pd.DataFrame(index=data.index[rows.used]))
-        codes = pd.factorize(cluster_keys(used.adopt(given, name)))[0]
+        codes = pd.factorize(cluster_keys(used.adopt(given, label, per_row=True)))[0]
         everywhere = np.full(len(data.index), np.nan)
         everywhere[rows.used] = np.where(codes < 0, np.nan, codes)
         return from_value(everywhere, data, label)
-    return from_value(data.adopt(given, name), data, label)
+    return from_value(data.adopt(given, label, per_row=True), data, label)

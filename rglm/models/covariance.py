@@ -1,114 +1,192 @@
-"""The covariance of the estimates: the model's own, a robust one, or the user's."""
+"""The covariance V of a fit's p coordinates, with its degrees of freedom.
 
-from typing import Any
+Verbs need only products with V, and its entries where the information is not zero. With a factor of
+thousands of levels those are far smaller than V, which is formed only if the user asks for it.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
+from scipy import sparse
 
 from rglm.arrays import Array
-from rglm.errors import GLMError, listing, warn
-from rglm.models.model import Model
-from rglm.models.robust import clustered, heteroskedastic
-from rglm.printing.table import Frame
+from rglm.design.layout import Bordered, diagonal_of
+from rglm.engine.information import BorderedInformation, Information
+from rglm.errors import GLMError, warn
 
+MAX_SAVED_ENTRIES = 5_000_000  # about 150 MB of JSON
 WHY_NEGATIVE = (
     "Clustering in several ways subtracts the covariance of their intersection, which can be too "
     "much where one way has few clusters. Cluster in one way, or enter the other as a factor."
 )
 
 
-def vcov(fit: Model) -> pd.DataFrame:
-    """The covariance of the coefficients, with NaN for aliased ones. R: `vcov`.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Covariance:
+    """The interface of every kind.
 
-    It is the dispersion times the inverse of the expected information.
-
-    Examples:
-        >>> vcov(lm("mpg ~ wt", mtcars)).round(3)
-                     (Intercept)     wt
-        (Intercept)        3.525 -1.006
-        wt                -1.006  0.313
+    Attributes:
+        df: The degrees of freedom of its t tests; infinite for z tests.
+        label: What it is, in words; empty for the model's own.
+        is_definite: Whether only rounding can make a variance negative.
     """
-    return _labelled(fit, covariance(fit))
+
+    df: float
+    label: str = ""
+    is_definite: bool = True
+
+    def times(self, b: Array) -> Array:
+        """Vb, for b of shape (p, m)."""
+        return self.matrix @ b
+
+    @property
+    def matrix(self) -> Array:
+        """V in full."""
+        raise NotImplementedError
+
+    @property
+    def entries(self) -> Array | Bordered:
+        """V wherever the information can differ from zero."""
+        return self.matrix
+
+    @property
+    def diagonal(self) -> Array:
+        """The variance of each coordinate."""
+        return diagonal_of(self.entries)
+
+    def of(self, jacobian: Array) -> Array:
+        """JVJ′, the covariance of m functions whose Jacobian J has the shape (m, p)."""
+        return jacobian @ self.times(jacobian.T)
+
+    def variances(self, jacobian: Array) -> Array:
+        """The diagonal of that."""
+        return np.einsum("ij,ji->i", jacobian, self.times(jacobian.T))
+
+    def summarised(self) -> "Covariance":
+        """The same, holding nothing of single clusters."""
+        return self
+
+    def errors(self, variances: Array) -> Array:
+        """Standard errors from variances that this covariance gave."""
+        if self.is_definite:
+            return np.sqrt(np.maximum(variances, 0))
+        if (variances < 0).any():
+            warn(f"vcov gives some negative variances, whose errors are NaN. {WHY_NEGATIVE}")
+        return np.sqrt(np.where(variances < 0, np.nan, variances))
 
 
-def vcov_hc(fit: Model, type: str = "HC3") -> pd.DataFrame:
-    """A heteroskedasticity-consistent covariance, "HC0" to "HC4". R: `sandwich::vcovHC`.
+@dataclass(frozen=True, eq=False)
+class ModelBased(Covariance):
+    """φA⁻¹, for the dispersion φ and the information A."""
 
-    Examples:
-        >>> round(float(vcov_hc(lm("mpg ~ wt", mtcars), "HC1").loc["wt", "wt"]), 4)
-        0.4283
+    information: Information
+    dispersion: float
+
+    def times(self, b: Array) -> Array:
+        return self.dispersion * self.information.solve(b)
+
+    @property
+    def matrix(self) -> Array:
+        return self.dispersion * self.information.inverse
+
+    @property
+    def entries(self) -> Array | Bordered:
+        entries = self.information.inverse_entries
+        return entries.scaled(self.dispersion) if isinstance(entries, Bordered) else self.matrix
+
+    @property
+    def diagonal(self) -> Array:
+        return self.dispersion * self.information.variances
+
+
+@dataclass(frozen=True, eq=False)
+class Given(Covariance):
+    """A matrix of the user's."""
+
+    values: Array
+
+    @property
+    def matrix(self) -> Array:
+        return self.values
+
+
+@dataclass(frozen=True, eq=False)
+class Meat:
+    """M, the covariance of the score, of shape (p, p).
+
+    Attributes:
+        main: M, but for the part below.
+        across: Clusters tie the levels of an eliminated factor together. That block of M is the sum
+            of cG′G over these pairs (c, G), where G has a sparse row for each cluster.
+        among_levels: Or else it is this sparse matrix, which may be far larger.
     """
-    return _labelled(fit, heteroskedastic(fit, type)).iloc[fit._kept, fit._kept]
+
+    main: Array | Bordered
+    across: list[tuple[float, sparse.csr_array]] = field(default_factory=list)
+    among_levels: sparse.csr_array | None = None
+
+    def summarised(self) -> "Meat":
+        """The same, with the clusters' sums multiplied out."""
+        if not self.across:
+            return self
+        levels = self.across[0][1].shape[1]
+        entries = sum(float(np.sum(np.diff(sums.indptr) ** 2.0)) for _, sums in self.across)
+        if min(entries, levels**2) > MAX_SAVED_ENTRIES:
+            raise GLMError(
+                "The clusters cross so many levels that their covariance is too large to save. "
+                "Save update(fit, vcov=None), and keep the table of tidy(fit)."
+            )
+        among = sum(factor * (sums.T @ sums) for factor, sums in self.across)
+        return Meat(self.main, [], sparse.csr_array(among))
+
+    def times(self, b: Array) -> Array:
+        """Mb, for b of shape (p, m)."""
+        product = self.main @ b
+        if isinstance(self.main, Bordered):
+            for factor, sums in self.across:
+                product[self.main.columns] += factor * (sums.T @ (sums @ b[self.main.columns]))
+            if self.among_levels is not None:
+                product[self.main.columns] += self.among_levels @ b[self.main.columns]
+        return product
+
+    @property
+    def eliminated_diagonal(self) -> Array:
+        """The diagonal of the eliminated factor's block."""
+        assert isinstance(self.main, Bordered)
+        if self.among_levels is not None:
+            return self.main.diagonal + self.among_levels.diagonal()
+        return sum((c * sums.power(2).sum(axis=0) for c, sums in self.across), self.main.diagonal)
 
 
-def vcov_cl(fit: Model, cluster: Any, type: str | None = None) -> pd.DataFrame:
-    """A cluster-robust covariance. R: `sandwich::vcovCL`.
+@dataclass(frozen=True, eq=False)
+class Sandwich(Covariance):
+    """A⁻¹MA⁻¹ (Huber, 1967; White, 1980)."""
 
-    `cluster` is text, a Series or an array, or a list of these. Text is read as terms, with or
-    without `~`: "firm + year" clusters in two ways, and "firm:year" or "firm^year" on their
-    combination.
-    `type` is "HC0" or "HC1"; as in R the default is HC1 for `lm` and HC0 otherwise.
+    information: Information
+    meat: Meat
 
-    Examples:
-        >>> round(float(vcov_cl(lm("mpg ~ wt", mtcars), "cyl").loc["wt", "wt"]), 4)
-        0.9223
-    """
-    matrix = _labelled(fit, clustered(fit, cluster, type)).iloc[fit._kept, fit._kept]
-    variances = np.diag(matrix)
-    rounding = 1e-10 * standard_errors(fit)[fit._kept] ** 2
-    if (negative := matrix.index[variances < -rounding]).size:
-        warn(f"The variance of {listing(negative)} is negative. {WHY_NEGATIVE}")
-    return matrix
+    def summarised(self) -> Covariance:
+        return replace(self, meat=self.meat.summarised())
 
+    def times(self, b: Array) -> Array:
+        return self.information.solve(self.meat.times(self.information.solve(b)))
 
-def covariance(fit: Model, given: Any = None) -> Array:
-    """Resolve a verb's `vcov=` to a matrix in the engine's coordinates."""
-    if given is None:
-        return fit.dispersion * fit._estimate.information.inverse
-    if isinstance(given, str):
-        return heteroskedastic(fit, given)
-    names, kept = fit._names, fit._kept
-    labelled = isinstance(given, pd.DataFrame) and not isinstance(given.index, pd.RangeIndex)
-    if labelled and not given.index.equals(names):
-        if set(given.index) not in (set(names), set(names[kept])):
-            raise GLMError(f"vcov is for {listing(given.index)}, not for {listing(names)}.")
-        given = given.loc[names[kept], names[kept]]
-    matrix = np.asarray(given)
-    if matrix.shape == (len(names),) * 2:
-        matrix = matrix[np.ix_(kept, kept)]
-    if matrix.shape != (fit.rank,) * 2 or matrix.dtype.kind not in "fiu":
-        raise GLMError(f'vcov must be a name such as "HC3", or a {fit.rank} x {fit.rank} matrix.')
-    design = fit._design
-    for _ in range(2):
-        matrix = design.basis.coordinates(matrix.reshape(-1, design.width)).reshape(matrix.shape).T
-    return matrix
+    @property
+    def matrix(self) -> Array:
+        return self.information.solve(self.meat.times(self.information.inverse))
 
-
-def standard_errors(fit: Model, given: Any = None, dispersion: float | None = None) -> Array:
-    """The standard error of every coefficient, with NaN for aliased ones."""
-    basis = fit._design.basis
-    if given is None and basis.shift is None and basis.whitening is None:
-        variances = fit._padded(fit._estimate.information.variances)
-    else:
-        working = fit._estimate.information.inverse if given is None else covariance(fit, given)
-        variances = of_coefficients(fit, working).diagonal()
-    scale = 1 if given is not None else fit.dispersion if dispersion is None else dispersion
-    return errors_from(scale * variances, given)
-
-
-def errors_from(variances: Array, given: Any) -> Array:
-    """Standard errors. Only a matrix that the user gave can make a variance truly negative."""
-    if given is None or isinstance(given, str):
-        return np.sqrt(np.maximum(variances, 0))
-    if (variances < 0).any():
-        warn(f"vcov gives some negative variances, whose errors are NaN. {WHY_NEGATIVE}")
-    return np.sqrt(np.where(variances < 0, np.nan, variances))
-
-
-def of_coefficients(fit: Model, working: Array) -> Array:
-    """A covariance in the engine's coordinates as that of all coefficients."""
-    return fit._to_coefficients(fit._to_coefficients(working).T)
-
-
-def _labelled(fit: Model, working: Array) -> pd.DataFrame:
-    return Frame(of_coefficients(fit, working), fit._names.copy(), fit._names.copy())
+    @cached_property
+    def entries(self) -> Array | Bordered:
+        bread = self.information
+        if not isinstance(bread, BorderedInformation):
+            return self.matrix
+        # Column j of A⁻¹ is Llⱼ + eⱼ/dⱼ, where lⱼ is row j of L, and dⱼ a level's pivot.
+        others, columns = bread.bordered.others, bread.bordered.columns
+        low_rank, meat_low_rank = bread.low_rank, self.meat.times(bread.low_rank)
+        own = low_rank[columns]
+        variances = np.einsum("ij,ij->i", own @ (low_rank.T @ meat_low_rank), own)
+        variances += 2 * np.einsum("ij,ij->i", own, meat_low_rank[columns]) / bread.pivots
+        variances += self.meat.eliminated_diagonal / bread.pivots / bread.pivots
+        rows = bread.solve(meat_low_rank @ low_rank[others].T).T
+        return Bordered(rows, others, columns, variances)

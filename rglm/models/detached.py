@@ -9,30 +9,16 @@ from rglm.formula.data import Data
 from rglm.formula.request import Request
 from rglm.formula.syntax import parse
 from rglm.models.call import ModelCall
+from rglm.models.fitted import Fitted
 from rglm.models.minimal import minimal_memory
-from rglm.models.model import Model
+from rglm.models.options import with_defaults
 
-M = TypeVar("M", bound=Model)
-
-# What a model computes from its rows on demand, by its name in a saved file.
-MEASURES = {
-    "null_deviance": "null_deviance",
-    "dispersion": "dispersion",
-    "total_weight": "_total_weight",
-    "log_likelihood": "_log_likelihood",
-    "column_means": "_column_means",
-    "column_spreads": "_column_spreads",
-    "infinite": "_infinite",
-    "limits": "_limits",
-    "drift": "_drift",
-    "empty_levels": "_empty_levels",
-    "residual_summary": "_residual_summary",
-}
+M = TypeVar("M", bound=Fitted)
 
 
 def without_rows(fit: M, keep_functions: bool = True) -> M:
     """A fit that prints, predicts and gives Wald tests as this one does, and holds nothing else."""
-    call, recipe, found = fit._call, fit._recipe, fit._estimate
+    call, recipe, found = fit.call, fit.recipe, fit.estimate
     weights = recipe.request.weights
     if weights:  # only prediction intervals use them, and can be given them instead
         own = not keep_functions and set(Request((weights,)).functions) & set(
@@ -42,10 +28,9 @@ def without_rows(fit: M, keep_functions: bool = True) -> M:
     request = replace(recipe.request, weights=weights, subset=None)
     roots = [*recipe.for_prediction.nodes, *filter(None, [weights])]
     rows, design = NoRows(found.design.count), found.design
+    options = with_defaults({"method": call.options["method"]})
     detached = type(fit)(
-        ModelCall(
-            call.function, fit.formula, Data({}), call.family, method=call.method, text=str(call)
-        ),
+        ModelCall(call.style, fit.formula, Data({}), call.family, options, text=str(call)),
         replace(recipe, request=request, memory=minimal_memory(recipe, roots)),
         replace(
             found,
@@ -54,7 +39,8 @@ def without_rows(fit: M, keep_functions: bool = True) -> M:
             separation=None,
         ),
         rows,
-        fit._dropped,
+        fit.dropped,
+        fit.carried and fit.carried.summarised(),
     )
-    vars(detached).update({name: getattr(fit, name) for name in MEASURES.values()})
+    detached.measures.remember(fit.measures.all())
     return detached

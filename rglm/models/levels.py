@@ -24,7 +24,7 @@ def describe_variables(
     formula: Formula, frame: Frame, census: Census, call: ModelCall
 ) -> tuple[Variable, ...]:
     used = {i for term in formula.terms for i in term}
-    variables, factors, contrasts = [], set[str](), call.contrasts or {}
+    variables, factors, contrasts = [], set[str](), call.options["contrasts"] or {}
     for i, node in enumerate(formula.variables):
         value, label = frame.values[node.text], node.text
         if label in census.levels and not isinstance(value, Factor):  # seen only in partitions

@@ -1,4 +1,4 @@
-"""From a call to a design: evaluate the formula, check the data, and make its rows."""
+"""From a call to an unfitted model: evaluate the formula, check the data, and make its rows."""
 
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from rglm.design.design import Design
 from rglm.design.rows import PartitionedRows, Rows, Source
 from rglm.errors import DataError, FormulaError, warn
-from rglm.families import Distribution
 from rglm.formula.binding import bind
 from rglm.formula.capture import capture
 from rglm.formula.data import Data
@@ -20,18 +20,27 @@ from rglm.formula.request import Request
 from rglm.formula.scope import Memory
 from rglm.formula.syntax import Name, Node, parse
 from rglm.formula.terms import Formula, read_formula
-from rglm.models.call import PER_ROW, ModelCall, caller_namespaces
+from rglm.models.call import ModelCall, caller_namespaces
 from rglm.models.census import Census, take_census
 from rglm.models.levels import describe_variables, response_classes, with_classes
+from rglm.models.model import Model
+from rglm.models.options import PER_ROW
 from rglm.models.recipe import Recipe
 
 
 class Prepared(NamedTuple):
-    call: ModelCall  # with the caller's variables captured
+    """A model that is ready to fit.
+
+    Attributes:
+        call: With the caller's variables captured.
+        rows: All complete rows. The model has those of positive weight.
+        dropped: The number of incomplete ones.
+    """
+
+    call: ModelCall
     recipe: Recipe
-    family: Distribution
-    rows: Source  # all complete rows
-    weighted: Source  # those of positive weight
+    model: Model
+    rows: Source
     dropped: int
 
 
@@ -57,14 +66,14 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
     _check_rows(call, census, frame)
 
     variables = describe_variables(formula, frame, census, call)
-    if call.contrasts:
+    if call.options["contrasts"]:
         call = replace(call, contrasts_checked=True)
     classes = response_classes(formula, request, frame, census, family)
     recipe = Recipe(formula, request, memory, variables, classes)
     columns = len(recipe.expansion.assign)
     if family.has_classes:
         family = with_classes(family, classes, columns, formula)
-    pad = call.na_action == "exclude"
+    pad = call.options["na_action"] == "exclude"
     rows: Source
     if isinstance(data, Partitions):
         encode = partial(recipe.partition_rows, family=family, pad=pad)
@@ -76,7 +85,9 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
         if census.weighted == census.complete
         else rows.derive(Rows.with_positive_weight, census.weighted)
     )
-    return Prepared(call, recipe, family, rows, weighted, census.chosen - census.complete)
+    design = Design(weighted, recipe.expansion, outputs=family.outputs)
+    model = Model(design, family, call.penalty, call.control)
+    return Prepared(call, recipe, model, rows, census.chosen - census.complete)
 
 
 @lru_cache(maxsize=128)
@@ -105,8 +116,7 @@ def _bind(call: ModelCall, request: Request) -> tuple[ModelCall, Data, Memory]:
             f"subset={name!r} is ambiguous: text counts positions from 1, and an array from 0. "
             f"Write subset={name} without quotes to count from 0, or 'c({name})' to count from 1."
         )
-    arrays = {f"({x})": getattr(call, x) for x in PER_ROW if f"({x})" in request.names}
-    data, memory = bind(request.roots, call.data, captured | arrays)
+    data, memory = bind(request.roots, call.data, captured, call.arrays)
     return replace(call, captured=call.captured | captured), data, memory
 
 
@@ -115,16 +125,14 @@ def _holds_positions(value: Any) -> bool:
 
 
 def _check_rows(call: ModelCall, census: Census, frame: Frame) -> None:
-    if census.gaps and (call.na_action == "fail" or not census.complete):
+    if census.gaps and (call.options["na_action"] == "fail" or not census.complete):
         worst = sorted(census.gaps.items(), key=lambda item: -item[1])
         gaps = ", ".join(f"{text} ({count:,} of {census.chosen:,})" for text, count in worst[:5])
         problem = "No rows are left" if not census.complete else "na_action is 'fail'"
         raise DataError(f"{problem}: values are missing in {gaps}.")
     if not census.weighted:
         cause = "every weight is zero" if census.complete else "the data has none"
-        cause = (
-            "the subset selects none" if call.subset is not None and not census.chosen else cause
-        )
+        cause = "the subset selects none" if call.node("subset") and not census.chosen else cause
         raise DataError(f"No rows are left: {cause}.")
     if census.fractional:
         warn(

@@ -15,7 +15,7 @@ from rglm.design.rows import NoRows, Rows
 from rglm.errors import GLMError
 from rglm.formula.data import Data
 from rglm.formula.values import Factor, entries, missing, numeric
-from rglm.models.model import Model
+from rglm.models.fitted import Fitted
 
 DIGITS = 24  # binary digits of a number that are compared: those of a 32-bit float
 ADVICE = "Drop the rows that either lacks from the data, and fit again."
@@ -30,11 +30,11 @@ class _Marks(NamedTuple):
     gaps: Array  # how many of the rows each column lacks
 
 
-def refuse_different_rows(fits: Sequence[Model]) -> None:
+def refuse_different_rows(fits: Sequence[Fitted]) -> None:
     """Refuse fits whose likelihoods are of different data."""
     first = fits[0]
     for fit in fits[1:]:
-        counts = first._design.count, fit._design.count
+        counts = first.design.count, fit.design.count
         if counts[0] != counts[1]:
             raise GLMError(
                 f"The fits use different rows ({counts[0]:,} and {counts[1]:,}), as when only one "
@@ -48,19 +48,19 @@ def refuse_different_rows(fits: Sequence[Model]) -> None:
             )
 
 
-def _same_rows(a: Model, b: Model) -> bool:
-    if isinstance(a._rows, NoRows) or isinstance(b._rows, NoRows):
+def _same_rows(a: Fitted, b: Fitted) -> bool:
+    if isinstance(a.rows, NoRows) or isinstance(b.rows, NoRows):
         return True  # a saved fit knows only how many rows it had
-    tables: Any = a._rows.data, b._rows.data
-    with_response = a._response == b._response
+    tables: Any = a.rows.data, b.rows.data
+    with_response = a.response == b.response
 
-    def shared(fit: Model) -> list[str]:
-        names = (name for node in fit._recipe.request.nodes[1:] for name in node.names())
+    def shared(fit: Fitted) -> list[str]:
+        names = (name for node in fit.recipe.request.nodes[1:] for name in node.names())
         return [x for x in dict.fromkeys(names) if x in tables[0].keys and x in tables[1].keys]
 
     own = shared(a), shared(b)
     lone = [name for name in own[0] + own[1] if (name in own[0]) != (name in own[1])]
-    by_position = tables[0].index.equals(tables[1].index) and a._design.in_memory
+    by_position = tables[0].index.equals(tables[1].index) and a.design.in_memory
     first, second = (_marks(fit, with_response, lone, by_position) for fit in (a, b))
     if first.labels == second.labels:
         # Each may have dropped rows that the other kept, and then numbered the rest afresh.
@@ -73,7 +73,7 @@ def _same_rows(a: Model, b: Model) -> bool:
     return bool((first.columns == second.columns).all())
 
 
-def _marks(fit: Model, with_response: bool, names: list[str], by_position: bool) -> _Marks:
+def _marks(fit: Fitted, with_response: bool, names: list[str], by_position: bool) -> _Marks:
     def of_rows(rows: Rows) -> tuple[Array, ...]:
         data = rows.data
         assert data
@@ -90,7 +90,7 @@ def _marks(fit: Model, with_response: bool, names: list[str], by_position: bool)
         gaps = np.array([rows.take(missing(data.column(name))).sum() for name in names], int)
         return key.sum(keepdims=True), with_key(labels), columns, gaps
 
-    source = fit._design.source.derive(lambda rows: rows, names=names)
+    source = fit.design.source.derive(lambda rows: rows, names=names)
     return _Marks(*source.reduce(of_rows, lambda a, b: tuple(map(np.add, a, b))))
 
 

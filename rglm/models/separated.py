@@ -39,9 +39,7 @@ def signs(design: Design, separation: Separation, beta: Array) -> Array:
     return np.where(np.where(moves, along, iterate) < 0, -1.0, 1.0)
 
 
-def empty_levels(
-    design: Design, family: Distribution, direction: Array, classes: list[str]
-) -> tuple[str, ...]:
+def empty_levels(design: Design, family: Distribution, direction: Array) -> tuple[str, ...]:
     """In words, the levels and cells where a separating direction ends an outcome in every row."""
     variables = design.expansion.variables
     terms = [
@@ -64,7 +62,7 @@ def empty_levels(
 
     tables = design.total(counts) if terms else []
     sentences = []
-    for outcome, words in enumerate(_outcomes(family, classes), 1):
+    for outcome, words in enumerate(_outcomes(family), 1):
         named: set[tuple[int, int]] = set()  # single levels, whose cells need no mention
         places = []
         for term, shape, table in zip(terms, shapes, tables):
@@ -83,10 +81,10 @@ def empty_levels(
     return tuple(sentences)
 
 
-def _outcomes(family: Distribution, classes: list[str]) -> list[str]:
+def _outcomes(family: Distribution) -> list[str]:
     """What it means that each class ends: first the reference, whose η is zero."""
-    if classes:
-        return [f"the class {name!r} never occurs" for name in classes]
+    if family.classes:
+        return [f"the class {name!r} never occurs" for name in family.classes]
     low, high = "there are no events", "there are only events"
     if not family.attains_bounds:
         low, high = "the mean falls to its lower limit", "the mean rises to its upper limit"

@@ -1,18 +1,32 @@
 """The quantities of a fit in one block of rows, each computed when first used."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from rglm.arrays import Array
 from rglm.design.block import Block
+from rglm.engine.estimate import Estimate
 from rglm.engine.likelihood import working_weights
+from rglm.errors import GLMError
 from rglm.families import Distribution
 from rglm.families.family import TINY
 
+T = TypeVar("T")
+FULL_LEVERAGE = 1 - 1e-11  # above this it is 1 but for rounding
+
 
 class Working:
-    """Rows of zero weight get zero for every weighted quantity, even at an invalid mean."""
+    """One block of a fit's rows.
+
+    Rows of zero weight get zero for every weighted quantity, even at an invalid mean.
+
+    Attributes:
+        block: The rows, with their `prior` weights and the products of the model matrix.
+        y: Their responses.
+        eta: Their linear predictors.
+    """
 
     def __init__(
         self, block: Block, family: Distribution, beta: Array, information_at: Array | None
@@ -20,7 +34,7 @@ class Working:
         self.block, self.family, self.y = block, family, block.y
         self.eta, self._information_at = block.predictor(beta), information_at
         self._current = information_at is not None and np.array_equal(beta, information_at)
-        self._terms: Any = None
+        self._terms: tuple[Array, Array, Array] | None = None
 
     @property
     def mu(self) -> Array:
@@ -49,6 +63,8 @@ class Working:
 
     @property
     def working_residuals(self) -> Array:
+        if self.eta.ndim > 1:
+            raise GLMError("Working residuals need one linear predictor, and this fit has several.")
         return self._term(1) / (self._term(2) + TINY)
 
     @property
@@ -70,4 +86,13 @@ class Working:
     def leverages(self, tables: list[Array]) -> Array:
         """The diagonal of the hat matrix, given `Layout.tabulate` of the unscaled covariance."""
         hat = self.weights * self.block.quadratic(tables)
-        return np.where(hat > 1 - 1e-11, 1.0, hat)
+        return np.where(hat > FULL_LEVERAGE, 1.0, hat)
+
+
+def on_blocks(found: Estimate, function: Callable[[Working], T]) -> Callable[[Block], T]:
+    """A function of a fit's rows as one of a design's blocks."""
+    # This may travel to Dask's workers, so it holds nothing of the design.
+    family, shape = found.family, found.design.shape
+    beta = found.beta.reshape(shape)
+    earlier = None if found.information_at is None else found.information_at.reshape(shape)
+    return lambda block: function(Working(block, family, beta, earlier))

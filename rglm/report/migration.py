@@ -13,7 +13,7 @@ from rglm.formula.dates import ORDERS, looks_like_date
 from rglm.formula.registry import look_up
 from rglm.formula.syntax import Call, Chain, Literal, Node, parse
 from rglm.formula.terms import read_formula
-from rglm.models.model import Model
+from rglm.models.fitted import Fitted
 
 
 def from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
@@ -28,15 +28,16 @@ def from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
         "constants": saved["constants"] | _moments(saved, roots),
         "learned": dates | saved["learned"],
         "mixed": {},
+        "covariance": None,
     }
 
 
-def measures_of_format_1(fit: Model) -> dict[str, Any]:
+def measures_of_format_1(fit: Fitted) -> dict[str, Any]:
     """The measures that format 2 added, from the information matrix in place of the rows."""
-    values = fit._to_coefficients(fit._estimate.beta)
-    infinite = fit._names.isin(fit._infinite)
+    values = fit.parameters.from_engine(fit.estimate.beta)
+    infinite = fit.parameters.names.isin(fit.infinite)
     return {
-        "column_spreads": None if fit._design.basis.null is None else _column_spreads(fit),
+        "column_spreads": None if fit.design.basis.null is None else _column_spreads(fit),
         "limits": np.where(infinite, np.copysign(np.inf, values), values),
         "drift": _drift(fit, infinite),
         "empty_levels": (),
@@ -71,8 +72,8 @@ def _moments(saved: dict[str, Any], roots: list[Node]) -> dict[str, Any]:
     return found
 
 
-def _column_spreads(fit: Model) -> Array:
-    design, information = fit._design, fit._estimate.information
+def _column_spreads(fit: Fitted) -> Array:
+    design, information = fit.design, fit.estimate.information
     squares = information.diagonal[: design.width]
     if design.basis.whitening is not None:
         undo = np.linalg.inv(design.basis.whitening)
@@ -83,14 +84,16 @@ def _column_spreads(fit: Model) -> Array:
     return spreads
 
 
-def _drift(fit: Model, infinite: Array) -> Array:
+def _drift(fit: Fitted, infinite: Array) -> Array:
     """The covariance is huge along the separating directions, and so picks them out.
 
     A row times this is about its standard error if that is huge, and otherwise far below 1.
     """
     if not infinite.any():
         return np.zeros(len(infinite))
-    covariance = fit._to_coefficients(fit._to_coefficients(fit._estimate.information.inverse).T)
+    covariance = fit.parameters.from_engine(
+        fit.parameters.from_engine(fit.estimate.information.inverse).T
+    )
     covariance = covariance[np.ix_(infinite, infinite)]
     drift = np.zeros(len(infinite))
     weights = np.random.default_rng(0).uniform(1, 2, len(covariance))

@@ -9,15 +9,17 @@ import uuid
 from pathlib import Path
 from typing import Any, TypeVar
 
+from scipy import sparse
+
+from rglm.arrays import Array
 from rglm.design.basis import Basis
 from rglm.design.design import Design
 from rglm.design.layout import Bordered
 from rglm.design.rows import NoRows
 from rglm.engine.estimate import Estimate
-from rglm.engine.information import BorderedInformation, factored
+from rglm.engine.information import Information, factored
 from rglm.errors import GLMError, listing
-from rglm.families import BUILT_IN, Distribution, Multinomial, Tweedie
-from rglm.families.links import LINKS
+from rglm.families import describe_family, rebuild_family
 from rglm.formula.contrasts import Contrast
 from rglm.formula.data import Data
 from rglm.formula.expansion import Variable
@@ -27,17 +29,20 @@ from rglm.formula.syntax import parse
 from rglm.formula.terms import read_formula
 from rglm.formula.types import ColumnType
 from rglm.models.call import ModelCall
-from rglm.models.detached import MEASURES, without_rows
-from rglm.models.model import Model
+from rglm.models.covariance import Covariance, Meat, Sandwich
+from rglm.models.detached import without_rows
+from rglm.models.fitted import Fitted
+from rglm.models.options import with_defaults
 from rglm.models.recipe import Recipe
+from rglm.models.styles import STYLES
 from rglm.report.encoding import decode, encode
 from rglm.report.migration import from_format_1, measures_of_format_1
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=Fitted)
 FORMAT = 2
 
 
-def save(fit: Model, path: str | os.PathLike[str]) -> None:
+def save(fit: Fitted, path: str | os.PathLike[str]) -> None:
     """Write a fit to one JSON file, atomically and without its rows. R: `saveRDS`.
 
     A fit that uses a function, family or link of your own cannot be saved; pickle it instead.
@@ -92,7 +97,8 @@ def read(path: str | os.PathLike[str], cls: type[M]) -> M:
             if version == FORMAT:
                 return _restore(saved, cls)
             fit = _restore(from_format_1(saved), cls)
-            return _with_measures(fit, measures_of_format_1(fit))
+            fit.measures.remember(measures_of_format_1(fit))
+            return fit
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise GLMError(
@@ -103,8 +109,8 @@ def read(path: str | os.PathLike[str], cls: type[M]) -> M:
     )
 
 
-def _describe(fit: Model) -> dict[str, Any]:
-    call, recipe, found = fit._call, fit._recipe, fit._estimate
+def _describe(fit: Fitted) -> dict[str, Any]:
+    call, recipe, found = fit.call, fit.recipe, fit.estimate
     memory, basis, information = recipe.memory, found.design.basis, found.information
     if memory.functions:
         raise GLMError(
@@ -112,11 +118,15 @@ def _describe(fit: Model) -> dict[str, Any]:
             "hold. Compute its values as a column, and fit again."
         )
     return {
-        "call": {"text": str(call), "function": call.function, "method": call.method},
+        "call": {
+            "text": str(call),
+            "function": call.style.function,
+            "method": call.options["method"],
+        },
         "formula": fit.formula,
         "offsets": [node.text for node in recipe.request.offsets],
         "weights": recipe.request.weights and recipe.request.weights.text,
-        "family": _family(fit.family),
+        "family": describe_family(fit.family),
         "classes": recipe.classes,
         "variables": [
             v._asdict() | {"contrast": v.contrast and v.contrast._asdict()}
@@ -132,9 +142,7 @@ def _describe(fit: Model) -> dict[str, Any]:
             "shift": basis.shift,
             "whitening": basis.whitening,
         },
-        "information": information.bordered._asdict()
-        if isinstance(information, BorderedInformation)
-        else information.matrix,
+        "information": _plain(information.stored),
         "estimate": {
             name: getattr(found, name)
             for name in (
@@ -145,28 +153,47 @@ def _describe(fit: Model) -> dict[str, Any]:
                 "on_boundary",
                 "penalty",
                 "theta_error",
+                "route",
             )
         },
-        "rows": {"used": found.design.count, "dropped": fit._dropped},
-        "measures": {key: getattr(fit, name) for key, name in MEASURES.items()},
+        "rows": {"used": found.design.count, "dropped": fit.dropped},
+        "measures": fit.measures.all(),
+        "covariance": fit.carried and _describe_covariance(fit.carried),
     }
 
 
-def _family(family: Distribution) -> dict[str, Any]:
-    name = type(family).__name__
-    if BUILT_IN.get(name.lower()) is not type(family):
-        raise GLMError(f"The model uses your own family {name}, which a file cannot hold.")
-    if family.link is not LINKS.get(family.link.name) and not isinstance(
-        family, Tweedie | Multinomial
-    ):
-        link = f"{type(family.link).__name__} ({family.link.name})"
-        raise GLMError(f"The model uses your own link {link}, which a file cannot hold.")
-    return {"name": name, "arguments": family.arguments()}
+def _describe_covariance(carried: Covariance) -> dict[str, Any]:
+    assert isinstance(carried, Sandwich)
+    among = carried.meat.among_levels
+    return {
+        "label": carried.label,
+        "df": carried.df,
+        "is_definite": carried.is_definite,
+        "meat": _plain(carried.meat.main),
+        "among_levels": None if among is None else (among.data, among.indices, among.indptr),
+    }
+
+
+def _restore_covariance(saved: dict[str, Any], information: Information) -> Covariance:
+    among = saved["among_levels"]
+    if among is not None:
+        among = sparse.csr_array(among, (len(among[2]) - 1,) * 2)
+        among.check_format(full_check=True)
+    fields = {name: saved[name] for name in ("label", "df", "is_definite")}
+    return Sandwich(information, Meat(_matrix(saved["meat"]), [], among), **fields)
+
+
+def _plain(matrix: Array | Bordered) -> Array | dict[str, Array]:
+    return matrix._asdict() if isinstance(matrix, Bordered) else matrix
+
+
+def _matrix(saved: Array | dict[str, Array]) -> Array | Bordered:
+    return Bordered(**saved) if isinstance(saved, dict) else saved
 
 
 def _restore(saved: dict[str, Any], cls: type[M]) -> M:
-    family = BUILT_IN[saved["family"]["name"].lower()](**saved["family"]["arguments"])
-    formula = read_formula(saved["formula"])
+    family = rebuild_family(saved["family"])
+    formula = read_formula(saved["formula"], parts=family.parts)
     offsets, weights = tuple(map(parse, saved["offsets"])), saved["weights"]
     request = Request(formula.variables, offsets, formula.response, weights and parse(weights))
     memory = Memory(
@@ -182,23 +209,23 @@ def _restore(saved: dict[str, Any], cls: type[M]) -> M:
     recipe = Recipe(formula, request, memory, variables, saved["classes"])
     basis = Basis(**saved["basis"] | {"aliased": frozenset(saved["basis"]["aliased"])})
     rows = NoRows(saved["rows"]["used"])
-    matrix = saved["information"]
     found = Estimate(
         design=Design(rows, recipe.expansion, basis, family.outputs),
         family=family,
-        information=factored(Bordered(**matrix) if isinstance(matrix, dict) else matrix),
+        information=factored(_matrix(saved["information"])),
         information_at=None,
         **saved["estimate"],
     )
     if found.beta.shape != (math.prod(found.design.shape),):
         raise ValueError("its coefficients do not fit its formula")
-    call = ModelCall(formula=formula.text, data=Data({}), family=family, **saved["call"])
-    fit = cls(call, recipe, found, rows, saved["rows"]["dropped"])
-    return _with_measures(fit, saved["measures"])
-
-
-def _with_measures(fit: M, measures: dict[str, Any]) -> M:
-    vars(fit).update({MEASURES[key]: value for key, value in measures.items()})
+    style, options = (
+        STYLES[saved["call"]["function"]],
+        with_defaults({"method": saved["call"]["method"]}),
+    )
+    call = ModelCall(style, formula.text, Data({}), family, options, text=saved["call"]["text"])
+    carried = saved["covariance"] and _restore_covariance(saved["covariance"], found.information)
+    fit = cls(call, recipe, found, rows, saved["rows"]["dropped"], carried)
+    fit.measures.remember(saved["measures"])
     return fit
 
 

@@ -1,32 +1,34 @@
 """Results as plain DataFrames: a row per coefficient, per model, or per row of data."""
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arrays import Array
+from rglm.basics.accessors import BIC, nobs
+from rglm.basics.predict import predict
 from rglm.diagnostics.influence import Influence, on_influence
+from rglm.families.targets import MeanTarget
 from rglm.formula.data import PANDAS_3
 from rglm.formula.partitions import as_data
-from rglm.inference.intervals import confint
-from rglm.models.accessors import BIC, nobs
-from rglm.models.model import Model
-from rglm.models.predict import predict
-from rglm.models.wald import coefficient_tests
+from rglm.formula.unseen import Policy
+from rglm.inference.intervals import IntervalMethod, confint
+from rglm.models.fitted import Fitted
+from rglm.models.vcov_argument import VcovArgument
 from rglm.printing.table import Frame
 
 COLUMNS = pd.Index(["term", "estimate", "std_error", "statistic", "p_value"])
 
 
 def tidy(
-    fit: Model,
+    fit: Fitted,
     conf_int: bool = False,
     exponentiate: bool = False,
-    vcov: Any = None,
+    vcov: VcovArgument = None,
     conf_level: float = 0.95,
-    conf_method: str | None = None,
+    conf_method: IntervalMethod | None = None,
 ) -> pd.DataFrame:
     """A row per coefficient, with its estimate, error and test. R: `broom::tidy`.
 
@@ -41,10 +43,10 @@ def tidy(
     """
     if isinstance(fit, pd.DataFrame):  # a table, as from anova
         return Frame(fit).reset_index(names="term", drop=isinstance(fit.index, pd.RangeIndex))
-    wald, terms = coefficient_tests(fit, vcov), fit._recipe.expansion.names
+    wald, terms = fit.coefficient_estimand().wald(fit.covariance(vcov)), fit.recipe.expansion.names
     scale = _exp if exponentiate else np.asarray
     numbers = np.array([scale(wald.estimate), wald.error, *wald.test()])
-    classes = fit._classes[1:]
+    classes = fit.parameters.groups
     table = _frame(
         terms.take(np.tile(np.arange(len(terms)), len(classes))) if classes else terms, numbers
     )
@@ -71,20 +73,16 @@ def _exp(values: Any) -> Any:
         return np.exp(values)
 
 
-def glance(fit: Model) -> pd.DataFrame:
+def glance(fit: Fitted) -> pd.DataFrame:
     """One row of measures of fit. R: `broom::glance`.
 
     Examples:
         >>> list(glance(glm("am ~ wt", mtcars, Binomial())).columns)
         ['null_deviance', 'df_null', 'loglik', 'AIC', 'BIC', 'deviance', 'df_residual', 'nobs']
     """
-    row: dict[str, Any] = {"null_deviance": fit.null_deviance, "df_null": fit.df_null}
-    if fit._is_lm:
-        value, df, df_error = fit.fstatistic
-        row = {"r_squared": fit.r_squared, "adj_r_squared": fit.adj_r_squared, "sigma": fit.sigma}
-        row |= {"statistic": value, "p_value": special.fdtrc(df, df_error, value), "df": df}
+    row = fit.style.glance_columns(fit)
     row |= {
-        "loglik": fit._log_likelihood,
+        "loglik": fit.measures.log_likelihood,
         "AIC": fit.aic,
         "BIC": BIC(fit),
         "deviance": fit.deviance,
@@ -93,7 +91,7 @@ def glance(fit: Model) -> pd.DataFrame:
 
 
 def augment(
-    fit: Model, newdata: Any = None, type: str | None = None, *, unseen: str = "error"
+    fit: Fitted, newdata: Any = None, type: MeanTarget | None = None, *, unseen: Policy = "error"
 ) -> pd.DataFrame:
     """The data beside each row's prediction and diagnostics. R: `broom::augment`.
 
@@ -106,26 +104,28 @@ def augment(
         ['mpg', 'wt', '.fitted', '.resid', '.hat', '.sigma', '.cooksd', '.std_resid']
     """
     if newdata is None:
-        fit._refuse_loaded()
-    data = getattr(fit._rows, "data", None) if newdata is None else as_data(newdata)
+        fit.require_rows()
+    data = getattr(fit.rows, "data", None) if newdata is None else as_data(newdata)
     assert data
     table = data.to_pandas()
     added = [
-        predict(fit, newdata, None if fit._classes else type, unseen=unseen).to_frame(".fitted")
+        predict(fit, newdata, None if fit.family.classes else type, unseen=unseen).to_frame(
+            ".fitted"
+        )
     ]
-    if fit._classes:
+    if fit.family.classes:
         added.append(predict(fit, newdata, "probs", unseen=unseen).add_prefix(".prob_"))
-    elif newdata is None:
-        plain = fit._is_lm
+    elif newdata is None and fit.has_leverages:
+        of_kind = attrgetter(f"{fit.style.residuals}_residuals")
 
         def measures(x: Influence) -> Any:
-            residuals = x.row.response_residuals if plain else x.row.deviance_residuals
+            residuals = of_kind(x.row)
             return np.array(
                 [residuals, x.hat, x.sigma, x.cooks, x.standardised(x.row.deviance_residuals)]
             )
 
         names = [".resid", ".hat", ".sigma", ".cooksd", ".std_resid"]
-        added.append(fit._per_row(on_influence(fit, "augment", measures), names))
-    shown = getattr(fit._rows, "shown", None) if newdata is None else None
+        added.append(fit.per_row(on_influence(fit, "augment", measures), names))
+    shown = getattr(fit.rows, "shown", None) if newdata is None else None
     table = table if shown is None else table.iloc[shown]
     return table.assign(**{name: column.array for part in added for name, column in part.items()})

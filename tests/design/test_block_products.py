@@ -92,7 +92,7 @@ def build(case, seed, block_rows, outputs=1):
     if case.whitened:
         whitening = np.eye(width) + np.triu(rng.normal(size=(width, width))) / width
         x = x @ whitening
-    plain = lm(f"y ~ {case.formula}", data)._estimate.design
+    plain = lm(f"y ~ {case.formula}", data).design
     basis = Basis(frozenset(case.aliased), None, shift, whitening)
     with mock.patch("rglm.design.design.BLOCK_ROWS", block_rows):
         design = Design(plain.source, plain.expansion, basis, outputs)
@@ -190,7 +190,7 @@ def test_the_cross_product_of_many_dense_columns(seed, width, negative):
     rng = np.random.default_rng(seed)
     data = pd.DataFrame(rng.normal(size=(ROWS, width))).add_prefix("x").assign(y=0.0)
     x, w = np.c_[np.ones(ROWS), data.iloc[:, :-1]], rng.uniform(-1 if negative else 0, 1, ROWS)
-    design = lm("y ~ .", data)._estimate.design
+    design = lm("y ~ .", data).design
     close(design.gram(lambda block: rows(block, w)), x.T * w @ x)
 
 

@@ -16,7 +16,7 @@ SEARCH = "search for separation"
 
 def route(*arguments, **options):
     with warnings.catch_warnings(action="ignore"):
-        return glm(*arguments, **options)._estimate.route
+        return glm(*arguments, **options).route
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ LARGE = 120_000
 
 
 def likelihood(formula, data, family, **options):
-    return Likelihood(glm(formula, data, family)._estimate.design, family, **options)
+    return Likelihood(glm(formula, data, family).design, family, **options)
 
 
 # Steps
@@ -120,7 +120,7 @@ def test_a_rise_in_deviance_by_rounding_is_not_taken_for_a_failed_step(seed):
     rng = np.random.default_rng(seed)
     x = rng.normal(size=50)
     fit = glm("y ~ x", {"x": x, "y": rng.gamma(2, np.exp(x))}, Gamma("log"), epsilon=1e-16)
-    assert fit.converged and "damped Newton" not in fit._estimate.route
+    assert fit.converged and "damped Newton" not in fit.route
 
 
 def test_a_row_that_moves_for_ever_with_no_weight_does_not_use_up_the_iterations():
@@ -153,7 +153,7 @@ def test_a_start_that_separates_every_row_needs_no_iteration():
     x = np.linspace(-1, 1, LARGE)
     with pytest.warns(rglm.SeparationWarning):
         fit = glm("y ~ x", {"x": x, "y": x > 0}, Binomial())
-    assert fit._estimate.route == ("warm start", "search for separation")
+    assert fit.route == ("warm start", "search for separation")
     assert fit.deviance < 1e-6
 
 
@@ -162,7 +162,7 @@ def test_a_completely_separated_sample_does_not_mislead_the_start():
     x = np.r_[np.linspace(1, 4, LARGE // 2), np.linspace(8, 9, LARGE // 2), 5, 5 + 1e-9]
     with pytest.warns(rglm.SeparationWarning):
         fit = glm("y ~ x", {"x": x, "y": x > 5}, Binomial())
-    assert "damped Newton" not in fit._estimate.route
+    assert "damped Newton" not in fit.route
 
 
 def test_centring_does_not_promote_rounding_error_to_a_column():
@@ -208,20 +208,20 @@ def test_responses_that_are_all_zero_start_inside_the_range():
 
 def test_a_sample_that_is_more_separated_than_the_data_does_not_mislead_the_start():
     data = simulated(LARGE).assign(y=lambda d: d.binary * (d.a == "lo"))
-    design = glm("real ~ x + a", data)._estimate.design
+    design = glm("real ~ x + a", data).design
     unsampled = np.setdiff1d(np.flatnonzero(data.a == "mid"), design.sample(2000).source.used)
     data.loc[unsampled[:2000], "y"] = 1
     with pytest.warns(rglm.SeparationWarning):
         fit = glm("y ~ x + a", data, Binomial())
     assert fit.infinite == ["ahi"]
-    assert fit._estimate.route == ("warm start", "search for separation", "Fisher scoring")
+    assert fit.route == ("warm start", "search for separation", "Fisher scoring")
 
 
 def test_a_sample_keeps_every_row_of_a_rare_level_and_every_rare_event():
     data = simulated(LARGE).assign(y=0)
     data.loc[[5, 50_000, 90_001], "g"] = "rare"
     data.loc[7::4000, "y"] = 1
-    sample = glm("y ~ g", data)._estimate.design.sample(2000).source
+    sample = glm("y ~ g", data).design.sample(2000).source
     assert set(np.flatnonzero((data.g == "rare") | (data.y == 1))) <= set(sample.used)
     assert_allclose(sample.share.sum(), LARGE / 8, rtol=0.01)
     assert sample_rows(sample, [], LARGE) is None

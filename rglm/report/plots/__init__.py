@@ -3,7 +3,7 @@
 from typing import Any
 
 from rglm.errors import choice, require
-from rglm.models.model import Model
+from rglm.models.fitted import Fitted
 from rglm.report.plots import distribution, estimates, panels
 
 PLOTS: dict[str, Any] = {
@@ -17,7 +17,7 @@ PLOTS: dict[str, Any] = {
 }
 
 
-def plot(fit: Model, which: Any = None, **options: Any) -> Any:
+def plot(fit: Fitted, which: Any = None, **options: Any) -> Any:
     """Draw a fit, and return the matplotlib Figure without showing it. R: `plot.lm`.
 
     Args:
@@ -37,9 +37,7 @@ def plot(fit: Model, which: Any = None, **options: Any) -> Any:
     from matplotlib.text import Text
 
     if which is None or isinstance(which, str):
-        figure = PLOTS[
-            choice("which", which or ("effects" if fit._classes else "diagnostics"), PLOTS)
-        ](fit, **options)
+        figure = PLOTS[choice("which", which or fit.style.default_plot, PLOTS)](fit, **options)
     else:
         figure = panels.diagnostics(fit, [which] if isinstance(which, int) else list(which))
     for text in figure.findobj(Text):  # names and levels are text, whatever dollars they hold

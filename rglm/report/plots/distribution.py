@@ -6,29 +6,30 @@ import numpy as np
 from scipy import special
 
 from rglm.arrays import Array
+from rglm.basics.residuals import residuals
 from rglm.errors import GLMError
-from rglm.models.model import Model
-from rglm.models.residuals import residuals
-from rglm.models.wald import critical_value
+from rglm.models.estimand import critical_value
+from rglm.models.fitted import Fitted
+from rglm.models.working import on_blocks
 from rglm.report.plots.canvas import ACCENT, FAINT, INK, canvas, cloud, thinned
 
 MAX_BARS = 60
 MAX_GROUPS = 4000
 
 
-def _by_mean(fit: Model) -> Array:
+def _by_mean(fit: Fitted) -> Array:
     """The fitted means in order, then their responses, weights and linear predictors."""
-    fit._require_rows_in_memory()
-    rows = fit._design.array(
-        fit._on_block(lambda row: np.vstack([row.mu, row.y, row.block.prior, row.eta]))
+    fit.require_rows(in_memory=True)
+    rows = fit.design.array(
+        on_blocks(fit.estimate, lambda row: np.vstack([row.mu, row.y, row.block.prior, row.eta]))
     )
     return rows[:, np.argsort(rows[0])]
 
 
-def rootogram(fit: Model) -> Any:
+def rootogram(fit: Fitted) -> Any:
     """Observed frequencies hang from the expected ones, so a good fit ends each bar at zero."""
     if not fit.family.is_count:
-        raise GLMError(f"A rootogram needs a distribution of counts, not {fit.family.name}.")
+        raise GLMError(f"A rootogram needs counts, as in a Poisson fit, not {fit.family.name}.")
     _, y, weights, *eta = _by_mean(fit)
     low, high = np.floor(np.quantile(y, [0, 0.995]))
     width = np.ceil((high - low + 1) / MAX_BARS)
@@ -46,15 +47,15 @@ def rootogram(fit: Model) -> Any:
     ax.bar(centres, -np.sqrt(observed), 0.9 * width, expected, color="#a9c4de", label="observed")
     ax.plot(centres, expected, "o-", color=ACCENT, markersize=3, linewidth=1.2, label="expected")
     ax.axhline(0, color="0.2", linewidth=0.8)
-    ax.set(title="Hanging rootogram", xlabel=fit._response, ylabel="√frequency")
+    ax.set(title="Hanging rootogram", xlabel=fit.response, ylabel="√frequency")
     ax.legend(frameon=False)
     return figure
 
 
-def calibration(fit: Model) -> Any:
+def calibration(fit: Fitted) -> Any:
     """The observed share of successes against the predicted one, in groups of similar risk."""
     if fit.family.has_classes or not (fit.family.mean_is_probability and fit.family.attains_bounds):
-        raise GLMError(f"A calibration plot needs a binary outcome, not {fit.family.name}.")
+        raise GLMError(f"A calibration plot needs a binomial outcome, not {fit.family.name}.")
     mu, y, weights, *_ = _by_mean(fit)
     count = int(np.clip(np.sqrt(weights.sum()) / 2, 3, 20))
     marks = np.searchsorted(np.cumsum(weights), weights.sum() * np.arange(count) / count)
@@ -73,9 +74,9 @@ def calibration(fit: Model) -> Any:
     return figure
 
 
-def quantile_residuals(fit: Model, level: float = 0.95, seed: Any = 0) -> Any:
+def quantile_residuals(fit: Fitted, level: float = 0.95, seed: Any = 0) -> Any:
     """A normal plot, with the band that holds each order statistic under the model."""
-    fit._require_rows_in_memory()
+    fit.require_rows(in_memory=True)
     values = np.sort(residuals(fit, "quantile", seed).dropna())
     n, tail = len(values), special.ndtr(-critical_value(level))
     ranks = thinned(n) + 1

@@ -10,19 +10,22 @@ from rglm.formula.labels import label
 from rglm.formula.syntax import parse
 from rglm.inference.emmeans import emmeans
 from rglm.inference.predictors import Predictor, describe, known, names_in, term_names
-from rglm.inference.scales import scale_of_means
-from rglm.models.model import Model
+from rglm.models.fitted import Fitted
+from rglm.models.scales import scale_of_means
+from rglm.models.vcov_argument import VcovArgument
 from rglm.report.plots.canvas import FAINT, INK, canvas
-from rglm.report.ratios import NAMES, ratios
+from rglm.report.ratios import ratios
 from rglm.report.tidy import tidy
 
 MAX_PANELS = 24
 MAX_LABELS = 60
 
 
-def effects(fit: Model, variables: Any = None, level: float = 0.95, vcov: Any = None) -> Any:
+def effects(
+    fit: Fitted, variables: Any = None, level: float = 0.95, vcov: VcovArgument = None
+) -> Any:
     """Marginal means along each term that no other contains, on the scale of the response."""
-    formula, names = fit._recipe.formula, term_names(fit)
+    formula, names = fit.recipe.formula, term_names(fit)
     groups = [names_in(fit, [formula.variables[i] for i in term]) for term in formula.terms]
     groups = list(
         {frozenset(x): x for x in groups if not any(set(x) < set(y) for y in groups)}.values()
@@ -44,15 +47,15 @@ def effects(fit: Model, variables: Any = None, level: float = 0.95, vcov: Any = 
         _draw_effect(ax, table, along, list(table.columns[1:-5]))
         ax.set(
             xlabel=along.name,
-            ylabel="Probability" if fit.family.bounds == (0, 1) else f"Mean {_shown(fit)}",
+            ylabel="Probability" if fit.family.mean_is_probability else f"Mean {_shown(fit)}",
         )
     return figure
 
 
-def _shown(fit: Model) -> str:
+def _shown(fit: Fitted) -> str:
     """The response, without any transform that the means undo."""
-    undone = scale_of_means(fit) is not fit.family.link
-    return parse(fit._response).children[0].names()[0] if undone else fit._response
+    undone = fit.has_leverages and scale_of_means(fit) is not fit.family.link
+    return parse(fit.response).children[0].names()[0] if undone else fit.response
 
 
 def _values(predictor: Predictor, count: int) -> Any:
@@ -89,8 +92,8 @@ def _draw_effect(ax: Any, table: pd.DataFrame, along: Predictor, by: list[str]) 
             text.set_text(", ".join(map(label, key)))
 
 
-def forest(fit: Model, level: float = 0.95, vcov: Any = None) -> Any:
-    table = tidy(fit, True, False, vcov, level, "wald").assign(name=fit._names)
+def forest(fit: Fitted, level: float = 0.95, vcov: VcovArgument = None) -> Any:
+    table = tidy(fit, True, False, vcov, level, "wald").assign(name=fit.parameters.names)
     terms = table[table["term"] != "(Intercept)"]
     table = terms if len(terms) else table
     return _forest(
@@ -98,10 +101,11 @@ def forest(fit: Model, level: float = 0.95, vcov: Any = None) -> Any:
     )
 
 
-def forest_of_ratios(fit: Model, level: float = 0.95, vcov: Any = None) -> Any:
+def forest_of_ratios(fit: Fitted, level: float = 0.95, vcov: VcovArgument = None) -> Any:
     table = pd.DataFrame(ratios(fit, level, vcov, "wald"))
     names = [" ".join(filter(None, row)) for row in table.iloc[:, :-4].to_numpy()]
-    caption = f"{NAMES[fit.family.link.name]}, with {100 * level:g}% Wald intervals"
+    assert fit.family.link.ratio
+    caption = f"{fit.family.link.ratio.heading}, with {100 * level:g}% Wald intervals"
     return _forest(names, table["ratio"], table, 1, caption)
 
 

@@ -9,7 +9,8 @@ from scipy import special
 from rglm.arrays import Array
 from rglm.diagnostics.influence import Influence, on_influence
 from rglm.errors import GLMError, choice
-from rglm.models.model import Model
+from rglm.models.fitted import Fitted
+from rglm.models.working import on_blocks
 from rglm.report.plots.canvas import ACCENT, FAINT, INK, canvas, cloud, smoother, thinned
 
 TITLES = {
@@ -21,26 +22,25 @@ TITLES = {
 }
 
 
-def diagnostics(fit: Model, which: Sequence[int] = (1, 2, 3, 5)) -> Any:
-    fit._require_rows_in_memory()
+def diagnostics(fit: Fitted, which: Sequence[int] = (1, 2, 3, 5)) -> Any:
+    fit.require_rows(in_memory=True)
     numbers = [choice("A panel's number", number, TITLES) for number in which]
-    plain = fit._is_lm
+    style = fit.style.panels
 
     def measures(x: Influence) -> Array:
         pearson = x.row.pearson_residuals
         standard, deviance = x.standardised(pearson), x.standardised(x.row.deviance_residuals)
-        first = x.row.response_residuals if plain else pearson
+        first = getattr(x.row, f"{style.residuals}_residuals")
         return np.array([x.row.eta, first, standard, deviance, x.hat, x.cooks])
 
-    table = fit._design.on(fit._design.source.derive(lambda rows: rows.unpadded())).per_row(
-        fit._on_block(on_influence(fit, "This plot", measures)), list("abcdef")
+    table = fit.design.on(fit.design.source.derive(lambda rows: rows.unpadded())).per_row(
+        on_blocks(fit.estimate, on_influence(fit, "This plot", measures)), list("abcdef")
     )
     table = table[np.isfinite(table).all(axis=1)]  # as in R, without rows of leverage 1
     if len(table) < 2:
         raise GLMError("The fit has no residual variation to plot.")
     eta, residual, standard, deviance, hat, cooks = table.to_numpy().T
-    along = "Fitted values" if plain else "Predicted values"
-    pearson = "Standardized residuals" if plain else "Std. Pearson resid."
+    along, pearson, signed = style.fitted_label, style.standardised_label, style.signed_quantiles
 
     def name_extremes(ax: Any, x: Array, y: Array, size: Array) -> None:
         middle = np.mean(ax.get_xlim())
@@ -68,11 +68,11 @@ def diagnostics(fit: Model, which: Sequence[int] = (1, 2, 3, 5)) -> Any:
                 eta,
                 residual,
                 np.abs(residual),
-                (along, "Residuals" if plain else "Pearson residuals"),
+                (along, style.residual_label),
             )
         elif number == 2:
-            values = deviance if plain else np.abs(deviance)
-            name_extremes(ax, _quantiles(ax, values, plain), values, np.abs(values))
+            values = deviance if signed else np.abs(deviance)
+            name_extremes(ax, _quantiles(ax, values, signed), values, np.abs(values))
         elif number == 3:
             scatter(ax, eta, np.sqrt(np.abs(standard)), np.abs(standard), (along, f"√|{pearson}|"))
         elif number == 4:

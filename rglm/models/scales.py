@@ -6,7 +6,7 @@ from typing import Any
 from rglm.arrays import Array
 from rglm.families.links import LINKS, Link
 from rglm.formula.syntax import Call, Chain, Literal, Name
-from rglm.models.model import Model
+from rglm.models.fitted import Fitted
 
 # Each transform as a link of (y + shift), times a factor.
 TRANSFORMS = {
@@ -24,7 +24,8 @@ class _Transformed(Link):
     def __init__(self, name: str, first: Link, transform: str, shift: float) -> None:
         own, extra, self.factor = TRANSFORMS[transform]
         self.name, self.first, self.second, self.shift = name, first, LINKS[own], shift + extra
-        self.floor = self.second.floor if first.name == "identity" else first.floor
+        self.floor = self.second.floor if first.is_identity else first.floor
+        self.ratio = self.second.ratio if name == "log" else None
 
     def inverse(self, eta: Array) -> Array:
         return self.second.inverse(self.factor * self.first.inverse(eta)) - self.shift
@@ -34,10 +35,10 @@ class _Transformed(Link):
         return self.second.derivative(self.factor * mu) * self.factor * slope
 
 
-def scale_of_means(fit: Model) -> Link:
+def scale_of_means(fit: Fitted) -> Link:
     """As in emmeans, a response such as `log(y)` or `sqrt(y + 0.5)` is transformed back too."""
-    link = LINKS["identity"] if fit._classes else fit.family.link
-    response: Any = fit._recipe.formula.response
+    link = fit.family.link if fit.has_leverages else LINKS["identity"]
+    response: Any = fit.recipe.formula.response
     transform = response.function.removeprefix("np.") if isinstance(response, Call) else ""
     if transform not in TRANSFORMS:
         return link
@@ -48,5 +49,5 @@ def scale_of_means(fit: Model) -> Link:
             name, shift = transform, 0.0
         case _:
             return link
-    name = name if link.name == "identity" else f"{name}[{link.name}]"
+    name = name if link.is_identity else f"{name}[{link.name}]"
     return _Transformed(name, link, transform, float(shift))

@@ -1,7 +1,7 @@
 """Tail areas for changes in deviance, with missing cells where R leaves them blank."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import special
@@ -10,12 +10,13 @@ from rglm.arrays import Array
 from rglm.errors import choice
 
 TESTS = ("Chisq", "LRT", "F", "Rao", "none")
+TestArgument = Literal["Chisq", "LRT", "LR", "F", "Rao", "none", False] | None
 
 
-def chosen_test(test: Any, default: str, allowed: tuple[str, ...] = TESTS) -> str:
+def chosen_test(test: TestArgument, default: str, allowed: tuple[str, ...] = TESTS) -> str:
     """R's name for a test, with LRT read as Chisq and False as none."""
-    test = choice("test", default if test is None else test or "none", allowed)
-    return "Chisq" if test == "LRT" else test
+    name = choice("test", default if test is None else test or "none", allowed)
+    return "Chisq" if name == "LRT" else name
 
 
 def chi_square(change: Any, df: Any) -> Array:

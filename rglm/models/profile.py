@@ -14,14 +14,13 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.engine.boundary import BARRIERS, follow_central_path
-from rglm.engine.firth import FirthLikelihood
 from rglm.engine.likelihood import Iterate, Likelihood
 from rglm.engine.separation import NONZERO_SHARE
 from rglm.engine.starts import mean_start
 from rglm.engine.stopping import Control
 from rglm.engine.strategies import refit
 from rglm.errors import ConvergenceWarning, GLMError, warn
-from rglm.models.model import Model
+from rglm.models.fitted import Fitted
 
 MAX_STEPS = 200  # enough to double a move to any size, and then to bisect it to any precision
 DEVIANCE_TOLERANCE = 1e-8  # times φ, for each refit: far below what moves a printed digit
@@ -39,50 +38,55 @@ class Profile:
         fit: The fit.
         critical: The value of the root √((D − D̂)/φ) at the ends of an interval.
         dispersion: φ.
-        gradients: Of shape (rank, coefficients). Column j times β is coefficient j.
         likelihood: The one that is profiled, with a barrier if the means have a boundary.
         best: The iterate at its maximum.
         least_deviance: D̂, without the barrier.
     """
 
     @np.errstate(all="ignore")
-    def __init__(self, fit: Model, critical: float) -> None:
-        found = fit._estimate
-        if not (found.converged or fit._infinite):
+    def __init__(self, fit: Fitted, critical: float) -> None:
+        found = fit.estimate
+        if not (found.converged or fit.infinite):
             raise GLMError("The fit did not converge, so it cannot be profiled.")
         self.fit, self.critical, self.dispersion = fit, critical, fit.dispersion
-        self.gradients = fit._to_coefficients(np.eye(fit.rank))
-        kind = FirthLikelihood if fit._call.method == "firth" else Likelihood
-        self.likelihood = kind(found.design, found.family)
-        start = self.likelihood.at(found.beta)
-        if found.family.has_boundary:  # walk well inside the valid means, and measure at their edge
-            barrier = BARRIERS[0] * self.dispersion
-            self.likelihood = replace(self.likelihood, observed=True, barrier=barrier)
+        self.likelihood = self._objective(None)
+        start = fit.model.objective().at(found.beta)
+        if self.likelihood.barrier:
             with suppress(GLMError):
                 start = mean_start(self.likelihood)
         self.best = self._refit(self.likelihood, start)
         maximum = self._without_barrier(self.likelihood, self.best)
         self.least_deviance = maximum.deviance - maximum.newton_decrement
 
+    def _objective(self, held: Array | None) -> Likelihood:
+        likelihood = self.fit.model.restricted(hold=held).objective()
+        if not self.fit.family.has_boundary:
+            return likelihood
+        # Walk well inside the valid means, and measure at their edge.
+        return replace(likelihood, observed=True, barrier=BARRIERS[0] * self.dispersion)
+
     def end(self, j: int, side: int) -> float:
         """The lower (side −1) or the upper (side 1) end for coefficient j."""
-        gradient, found = self.gradients[:, j], self.fit._estimate
+        gradient, found = self.fit.parameters.gradient(j), self.fit.estimate
         unit = math.sqrt(self.dispersion * gradient @ self.best.information.solve(gradient))
-        if found.separation and self.fit._names[j] in self.fit._infinite:
+        if found.separation and self.fit.measures.drift[j]:
             unit = float(np.linalg.norm(gradient / found.separation.scale))  # it has no error
             if side * gradient @ found.separation.direction > NONZERO_SHARE * unit:
                 return side * math.inf
         distance = self._distance(side * gradient, unit)
         if math.isnan(distance):
-            warn(f"The profile of {self.fit._names[j]} did not converge.", ConvergenceWarning)
+            warn(
+                f"The profile of {self.fit.parameters.names[j]} did not converge.",
+                ConvergenceWarning,
+            )
         return float(gradient @ found.beta) + side * distance
 
     @np.errstate(all="ignore")
     def _distance(self, gradient: Array, unit: float) -> float:
         """How far gradient · β can rise above its estimate. `unit` is about a standard error."""
-        likelihood, iterate = replace(self.likelihood, constraints=gradient[None]), self.best
-        estimate = gradient @ self.fit._estimate.beta
-        information_is_steady = not (self.fit._infinite or likelihood.barrier)
+        likelihood, iterate = self._objective(gradient[None]), self.best
+        estimate = gradient @ self.fit.estimate.beta
+        information_is_steady = not (self.fit.infinite or likelihood.barrier)
         allowed_rise = OVERSHOOT * self.critical**2 * self.dispersion
         inside, outside = 0.0, math.inf  # distances that bracket the end
         distance = gradient @ iterate.beta - estimate  # not zero under a barrier

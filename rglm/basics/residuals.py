@@ -2,7 +2,7 @@
 
 import zlib
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,13 @@ from scipy import special
 
 from rglm.arrays import Array
 from rglm.errors import GLMError, choice
-from rglm.models.model import Model
+from rglm.models.fitted import Fitted, Shape
 from rglm.models.working import Working
 
-TYPES = ("deviance", "pearson", "working", "response", "quantile")
+ResidualType = Literal["deviance", "pearson", "working", "response", "quantile"]
 
 
-def residuals(fit: Model, type: str | None = None, seed: Any = None) -> Any:
+def residuals(fit: Fitted[Shape], type: ResidualType | None = None, seed: Any = None) -> Shape:
     """Residuals: "deviance", "pearson", "working", "response" or "quantile". R: `residuals`.
 
     As in R, the default is "deviance", but "response" for `lm` and multinomial fits. Quantile
@@ -28,11 +28,16 @@ def residuals(fit: Model, type: str | None = None, seed: Any = None) -> Any:
         >>> round(float((residuals(fit) ** 2).sum()), 2)
         182.31
     """
-    type = choice("type", type or ("response" if fit._is_lm or fit._classes else "deviance"), TYPES)
-    if type not in ("response", "pearson"):
-        fit._refuse_classes(f"A {type} residual", "use 'response' or 'pearson', one per class")
-    if type != "quantile":
-        return fit._per_row(attrgetter(f"{type}_residuals"), fit._classes or None)
+    kind = choice("type", type or fit.style.residuals, get_args(ResidualType))
+    if fit.family.has_classes and kind not in ("response", "pearson"):
+        raise GLMError(
+            f"A {kind} residual has no meaning for a {fit.family.name} fit: use 'response' or "
+            "'pearson', one per class."
+        )
+    if kind == "deviance" and not fit.family.loss_is_deviance and not fit.has_leverages:
+        raise GLMError(f"The {fit.family.name} family has no deviance residuals. Use 'pearson'.")
+    if kind != "quantile":
+        return fit.per_row(attrgetter(f"{kind}_residuals"), fit.family.classes or None)
     family, dispersion, entropy = fit.family, fit.dispersion, _entropy(seed)
 
     def quantile(row: Working) -> Array:
@@ -42,10 +47,10 @@ def residuals(fit: Model, type: str | None = None, seed: Any = None) -> Any:
         chance = low + (high - low) * _generator(entropy, row).random(row.block.size)
         return np.where(row.block.prior > 0, special.ndtri(chance.clip(1e-300, 1 - 1e-16)), np.nan)
 
-    return fit._per_row(quantile)
+    return fit.per_row(quantile)
 
 
-def simulate(fit: Model, nsim: int = 1, seed: Any = None) -> Any:
+def simulate(fit: Fitted, nsim: int = 1, seed: Any = None) -> pd.DataFrame:
     """Responses drawn from the fitted model, as columns `sim_1`, `sim_2`, ... R: `simulate`.
 
     A factor response gives its labels, and `cbind(successes, failures)` the successes.
@@ -57,9 +62,9 @@ def simulate(fit: Model, nsim: int = 1, seed: Any = None) -> Any:
     if not (isinstance(nsim, int | np.integer) and nsim > 0):
         raise GLMError(f"nsim must be a positive whole number, not {nsim!r}.")
     family, dispersion, entropy = fit.family, fit.dispersion, _entropy(seed)
-    classes, multinomial = fit._recipe.classes, bool(fit._classes)
-    counted = fit._response.startswith("cbind(")
-    if multinomial and counted:
+    classes = fit.recipe.classes
+    counted = fit.response.startswith("cbind(")
+    if family.has_classes and counted:
         raise GLMError(
             "simulate draws one class per row, so it needs a factor response, not cbind()."
         )
@@ -72,8 +77,8 @@ def simulate(fit: Model, nsim: int = 1, seed: Any = None) -> Any:
         draws = np.array([family.draw(rng, row.eta, own) for _ in range(nsim)], float)
         return draws if trials is None else np.rint(draws * trials)
 
-    draws = fit._per_row(draw, [f"sim_{i + 1}" for i in range(nsim)])
-    if multinomial or len(classes) == 2:
+    draws = fit.per_row(draw, [f"sim_{i + 1}" for i in range(nsim)])
+    if family.has_classes or len(classes) == 2:
         return draws.assign(**{name: as_labels(draws[name], classes) for name in draws.columns})
     return draws
 

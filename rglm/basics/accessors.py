@@ -1,14 +1,14 @@
 """Verbs that read numbers off a fit."""
 
 import math
-from typing import Any
+from typing import overload
 
 import pandas as pd
 
 from rglm.design.design import Design
 from rglm.errors import GLMError, warn
 from rglm.models.call import caller_names
-from rglm.models.model import Model
+from rglm.models.fitted import Fitted, Shape
 from rglm.models.same_rows import refuse_different_rows
 from rglm.printing.table import Frame
 
@@ -19,7 +19,7 @@ class LogLikelihood(float):
     df: int
 
 
-def coef(fit: Model) -> Any:
+def coef(fit: Fitted[Shape]) -> Shape:
     """The coefficients, with NaN for aliased ones. R: `coef`.
 
     Examples:
@@ -29,7 +29,7 @@ def coef(fit: Model) -> Any:
     return fit.coefficients
 
 
-def fitted(fit: Model) -> Any:
+def fitted(fit: Fitted[Shape]) -> Shape:
     """The fitted mean of each row, on the data's index. R: `fitted`.
 
     Examples:
@@ -39,17 +39,17 @@ def fitted(fit: Model) -> Any:
     return fit.fitted_values
 
 
-def nobs(fit: Model) -> int:
+def nobs(fit: Fitted) -> int:
     """The number of rows used, not counting those of zero weight. R: `nobs`.
 
     Examples:
         >>> nobs(lm("mpg ~ wt", mtcars, subset="cyl > 4"))
         21
     """
-    return fit._design.count
+    return fit.design.count
 
 
-def deviance(fit: Model) -> float:
+def deviance(fit: Fitted) -> float:
     """The residual deviance. R: `deviance`.
 
     Examples:
@@ -59,18 +59,18 @@ def deviance(fit: Model) -> float:
     return fit.deviance
 
 
-def model_matrix(fit: Model) -> pd.DataFrame:
+def model_matrix(fit: Fitted) -> pd.DataFrame:
     """The model matrix of the rows used, which the fit itself never builds. R: `model.matrix`.
 
     Examples:
         >>> list(model_matrix(lm("breaks ~ wool + tension", warpbreaks)).columns)
         ['(Intercept)', 'woolB', 'tensionM', 'tensionH']
     """
-    design = Design(fit._rows.derive(lambda rows: rows.unpadded()), fit._recipe.expansion)
+    design = Design(fit.rows.derive(lambda rows: rows.unpadded()), fit.recipe.expansion)
     return design.per_row(lambda block: block.matrix().copy(), design.expansion.names.copy())
 
 
-def loglik(fit: Model) -> LogLikelihood:
+def loglik(fit: Fitted) -> LogLikelihood:
     """The log-likelihood, with the number of parameters as `.df`. R: `logLik`.
 
     Examples:
@@ -78,12 +78,16 @@ def loglik(fit: Model) -> LogLikelihood:
         >>> round(value, 3), value.df
         (-80.015, 3)
     """
-    value = LogLikelihood(fit._log_likelihood)
-    value.df = fit._parameters
+    value = LogLikelihood(fit.measures.log_likelihood)
+    value.df = fit.n_parameters
     return value
 
 
-def AIC(*fits: Model, k: float = 2) -> Any:
+@overload
+def AIC(fit: Fitted, /, *, k: float = 2) -> float: ...
+@overload
+def AIC(first: Fitted, second: Fitted, /, *more: Fitted, k: float = 2) -> pd.DataFrame: ...
+def AIC(*fits: Fitted, k: float = 2) -> float | pd.DataFrame:
     """Akaike's criterion: a number, or for several fits a DataFrame. R: `AIC`.
 
     Examples:
@@ -93,27 +97,30 @@ def AIC(*fits: Model, k: float = 2) -> Any:
     return _criterion("AIC", fits, [k] * len(fits))
 
 
-def BIC(*fits: Model) -> Any:
+@overload
+def BIC(fit: Fitted, /) -> float: ...
+@overload
+def BIC(first: Fitted, second: Fitted, /, *more: Fitted) -> pd.DataFrame: ...
+def BIC(*fits: Fitted) -> float | pd.DataFrame:
     """Schwarz's criterion: a number, or for several fits a DataFrame. R: `BIC`.
 
     Examples:
         >>> round(BIC(lm("mpg ~ wt", mtcars)), 2)
         170.43
     """
-    # As in nnet, a multinomial fit's weights count its observations.
-    sizes = [fit._total_weight if fit._classes else nobs(fit) for fit in fits]
+    sizes = [fit.style.sample_size(fit) for fit in fits]
     return _criterion("BIC", fits, [math.log(size) for size in sizes])
 
 
-def _criterion(name: str, fits: tuple[Model, ...], penalties: list[float]) -> Any:
+def _criterion(name: str, fits: tuple[Fitted, ...], penalties: list[float]) -> float | pd.DataFrame:
     if not fits:
         raise GLMError(f"{name} needs a fit.")
-    values = [k * fit._parameters - 2 * fit._log_likelihood for fit, k in zip(fits, penalties)]
+    values = [fit.criterion(k) for fit, k in zip(fits, penalties)]
     if len(fits) == 1:
         return values[0]
     refuse_different_rows(fits)
-    if len({fit._response for fit in fits}) > 1:
+    if len({fit.response for fit in fits}) > 1:
         warn(f"The fits have different responses, so their {name}s may not be comparable.")
     known = caller_names({str(i): fit for i, fit in enumerate(fits)})
     labels = [known.get(str(i), f"model {i + 1}") for i in range(len(fits))]
-    return Frame({"df": [fit._parameters for fit in fits], name: values}, index=labels)
+    return Frame({"df": [fit.n_parameters for fit in fits], name: values}, index=labels)

@@ -1,0 +1,1 @@
+"""The everyday verbs: coefficients, covariances, predictions, residuals and update."""

@@ -1,0 +1,189 @@
+"""Functions of the coefficients, with their errors, tests and intervals by the delta method.
+
+Predictions, marginal means, margins, hypotheses and the coefficients themselves are all estimands,
+so estimability, infinite estimates and the scale of an interval are each settled here.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from rglm.arrays import Array
+from rglm.errors import GLMError
+from rglm.families.targets import Scale
+from rglm.models.covariance import Covariance
+from rglm.models.parameters import Parameters
+from rglm.printing.numbers import format_number
+
+IDENTITY = Scale()
+
+
+class Wald(NamedTuple):
+    """Estimates with standard errors, on a scale where they are near normal or t with `df`."""
+
+    estimate: Array
+    error: Array
+    df: float = math.inf
+    scale: Scale = IDENTITY
+
+    @property
+    def letter(self) -> str:
+        return "z" if self.df == math.inf else "t"
+
+    def test(self, null: float = 0.0) -> tuple[Array, Array]:
+        """The statistic and its two-sided p-value."""
+        with np.errstate(all="ignore"):
+            statistic = (self.estimate - null) / self.error
+        tail = -np.abs(statistic)
+        one_side = special.ndtr(tail) if self.df == math.inf else special.stdtr(self.df, tail)
+        return statistic, 2 * one_side
+
+    def interval(self, level: float) -> tuple[Array, Array]:
+        """The ends on this scale."""
+        reach = critical_value(level, self.df) * self.error
+        return self.estimate - reach, self.estimate + reach
+
+    @np.errstate(all="ignore")
+    def mapped_back(self, level: float) -> Array:
+        """Along a first axis: the quantity itself, its error, and the ends of its interval."""
+        link, (low, high) = self.scale
+        ends = np.array(self.interval(level))
+        if link.is_identity and (low, high) == IDENTITY.limits:
+            return np.array([self.estimate, self.error, *ends])
+        value, slope = link.mean_and_slope(self.estimate)
+        ends = link.inverse(ends.clip(np.fmin(self.estimate, low), np.fmax(self.estimate, high)))
+        return np.array([value, self.error * np.abs(slope), ends.min(axis=0), ends.max(axis=0)])
+
+
+@dataclass(frozen=True, eq=False)
+class OfCoefficients:
+    """The Jacobian of the coefficients themselves, which is close to the identity."""
+
+    parameters: Parameters
+
+    def variances(self, covariance: Covariance) -> Array:
+        parameters, design = self.parameters, self.parameters.design
+        if design.basis.whitening is not None:
+            return parameters.from_engine(parameters.from_engine(covariance.matrix).T).diagonal()
+        variances = parameters.padded(covariance.diagonal)
+        if design.basis.shift is not None:  # which changes only the intercepts
+            variances = variances.copy()
+            for j in range(0, len(variances), len(design.expansion.assign)):
+                variances[j] = covariance.variances(parameters.gradient(j)[None])[0]
+        return variances
+
+
+@dataclass(frozen=True, eq=False)
+class OfRows:
+    """The Jacobian of M values in each of n rows, taken through those rows' K predictors.
+
+    Attributes:
+        slopes: The derivatives in η, of shape (M, K, n).
+        among: The covariance of each row's η, of shape (K, K, n).
+    """
+
+    slopes: Array
+    among: Array
+
+    def variances(self, covariance: Covariance) -> Array:
+        pulled = np.einsum("mkn,kln->mln", self.slopes, self.among)
+        return np.einsum("mln,mln->mn", pulled, self.slopes)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimand:
+    """Some m functions of the coefficients, at their estimate.
+
+    With a Jacobian that is an array, estimands can be indexed, subtracted and divided.
+
+    Attributes:
+        value: Of shape (m,), on `scale`.
+        jacobian: Its derivatives in the engine's p coordinates, of shape (m, p); or an object that
+            gives the variances without so large an array.
+        scale: The scale of `value`, from which `Wald.mapped_back` returns.
+        unsettled: Of shape (m, 2). How far each moves along a direction that the data leave open:
+            first an aliased one, and then an infinite one. Up to 1 is rounding.
+    """
+
+    value: Array
+    jacobian: Array | OfCoefficients | OfRows
+    scale: Scale = IDENTITY
+    unsettled: Array | None = None
+
+    def wald(self, covariance: Covariance) -> Wald:
+        """An estimate that is not estimable is NaN. An infinite one has no error."""
+        if isinstance(self.jacobian, np.ndarray):
+            variances = covariance.variances(self.jacobian)
+        else:
+            variances = self.jacobian.variances(covariance)
+        value, error = self.value, covariance.errors(variances)
+        if self.unsettled is not None:
+            value = np.where(self.is_estimable, value, np.nan)
+            error = np.where(self.is_estimable & self.is_finite, error, np.nan)
+        return Wald(value, error, covariance.df, self.scale)
+
+    @property
+    def is_estimable(self) -> Array:
+        """Which do not depend on an aliased coefficient."""
+        return self._settled(0)
+
+    @property
+    def is_finite(self) -> Array:
+        """Which do not rest on an infinite estimate."""
+        return self._settled(1)
+
+    def _settled(self, kind: int) -> Array:
+        if self.unsettled is None:
+            return np.ones(self.value.shape, bool)
+        return np.abs(self.unsettled[:, kind]) <= 1
+
+    # Each operation is linear in these columns, or has a derivative that is.
+
+    @property
+    def _columns(self) -> Array:
+        assert isinstance(self.jacobian, np.ndarray)
+        unsettled = np.zeros((len(self.value), 2)) if self.unsettled is None else self.unsettled
+        return np.hstack([unsettled, self.jacobian])
+
+    def _with(self, value: Array, columns: Array) -> "Estimand":
+        return Estimand(value, columns[:, 2:], self.scale, columns[:, :2])
+
+    def __getitem__(self, which: Array) -> "Estimand":
+        return self._with(self.value[which], self._columns[which])
+
+    def __sub__(self, other: "Estimand") -> "Estimand":
+        return self._with(self.value - other.value, self._columns - other._columns)
+
+    def __truediv__(self, other: "Estimand | float") -> "Estimand":
+        if not isinstance(other, Estimand):
+            return self._with(self.value / other, self._columns / other)
+        ratio = self.value / other.value
+        columns = (self._columns - ratio[:, None] * other._columns) / other.value[:, None]
+        return self._with(ratio, columns)
+
+    def on(self, scale: Scale) -> "Estimand":
+        """The same values, taken to be on another scale."""
+        return replace(self, scale=scale)
+
+    @staticmethod
+    def joined(parts: Sequence["Estimand"]) -> "Estimand":
+        """Several on one scale, one after another."""
+        value = np.concatenate([part.value for part in parts])
+        return parts[0]._with(value, np.vstack([part._columns for part in parts]))
+
+
+def critical_value(level: float, df: float = math.inf) -> float:
+    """The quantile that leaves a share `level` of a normal or t distribution in the middle."""
+    if not (isinstance(level, int | float) and 0 < level < 1):
+        raise GLMError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    share = (1 + level) / 2
+    return float(special.ndtri(share) if df == math.inf else special.stdtrit(df, share))
+
+
+def interval_labels(level: float) -> list[str]:
+    """R's names for the ends of an interval, such as 2.5 % and 97.5 %."""
+    return [f"{format_number(100 * share)} %" for share in ((1 - level) / 2, (1 + level) / 2)]

@@ -1,0 +1,180 @@
+"""What a fit must compute from its rows. Each is computed on demand, and a saved fit holds all."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.design.block import Block
+from rglm.design.design import Design
+from rglm.design.layout import diagonal_of
+from rglm.design.rows import Rows, Source
+from rglm.engine.estimate import Estimate, estimate
+from rglm.engine.starts import mean_response
+from rglm.engine.stopping import Control
+from rglm.families import Distribution, Family
+from rglm.models import separated
+from rglm.models.parameters import Parameters
+from rglm.models.working import on_blocks
+
+FEW_RESIDUALS = 5  # with no more degrees of freedom, R lists the residuals and not their quartiles
+
+
+@dataclass(frozen=True, eq=False)
+class Measures:
+    """The measures of one fit.
+
+    Attributes:
+        estimate: The fit's.
+        rows: All complete rows, those of zero weight too.
+        control: For the fit of the null model.
+        has_offset: Whether that model needs a fit.
+        shows_residuals: Whether the fit's summary lists them.
+    """
+
+    estimate: Estimate
+    rows: Source
+    control: Control
+    has_offset: bool
+    shows_residuals: bool
+
+    def all(self) -> dict[str, Any]:
+        """Every measure, by name."""
+        return {name: getattr(self, name) for name in NAMES}
+
+    def remember(self, values: dict[str, Any]) -> None:
+        """Take these values, in place of the rows that would give them."""
+        vars(self).update({name: values[name] for name in NAMES if name in values})
+
+    # Goodness of fit
+
+    @cached_property
+    def null_deviance(self) -> float:
+        """The deviance with only the intercepts and the offsets."""
+        design, family = self.estimate.design, self.estimate.family
+        null = Design(design.source, design.expansion.null, outputs=design.outputs)
+        if not null.width:
+            return empty_deviance(null, family)
+        if self.has_offset or not isinstance(family, Family):
+            return estimate(null, family, replace(self.control, trace=False, like_r=False)).deviance
+        mean = mean_response(null, family)[..., None]
+        return float(null.total(lambda b: b.weighted_sum(family.unit_deviance(b.y, mean))))
+
+    @cached_property
+    def dispersion(self) -> float:
+        """1, or Pearson's χ² over the residual degrees of freedom."""
+        found = self.estimate
+        df_residual = found.design.count - len(found.beta)
+        if not found.family.estimates_dispersion:
+            return 1.0
+        if not df_residual:
+            return math.nan
+        if found.family.linear:
+            return found.deviance / df_residual
+        # R pairs the final residuals with the weights of its last solve, so we do too.
+        squares = on_blocks(found, lambda row: row.weights @ row.working_residuals**2)
+        return float(found.design.total(squares)) / df_residual
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.estimate.design.total(lambda block: block.prior.sum()))
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        design, family = self.estimate.design, self.estimate.family
+        if not family.has_likelihood:
+            return math.nan
+        beta, dispersion = self.estimate.beta.reshape(design.shape), 1.0
+        if family.estimates_dispersion:
+            size = family.likelihood_size(design.count, self.total_weight)
+            dispersion = self.estimate.deviance / size
+            if dispersion <= 0:
+                return math.inf
+
+        def of_block(block: Block) -> float:
+            eta, trials = block.predictor(beta), block.floats(block.rows.trials)
+            return family.log_likelihood(block.y, eta, block.prior, dispersion, trials).sum()
+
+        return float(design.total(of_block))
+
+    @cached_property
+    def residual_summary(self) -> tuple[bool, list[str], list[float]]:
+        """Whether the weights vary; then the residuals' quartiles, or the few that there are."""
+        design, rows = self.estimate.design, self.estimate.design.source
+        if not (self.shows_residuals and isinstance(rows, Rows) and isinstance(self.rows, Rows)):
+            return False, [], []  # quartiles need every row in one place
+        weighted = rows.weights is not None and bool(np.ptp(self.rows.take(rows.weights)))
+        values = design.array(on_blocks(self.estimate, lambda row: row.pearson_residuals))
+        if design.count - design.width > FEW_RESIDUALS:
+            quartiles = np.quantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist()
+            return weighted, ["Min", "1Q", "Median", "3Q", "Max"], quartiles
+        assert rows.data
+        return weighted, [str(x) for x in rows.take(rows.data.index.to_numpy())], values.tolist()
+
+    # The columns of the model matrix, unweighted
+
+    @cached_property
+    def column_means(self) -> Array:
+        design = Design(self.rows, self.estimate.design.expansion)
+        return design.total(lambda block: block.transposed(np.ones(block.size))) / design.count
+
+    @cached_property
+    def column_spreads(self) -> Array | None:
+        """Their standard deviations, which only a fit with aliased columns needs."""
+        if self.estimate.design.basis.null is None:
+            return None
+        design = Design(self.rows, self.estimate.design.expansion)
+        squares = diagonal_of(design.assemble(design.total(lambda block: block.cross(None))))
+        return np.sqrt(np.maximum(squares / design.count - self.column_means**2, 0))
+
+    # Infinite estimates
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return Parameters(self.estimate.design, self.estimate.family.classes[1:])
+
+    @cached_property
+    def infinite(self) -> tuple[str, ...]:
+        """The names of the coefficients that are infinite."""
+        return tuple(self.parameters.names[self.drift != 0]) if self.estimate.separation else ()
+
+    @cached_property
+    def drift(self) -> Array:
+        """For every coefficient, its part in a separating direction: see `separated.drift`."""
+        found, drift = self.estimate, np.zeros(len(self.parameters.names))
+        if found.separation:
+            drift[self.parameters.kept] = separated.drift(found.design, found.separation)
+        return drift
+
+    @cached_property
+    def limits(self) -> Array:
+        """Every coefficient as it is tabled: NaN if aliased, and ±inf if infinite."""
+        found = self.estimate
+        values = self.parameters.from_engine(found.beta)
+        if not found.separation:
+            return values
+        signs = self.parameters.padded(separated.signs(found.design, found.separation, found.beta))
+        return np.where(self.drift != 0, signs * np.inf, values)
+
+    @cached_property
+    def empty_levels(self) -> tuple[str, ...]:
+        """In words, the levels that lack an outcome."""
+        found = self.estimate
+        if not found.separation:
+            return ()
+        return separated.empty_levels(found.design, found.family, found.separation.direction)
+
+
+NAMES = (
+    *("null_deviance", "dispersion", "total_weight", "log_likelihood", "residual_summary"),
+    *("column_means", "column_spreads", "infinite", "drift", "limits", "empty_levels"),
+)
+
+
+def empty_deviance(design: Design, family: Distribution) -> float:
+    """The deviance when η is the offset alone, which may be infinite or undefined."""
+    zero = np.zeros(design.shape)
+    return float(design.total(lambda b: b.weighted_sum(family.working(b.y, b.predictor(zero))[0])))

@@ -1,0 +1,65 @@
+"""A fit's coefficients: their names, and the map between them and the engine's coordinates."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.design.design import Design
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """P coefficients, of which p are not aliased and so have a coordinate in the engine.
+
+    Attributes:
+        design: The fitted design.
+        groups: The names of the predictors that share its columns, if each is a class.
+    """
+
+    design: Design
+    groups: list[str]
+
+    @cached_property
+    def names(self) -> pd.Index:
+        """Each one's name: that of its column, after any class and a colon."""
+        columns = self.design.expansion.names
+        if not self.groups:
+            return columns
+        return pd.Index([f"{group}:{name}" for group in self.groups for name in columns])
+
+    @cached_property
+    def terms(self) -> Array:
+        """The number of each one's term."""
+        return np.tile(self.design.expansion.assign, self.design.copies)
+
+    @cached_property
+    def kept(self) -> Array:
+        """The positions of those that are not aliased, of shape (p,)."""
+        width, copies = len(self.design.expansion.assign), self.design.copies
+        kept = self.design.basis.kept(width)
+        return kept if copies == 1 else (width * np.arange(copies)[:, None] + kept).ravel()
+
+    def padded(self, values: Array) -> Array:
+        """From p values along the last axis to P, with NaN for the aliased."""
+        if not self.design.basis.aliased:
+            return values
+        full = np.full((*values.shape[:-1], len(self.names)), np.nan)
+        full[..., self.kept] = values
+        return full
+
+    def from_engine(self, coordinates: Array) -> Array:
+        """Coefficients along the last axis, from the engine's coordinates."""
+        shaped = coordinates.reshape(*coordinates.shape[:-1], *self.design.shape)
+        return self.padded(self.design.basis.coefficients(shaped).reshape(coordinates.shape))
+
+    def gradients(self, weights: Array) -> Array:
+        """From m combinations of the coefficients, (m, P), the same of the coordinates: (m, p)."""
+        shaped = weights.reshape(len(weights), self.design.copies, -1)
+        return self.design.basis.columns(shaped).reshape(len(weights), -1)
+
+    def gradient(self, position: int) -> Array:
+        """One coefficient as a combination of the coordinates."""
+        return self.gradients(np.eye(1, len(self.names), position))[0]

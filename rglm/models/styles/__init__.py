@@ -1,0 +1,12 @@
+"""The conventions of R for each class of fit: its printed layouts, default tests and labels."""
+
+from rglm.models.styles.generalized import Style
+from rglm.models.styles.least_squares import LeastSquaresStyle
+from rglm.models.styles.likelihood_ratios import MultinomialStyle, NegativeBinomialStyle
+
+__all__ = ["STYLES", "Style"]
+
+STYLES = {
+    style.function: style
+    for style in (Style(), LeastSquaresStyle(), NegativeBinomialStyle(), MultinomialStyle())
+}

@@ -1,0 +1,69 @@
+"""Reads a `vcov` argument: a name, clusters, or a matrix."""
+
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.errors import GLMError, choice, listing
+from rglm.models.clusters import read_clusters
+from rglm.models.covariance import Covariance, Given, Sandwich
+from rglm.models.sandwich import HC_TYPES, clustered, heteroskedastic
+
+if TYPE_CHECKING:
+    from rglm.models.fitted import Fitted
+
+VcovArgument: TypeAlias = "str | Array | pd.DataFrame | None"
+
+
+def covariance_for(fit: "Fitted", vcov: VcovArgument) -> Covariance:
+    """A covariance other than the model's own."""
+    if not isinstance(vcov, str):
+        df, values = fit.style.robust_df(fit), _in_coordinates(fit, vcov)
+        return Given(values, df=df, label="the covariance supplied", is_definite=False)
+    if vcov.lstrip().startswith("~"):
+        return cluster_robust(fit, vcov, None)
+    if vcov not in HC_TYPES:
+        raise GLMError(
+            f"The type of robust covariance must be one of {listing(HC_TYPES)}, not {vcov!r}. "
+            'For clustered errors, write vcov="~ id".'
+        )
+    if vcov not in ("HC0", "HC1"):
+        fit.require_leverages(vcov, "Use HC0 or HC1.")
+    meat = heteroskedastic(fit.estimate, vcov)
+    return Sandwich(fit.estimate.information, meat, df=fit.style.robust_df(fit), label=vcov)
+
+
+def cluster_robust(fit: "Fitted", cluster: Any, type: str | None) -> Covariance:
+    """The clustered covariance, with R's correction for this class of fit unless one is given."""
+    type = choice("The type of clustered covariance", type or fit.style.cluster_type, HC_TYPES[:2])
+    fit.require_rows()
+    clusterings = read_clusters(fit.rows, cluster)
+    names = (":".join(column.label for column in clustering) for clustering in clusterings)
+    return Sandwich(
+        fit.estimate.information,
+        clustered(fit.estimate, clusterings, type),
+        df=fit.style.robust_df(fit),
+        label=f"clustering by {' and '.join(names)}",
+        is_definite=len(clusterings) == 1,
+    )
+
+
+def _in_coordinates(fit: "Fitted", given: Any) -> Array:
+    names, kept, design = fit.parameters.names, fit.parameters.kept, fit.design
+    labelled = isinstance(given, pd.DataFrame) and not isinstance(given.index, pd.RangeIndex)
+    if labelled and not given.index.equals(names):
+        if set(given.index) not in (set(names), set(names[kept])):
+            raise GLMError(f"vcov is for {listing(given.index)}, not for {listing(names)}.")
+        given = given.loc[names[kept], names[kept]]
+    matrix = np.asarray(given)
+    if matrix.shape == (len(names),) * 2 and fit.rank < len(names):
+        matrix = matrix[np.ix_(kept, kept)]
+    if matrix.shape != (fit.rank,) * 2 or matrix.dtype.kind not in "fiu":
+        raise GLMError(f'vcov must be a name such as "HC3", or a {fit.rank} x {fit.rank} matrix.')
+
+    def on_rows(matrix: Array) -> Array:
+        return design.basis.coordinates(matrix.reshape(-1, design.width)).reshape(matrix.shape)
+
+    return on_rows(on_rows(matrix.astype(float)).T)
