@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+PerRow = Array | float  # a value for each row, or one for all
+TINY = 1e-300  # keeps 0/0 at zero where a mean has underflowed
 
 
 def add(a: Any, b: Any) -> Any:

@@ -62,7 +62,7 @@ class SeparationWarning(GLMWarning):
 
 def caller() -> tuple[FrameType, int]:
     """The nearest frame outside rglm, and how far above this function's caller it is."""
-    frame, depth = sys._getframe(1), 0
+    frame, depth = sys._getframe(1), 0  # noqa: SLF001 (it is documented)
     while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
         frame, depth = frame.f_back, depth + 1
     return frame, depth

@@ -11,15 +11,8 @@ import pandas as pd
 from rglm.basics import accessors, predict, residuals, update, vcov
 from rglm.diagnostics import check, collinearity, dispersion, influence
 from rglm.errors import GLMError
-from rglm.families import (
-    Distribution,
-    FamilyArgument,
-    Gaussian,
-    Link,
-    Multinomial,
-    NegativeBinomial,
-    as_family,
-)
+from rglm.families import Distribution, Gaussian, Link, Multinomial, NegativeBinomial
+from rglm.families.names import FamilyArgument, as_family
 from rglm.formula.partitions import as_data
 from rglm.inference import anova, emmeans, hypotheses, intervals, margins, selection
 from rglm.models.call import ModelCall, held, names_of_tables

@@ -1,9 +1,9 @@
 """Dask frames give the in-memory fit, on the local scheduler and on worker processes."""
 
+import inspect
 import os
 import pickle
 import signal
-import sys
 import threading
 import warnings
 from functools import partial
@@ -200,7 +200,9 @@ def test_a_fit_leaves_the_filters_of_warnings_alone(lazy, monkeypatch):
         return np.array([labels[0][:0] + label.upper() for label in labels])
 
     def entered(self):
-        assert "rglm" not in sys._getframe(1).f_globals["__name__"], "it is not safe in threads"
+        assert "rglm" not in inspect.currentframe().f_back.f_globals["__name__"], (
+            "it is not safe in threads"
+        )
         return enter(self)
 
     enter = warnings.catch_warnings.__enter__

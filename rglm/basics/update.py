@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, TypeVar, Unpack
 
 from rglm.errors import GLMError
-from rglm.families import FamilyArgument, Link, as_family
+from rglm.families.names import FamilyArgument, LinkArgument, as_family
 from rglm.formula.capture import capture
 from rglm.formula.partitions import as_data
 from rglm.formula.syntax import parse
@@ -22,7 +22,7 @@ def update(
     *,
     data: Any = None,
     family: FamilyArgument | None = None,
-    link: str | Link | None = None,
+    link: LinkArgument | None = None,
     **changes: Unpack[Options],
 ) -> F:
     """Fit again with a changed formula or changed arguments. R: `update`.

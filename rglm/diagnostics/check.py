@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from rglm.arrays import Array
+from rglm.arrays import TINY, Array
 from rglm.diagnostics.collinearity import inflation
 from rglm.diagnostics.influence import Influence, on_influence
 from rglm.errors import listing
-from rglm.families.family import TINY
 from rglm.models.fitted import Fitted
 from rglm.models.working import Working
 from rglm.printing.document import Part, Printable

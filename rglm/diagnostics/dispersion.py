@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from rglm.arrays import Array
+from rglm.arrays import TINY, Array
 from rglm.errors import GLMError
-from rglm.families.family import TINY
 from rglm.models.fitted import Fitted
 from rglm.models.working import Working
 from rglm.printing.console import Vector

@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rglm.arrays import Array
+from rglm.arrays import TINY, Array
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine.information import Information, factored
 from rglm.families import Distribution
-from rglm.families.family import TINY
 
 # A central difference over this share of the scale of η leaves about eight correct digits.
 DIFFERENCE_STEP = 1e-4

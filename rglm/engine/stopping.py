@@ -11,8 +11,8 @@ from typing import Self
 
 import numpy as np
 
+from rglm.arrays import TINY
 from rglm.engine.likelihood import Iterate, Likelihood
-from rglm.families.family import TINY
 from rglm.printing.numbers import format_number
 
 R_EPSILON = 1e-8  # R's default. The limits in standard errors here shrink with a smaller epsilon.

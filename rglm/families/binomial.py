@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from rglm.arrays import Array
+from rglm.arrays import TINY, Array
 from rglm.errors import GLMError
-from rglm.families.family import TINY, Family
+from rglm.families.family import Family
 
 
 class Proportions(Family):

@@ -6,12 +6,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from rglm.arrays import Array
+from rglm.arrays import TINY, Array
 from rglm.errors import GLMError
 from rglm.families.distribution import Distribution
 from rglm.families.links import LINKS
-
-TINY = 1e-300  # keeps 0/0 at zero where a mean has underflowed
 
 
 class Family(Distribution):

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from rglm.arrays import Array
+from rglm.arrays import TINY, Array
 from rglm.errors import GLMError, choice
 from rglm.families.binomial import QuasiBinomial
 from rglm.families.continuous import Gamma, Gaussian, InverseGaussian
 from rglm.families.counts import Poisson, QuasiPoisson
-from rglm.families.family import TINY, Family
+from rglm.families.family import Family
 from rglm.families.links import Link, power_link
 
 

@@ -93,10 +93,10 @@ class Formula:
         rights = []
         for side, new in zip_longest(self.sides or [self], _between_bars(right, self.parts)):
             filled = side.right_side if new is None else _fill(new, side.right_side)
-            rights.append(read_formula(f"{response} ~ {filled}")._written_out())
+            rights.append(read_formula(f"{response} ~ {filled}").written_out())
         return read_formula(f"{response} ~ {' | '.join(rights)}", parts=self.parts)
 
-    def _written_out(self) -> str:
+    def written_out(self) -> str:
         """The right side as a plain sum of terms."""
         right = " + ".join([*self.sources, *(offset.text for offset in self.offsets)]) or "1"
         return right if self.intercept else f"{right} - 1"

@@ -12,7 +12,7 @@ from rglm.formula.expansion import Variable, expand
 from rglm.inference.nested import compare, default_test, noting_covariance
 from rglm.models.fitted import Fitted
 from rglm.models.refits import Refits
-from rglm.models.styles.generalized import Deviances
+from rglm.models.styles import Deviances
 from rglm.models.tails import TestArgument, chi_square, chosen_test, differences, f_test
 from rglm.printing.table import Table
 from rglm.progress import progress

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from rglm.errors import GLMError, choice
-from rglm.families import Link
 from rglm.families.targets import MeanTarget, Scale
 from rglm.formula.misread import NUMBER
 from rglm.inference.grid import ReferenceGrid
@@ -109,10 +108,6 @@ class _Means:
     transform_back: bool
     covariance: Covariance
 
-    @property
-    def link(self) -> Link:
-        return self.means.scale.link
-
     def wald(self, estimand: Estimand) -> Wald:
         return estimand.wald(self.covariance)._replace(df=self.fit.style.means_df(self.fit))
 
@@ -121,12 +116,12 @@ class _Means:
         plain = f"Results are given on the {units} (not the response) scale. "
         lines = [
             averaged * bool(self.averaged),
-            "" if self.link.is_identity or scale else plain,
+            "" if self.means.scale.link.is_identity or scale else plain,
         ]
         return "\n" + "\n".join(filter(None, [*lines, note, scale]))
 
     def table(self, level: float) -> "MarginalMeans":
-        wald, link = self.wald(self.means), self.link
+        wald, link = self.wald(self.means), self.means.scale.link
         name, scale = "prob" if self.fit.family.has_classes else "emmean", ""
         if self.transform_back and not link.is_identity:
             name = self.fit.style.mean_column(self.fit, link)
@@ -164,7 +159,8 @@ class _Means:
         p, note = adjusted(
             statistic, p.reshape(-1, count), adjust if count > 1 else "none", wald.df
         )
-        ratios = self.link.ratio if self.transform_back else None
+        link = self.means.scale.link
+        ratios = link.ratio if self.transform_back else None
         bracketed = [f"({name})" if re.search(r"[-+*/]", name) else name for name in names]
         contrasts = [
             f"{bracketed[i]} {'/' if ratios else '-'} {bracketed[j]}" for i, j in zip(first, second)
@@ -183,7 +179,7 @@ class _Means:
         else:
             columns |= {"estimate": wald.estimate, "SE": wald.error, "df": wald.df + 0 * wald.error}
         columns |= {f"{wald.letter}.ratio": statistic, "p.value": p.ravel()}
-        units = self.link.ratio.scale if self.link.ratio else self.link.name
+        units = link.ratio.scale if link.ratio else link.name
         footer = self.notes(
             f"Tests are performed on the {units} scale " if ratios else "", note, units
         )

@@ -13,7 +13,7 @@ from rglm.formula.syntax import wrap
 from rglm.models.fitted import Fitted
 from rglm.models.refits import deviance_within, rao
 from rglm.models.same_rows import refuse_different_rows
-from rglm.models.styles.generalized import Columns, Deviances
+from rglm.models.styles import Columns, Deviances
 from rglm.models.tails import TestArgument, chosen_test, differences
 from rglm.printing.table import Table
 

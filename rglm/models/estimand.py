@@ -141,29 +141,28 @@ class Estimand:
             return np.ones(self.value.shape, bool)
         return np.abs(self.unsettled[:, kind]) <= 1
 
-    # Each operation is linear in these columns, or has a derivative that is.
-
     @property
-    def _columns(self) -> Array:
+    def columns(self) -> Array:
+        """`unsettled` beside the Jacobian. Each operation below treats all of these alike."""
         assert isinstance(self.jacobian, np.ndarray)
         unsettled = np.zeros((len(self.value), 2)) if self.unsettled is None else self.unsettled
         return np.hstack([unsettled, self.jacobian])
 
-    def _with(self, value: Array, columns: Array) -> "Estimand":
+    def with_columns(self, value: Array, columns: Array) -> "Estimand":
         return Estimand(value, columns[:, 2:], self.scale, columns[:, :2])
 
     def __getitem__(self, which: Array) -> "Estimand":
-        return self._with(self.value[which], self._columns[which])
+        return self.with_columns(self.value[which], self.columns[which])
 
     def __sub__(self, other: "Estimand") -> "Estimand":
-        return self._with(self.value - other.value, self._columns - other._columns)
+        return self.with_columns(self.value - other.value, self.columns - other.columns)
 
     def __truediv__(self, other: "Estimand | float") -> "Estimand":
         if not isinstance(other, Estimand):
-            return self._with(self.value / other, self._columns / other)
+            return self.with_columns(self.value / other, self.columns / other)
         ratio = self.value / other.value
-        columns = (self._columns - ratio[:, None] * other._columns) / other.value[:, None]
-        return self._with(ratio, columns)
+        columns = (self.columns - ratio[:, None] * other.columns) / other.value[:, None]
+        return self.with_columns(ratio, columns)
 
     def on(self, scale: Scale) -> "Estimand":
         """The same values, taken to be on another scale."""
@@ -173,7 +172,7 @@ class Estimand:
     def joined(parts: Sequence["Estimand"]) -> "Estimand":
         """Several on one scale, one after another."""
         value = np.concatenate([part.value for part in parts])
-        return parts[0]._with(value, np.vstack([part._columns for part in parts]))
+        return parts[0].with_columns(value, np.vstack([part.columns for part in parts]))
 
 
 def critical_value(level: float, df: float = math.inf) -> float:

@@ -5,13 +5,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from rglm.arrays import Array
+from rglm.arrays import TINY, Array
 from rglm.design.block import Block
 from rglm.engine.estimate import Estimate
 from rglm.engine.likelihood import working_weights
 from rglm.errors import GLMError
 from rglm.families import Distribution
-from rglm.families.family import TINY
 
 T = TypeVar("T")
 FULL_LEVERAGE = 1 - 1e-11  # above this it is 1 but for rounding

@@ -19,7 +19,7 @@ from rglm.design.rows import NoRows
 from rglm.engine.estimate import Estimate
 from rglm.engine.information import Information, factored
 from rglm.errors import GLMError, listing
-from rglm.families import describe_family, rebuild_family
+from rglm.families.names import describe_family, rebuild_family
 from rglm.formula.contrasts import Contrast
 from rglm.formula.data import Data
 from rglm.formula.expansion import Variable

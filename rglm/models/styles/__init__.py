@@ -1,10 +1,10 @@
 """The conventions of R for each class of fit: its printed layouts, default tests and labels."""
 
-from rglm.models.styles.generalized import Style
+from rglm.models.styles.generalized import Columns, Deviances, Style
 from rglm.models.styles.least_squares import LeastSquaresStyle
 from rglm.models.styles.likelihood_ratios import MultinomialStyle, NegativeBinomialStyle
 
-__all__ = ["STYLES", "Style"]
+__all__ = ["STYLES", "Columns", "Deviances", "Style"]
 
 STYLES = {
     style.function: style

@@ -1,0 +1,61 @@
+"""The built-in families by name: for `family="poisson"`, and for saved files."""
+
+import re
+from typing import Any
+
+from rglm import families
+from rglm.errors import GLMError, choice
+from rglm.families import Distribution, Link, Tweedie
+from rglm.families.links import LINKS
+
+FamilyArgument = Distribution | type[Distribution] | str
+LinkArgument = str | Link
+BUILT_IN: dict[str, type[Distribution]] = {
+    name.lower(): getattr(families, name)
+    for name in families.__all__
+    if name not in ("Distribution", "Family", "FormulaPart", "Link")
+}
+
+
+def as_family(family: FamilyArgument) -> Distribution:
+    """A family from an instance, a class, or R's name for it."""
+    if isinstance(family, str):
+        name, bracket, arguments = family.strip().partition("(")
+        key = name.strip().lower().replace(".", "").replace("_", "")
+        family = BUILT_IN[choice("family", key, BUILT_IN)]
+        if bracket:
+            raise GLMError(
+                "As text, family is only a name. For its options, write it without the quotes: "
+                f"family={family.__name__}({_in_python(arguments)}"
+            )
+    if family is Tweedie:
+        raise GLMError("The Tweedie family needs its power: write Tweedie(var_power=1.5).")
+    if isinstance(family, type) and issubclass(family, Distribution):
+        return family()
+    if not isinstance(family, Distribution):
+        raise GLMError(f"family must be one of rglm's, such as Poisson(), not {family!r}.")
+    return family
+
+
+def describe_family(family: Distribution) -> dict[str, Any]:
+    """A built-in family as plain data, from which `rebuild_family` makes it again."""
+    name = type(family).__name__
+    if BUILT_IN.get(name.lower()) is not type(family):
+        raise GLMError(f"The model uses your own family {name}, which a file cannot hold.")
+    record = {"name": name, "arguments": family.arguments()}
+    is_named = "link" in family.arguments()
+    if is_named and family.link is not LINKS.get(family.link.name):
+        link = f"{type(family.link).__name__} ({family.link.name})"
+        raise GLMError(f"The model uses your own link {link}, which a file cannot hold.")
+    return record
+
+
+def rebuild_family(record: dict[str, Any]) -> Distribution:
+    return BUILT_IN[record["name"].lower()](**record["arguments"])
+
+
+def _in_python(arguments: str) -> str:
+    """R's arguments as Python's: var_power for var.power, and a link's name in quotes."""
+    arguments = re.sub(r"(\w)\.(?=\w+\s*=)", r"\1_", arguments)
+    arguments = re.sub(r"(^|=)\s*([A-Za-z]\w*)\s*(?=[,)])", r"\1'\2'", arguments)
+    return re.sub(r"\s*=\s*", "=", arguments)
