@@ -1,10 +1,10 @@
 """A model matrix that is never stored: every use of it is a map over blocks, then a sum."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from rglm.arrays import Array, add
 from rglm.design.basis import PLAIN, Basis
 from rglm.design.block import Block
 from rglm.design.layout import Bordered, Layout, lay_out
-from rglm.design.rows import Rows, Source
+from rglm.design.rows import Labelled, Names, Rows, Source
 from rglm.design.sampling import sample_rows
 from rglm.design.stacked import StackedBlock
 from rglm.design.threads import in_order, workers
@@ -30,7 +30,8 @@ MAX_TASKS = 16  # for threads. It is fixed, so that the order of a sum is the sa
 # every temporary array is faulted in afresh, which costs a third of a medium-sized fit.
 np.empty(KEPT_ENTRIES)
 
-OnBlock = Callable[[Block], Any]
+T = TypeVar("T")
+OnBlock = Callable[[Block], T]
 
 
 class Design:
@@ -91,19 +92,19 @@ class Design:
         rows = sample_rows(self.source, levels, least)
         return self.on(rows) if rows and rows.count else None
 
-    def total(self, function: OnBlock, merge: Callable[[Any, Any], Any] = add) -> Any:
+    def total(self, function: OnBlock[T], merge: Callable[[T, T], T] = add) -> T:
         """One pass: apply `function` to each block, and merge the results in a fixed order."""
         return self.source.reduce(self._sweep(function, partial(reduce, merge)), merge)
 
-    def per_row(self, function: OnBlock, names: str | Sequence[str] | None = None) -> Any:
+    def per_row(self, function: OnBlock[Array], names: Names = None) -> Labelled:
         """A value, or one per name, for each row, labelled by the data's index."""
         return self.source.label(self._sweep(function, _join), names)
 
-    def array(self, function: OnBlock) -> Array:
+    def array(self, function: OnBlock[Array]) -> Array:
         """A value for each row in memory, unlabelled."""
         return self.source.reduce(self._sweep(function, _join), lambda *parts: _join(parts))
 
-    def gram(self, weight: OnBlock) -> Array:
+    def gram(self, weight: OnBlock[Array | None]) -> Array:
         """X′WX in full, for the weights that a function gives in each block."""
         return np.asarray(self.assemble(self.total(lambda block: block.cross(weight(block)))))
 
@@ -140,7 +141,9 @@ class Design:
         columns = np.flatnonzero(self.layout.masks[k])
         return columns, columns
 
-    def _sweep(self, function: OnBlock, collect: Callable[[Any], Any]) -> Callable[[Rows], Any]:
+    def _sweep(
+        self, function: OnBlock[T], collect: Callable[[Iterable[T]], T]
+    ) -> Callable[[Rows], T]:
         # This travels to Dask's workers, so it holds nothing of the source.
         return partial(
             _sweep, self.layout, self.basis, self.block_rows, self._blocks, function, collect
@@ -152,13 +155,13 @@ def _sweep(
     basis: Basis,
     size: int,
     kept: dict[int, Block] | None,
-    function: OnBlock,
-    collect: Callable[[Any], Any],
+    function: OnBlock[T],
+    collect: Callable[[Iterable[T]], T],
     rows: Rows,
-) -> Any:
+) -> T:
     """Apply `function` to blocks of at most `size` rows, and `collect` the results in order."""
 
-    def on_block(start: int) -> Any:
+    def on_block(start: int) -> T:
         block = kept.get(start) if kept else None
         if block is None:
             kind = Block if len(layout.masks) == 1 else StackedBlock

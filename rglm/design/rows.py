@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,10 @@ from rglm.arrays import Array
 from rglm.errors import GLMError
 from rglm.formula.data import Data
 from rglm.formula.partitions import Partitions
+
+T = TypeVar("T")
+Names = str | Sequence[str] | None  # of a Series, or of a DataFrame's columns
+Labelled: TypeAlias = "pd.Series[float] | pd.DataFrame"  # or on Dask, their lazy counterparts
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +58,7 @@ class Rows:
         """With per-row results for the rows in use alone."""
         return replace(self, shown=self.used)
 
-    def reduce(self, function: Callable[["Rows"], Any], merge: Callable[..., Any]) -> Any:
+    def reduce(self, function: Callable[["Rows"], T], merge: Callable[[T, T], T]) -> T:
         """Summarise each part, and merge. Rows in memory are one part."""
         if self.data:
             self.data.refuse_if_edited()
@@ -64,7 +68,7 @@ class Rows:
         """A source whose every part is changed."""
         return change(self)
 
-    def label(self, function: Callable[["Rows"], Any], names: str | Sequence[str] | None) -> Any:
+    def label(self, function: Callable[["Rows"], Array], names: Names) -> Labelled:
         """Per-row values on the data's own index: a Series, or with several names a DataFrame."""
         assert self.data is not None
         self.data.refuse_if_edited()
@@ -88,7 +92,7 @@ class PartitionedRows:
     encode: Callable[[Data], Rows]
     names: tuple[str, ...]  # the only columns that are read
 
-    def reduce(self, function: Callable[[Rows], Any], merge: Callable[..., Any]) -> Any:
+    def reduce(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
         encode = self.encode
         return self.data.reduce(lambda part: function(encode(part)), merge, self.names)
 
@@ -98,7 +102,7 @@ class PartitionedRows:
         encode = partial(_then, self.encode, change)
         return PartitionedRows(self.data, count or self.count, encode, (*self.names, *names))
 
-    def label(self, function: Callable[[Rows], Any], names: str | Sequence[str] | None) -> Any:
+    def label(self, function: Callable[[Rows], Array], names: Names) -> Labelled:
         encode = self.encode
         return self.data.map(lambda part: encode(part).label(function, names), self.names)
 

@@ -3,17 +3,20 @@
 import math
 from collections.abc import Callable
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
+from rglm.design.rows import Names
 from rglm.errors import choice
 from rglm.models.covariance import ModelBased
 from rglm.models.estimand import OfCoefficients
 from rglm.models.fitted import Fitted
 from rglm.models.working import Working
+
+T = TypeVar("T")
 
 
 class Influence(NamedTuple):
@@ -47,8 +50,8 @@ class Influence(NamedTuple):
 
 
 def on_influence(
-    fit: Fitted, verb: str, function: Callable[[Influence], Any]
-) -> Callable[[Working], Any]:
+    fit: Fitted, verb: str, function: Callable[[Influence], T]
+) -> Callable[[Working], T]:
     """A function of `Influence` as one of `Working`."""
     fit.require_leverages(verb)
     inverse = fit.estimate.information.inverse_entries
@@ -58,7 +61,7 @@ def on_influence(
     }
     constants = fit.rank, fit.deviance, fit.df_residual, fit.dispersion
 
-    def of_rows(row: Working) -> Any:
+    def of_rows(row: Working) -> T:
         hat = row.leverages(tables[bool(row.block.layout.coded)])
         return function(Influence(row, hat, *constants))
 
@@ -66,7 +69,7 @@ def on_influence(
 
 
 def _per_row(
-    fit: Fitted, verb: str, function: Callable[[Influence], Any], names: Any = None
+    fit: Fitted, verb: str, function: Callable[[Influence], Array], names: Names = None
 ) -> Any:
     return fit.per_row(on_influence(fit, verb, function), names)
 

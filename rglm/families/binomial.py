@@ -1,11 +1,11 @@
 """Families for proportions."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
-from rglm.arrays import TINY, Array
+from rglm.arrays import TINY, Array, PerRow
 from rglm.errors import GLMError
 from rglm.families.family import Family
 
@@ -39,7 +39,7 @@ class Proportions(Family):
     def describe_range(self) -> str:
         return "between 0 and 1 (for counts, write cbind(successes, failures))"
 
-    def start(self, y: Array, weights: Any) -> Array:
+    def start(self, y: Array, weights: PerRow) -> Array:
         return (weights * y + 0.5) / (weights + 1)
 
     def working(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
@@ -98,15 +98,15 @@ class Binomial(Proportions):
     def cumulant(self, theta: Array) -> Array:
         return np.logaddexp(0, theta)
 
-    def log_density(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def log_density(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         n, k = _counts(y, 1 / dispersion)
         return _log_choose(n, k) + special.xlogy(k, mu) + special.xlog1py(n - k, -mu)
 
-    def cdf(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def cdf(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         n, k = _counts(y, 1 / dispersion)
         return np.where(k < 0, 0.0, np.where(k >= n, 1.0, special.betainc(n - k, k + 1, 1 - mu)))
 
-    def sample(self, rng: np.random.Generator, mu: Array, dispersion: Any = 1.0) -> Array:
+    def sample(self, rng: np.random.Generator, mu: Array, dispersion: PerRow = 1.0) -> Array:
         n = np.rint(1 / dispersion).astype(np.int64)
         return rng.binomial(n, mu) / n
 
@@ -119,16 +119,16 @@ class Binomial(Proportions):
         ways = _log_choose(n, k) if k @ (n - k) else 0.0
         return weights / size * (ways + k * log_mu + (n - k) * log_rest)
 
-    def row_dispersion(self, dispersion: float, weights: Array) -> Any:
+    def row_dispersion(self, dispersion: float, weights: Array) -> PerRow:
         if (np.abs(weights - np.rint(weights)) > 1e-3).any():
             raise GLMError("This needs whole numbers of trials, but some weights are fractions.")
         return 1 / weights
 
-    def previous(self, y: Array, dispersion: Any) -> Array:
+    def previous(self, y: Array, dispersion: PerRow) -> Array:
         return y - dispersion
 
 
-def _counts(y: Array, trials: Any) -> tuple[Array, Array]:
+def _counts(y: Array, trials: PerRow) -> tuple[Array, Array]:
     return np.rint(trials), np.rint(y * trials)
 
 

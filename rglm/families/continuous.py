@@ -1,12 +1,11 @@
 """Families for continuous responses."""
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy import special
 
-from rglm.arrays import Array
+from rglm.arrays import Array, PerRow
 from rglm.families.family import Family
 
 
@@ -36,13 +35,13 @@ class Gaussian(Family):
     def cumulant(self, theta: Array) -> Array:
         return theta**2 / 2
 
-    def log_density(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def log_density(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         return -0.5 * ((y - mu) ** 2 / dispersion + np.log(2 * np.pi * dispersion))
 
-    def cdf(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def cdf(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         return special.ndtr((y - mu) / np.sqrt(dispersion))
 
-    def sample(self, rng: np.random.Generator, mu: Array, dispersion: Any = 1.0) -> Array:
+    def sample(self, rng: np.random.Generator, mu: Array, dispersion: PerRow = 1.0) -> Array:
         return rng.normal(mu, np.sqrt(dispersion))
 
     def log_likelihood(
@@ -89,14 +88,14 @@ class Gamma(Family):
     def cumulant(self, theta: Array) -> Array:
         return -np.log(-theta)
 
-    def log_density(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def log_density(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         shape, scaled = 1 / dispersion, y / (mu * dispersion)
         return shape * np.log(scaled) - scaled - np.log(y) - special.gammaln(shape)
 
-    def cdf(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def cdf(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         return special.gammainc(1 / dispersion, y / (mu * dispersion))
 
-    def sample(self, rng: np.random.Generator, mu: Array, dispersion: Any = 1.0) -> Array:
+    def sample(self, rng: np.random.Generator, mu: Array, dispersion: PerRow = 1.0) -> Array:
         return rng.gamma(1 / dispersion, mu * dispersion)
 
 
@@ -127,14 +126,14 @@ class InverseGaussian(Family):
     def cumulant(self, theta: Array) -> Array:
         return -np.sqrt(-2 * theta)
 
-    def log_density(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def log_density(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         spread = np.log(2 * np.pi * dispersion) + 3 * np.log(y)
         return -0.5 * (self.unit_deviance(y, mu) / dispersion + spread)
 
-    def cdf(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def cdf(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         root = np.sqrt(dispersion * y)
         mirrored = 2 / (dispersion * mu) + special.log_ndtr(-(y / mu + 1) / root)
         return special.ndtr((y / mu - 1) / root) + np.exp(mirrored)
 
-    def sample(self, rng: np.random.Generator, mu: Array, dispersion: Any = 1.0) -> Array:
+    def sample(self, rng: np.random.Generator, mu: Array, dispersion: PerRow = 1.0) -> Array:
         return rng.wald(mu, 1 / dispersion)

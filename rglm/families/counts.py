@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from rglm.arrays import Array
+from rglm.arrays import Array, PerRow
 from rglm.errors import GLMError
 from rglm.families.family import Family, log_ratio_deviance
 from rglm.families.links import Link
@@ -30,7 +30,7 @@ class MeanVariance(Family):
     def unit_deviance(self, y: Array, mu: Array) -> Array:
         return 2 * log_ratio_deviance(y, mu)
 
-    def start(self, y: Array, weights: Any) -> Array:
+    def start(self, y: Array, weights: PerRow) -> Array:
         return y + 0.1
 
     def working(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
@@ -85,17 +85,17 @@ class Poisson(MeanVariance):
     def cumulant(self, theta: Array) -> Array:
         return np.exp(theta)
 
-    def log_density(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def log_density(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         def at_own_mean(k: Array) -> Array:
             whole = np.abs(k - np.rint(k)) <= 1e-7 * np.maximum(k, 1)
             return np.where(whole, special.xlogy(k, k) - k - special.gammaln(k + 1), -np.inf)
 
         return on_counts(at_own_mean, y) - log_ratio_deviance(y, mu)
 
-    def cdf(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def cdf(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         return np.where(y < 0, 0.0, special.pdtr(y, mu))
 
-    def sample(self, rng: np.random.Generator, mu: Array, dispersion: Any = 1.0) -> Array:
+    def sample(self, rng: np.random.Generator, mu: Array, dispersion: PerRow = 1.0) -> Array:
         return rng.poisson(mu)
 
 
@@ -151,18 +151,18 @@ class NegativeBinomial(Family):
     def cumulant(self, theta: Array) -> Array:
         return -self.size * np.log1p(-np.exp(theta))
 
-    def log_density(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def log_density(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         k = self.size
         ways = on_counts(lambda c: -special.betaln(c + 1, k) - np.log(c + k), y)
         return ways + special.xlogy(y, mu / (mu + k)) - k * np.log1p(mu / k)
 
-    def cdf(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def cdf(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         return np.where(y < 0, 0.0, special.betaincc(y + 1, self.size, mu / (mu + self.size)))
 
-    def sample(self, rng: np.random.Generator, mu: Array, dispersion: Any = 1.0) -> Array:
+    def sample(self, rng: np.random.Generator, mu: Array, dispersion: PerRow = 1.0) -> Array:
         return rng.poisson(rng.gamma(self.size, mu / self.size))
 
-    def start(self, y: Array, weights: Any) -> Array:
+    def start(self, y: Array, weights: PerRow) -> Array:
         return y + (y == 0) / 6
 
     def theta_derivatives(self, y: Array, mu: Array) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from rglm.arrays import Array
+from rglm.arrays import Array, PerRow
 from rglm.errors import GLMError, choice
 from rglm.families.links import LINKS, Link
 from rglm.families.targets import Predictors, Scale, Target
@@ -97,7 +97,7 @@ class Distribution:
         """Each row's part of the deviance that is reported, per unit of prior weight."""
         return self.working(y, eta)[0]
 
-    def starting_eta(self, y: Array, trials: Any) -> Array:
+    def starting_eta(self, y: Array, trials: PerRow) -> Array:
         """Linear predictors close to the responses, from which to take the first step."""
         raise NotImplementedError
 
@@ -166,11 +166,11 @@ class Distribution:
         """What divides a squared residual in Pearson's χ²."""
         self._lacks("variance")
 
-    def distribution_function(self, y: Array, eta: Array, dispersion: Any) -> Array:
+    def distribution_function(self, y: Array, eta: Array, dispersion: PerRow) -> Array:
         """P(Y ≤ y)."""
         self._lacks("distribution function")
 
-    def draw(self, rng: np.random.Generator, eta: Array, dispersion: Any) -> Array:
+    def draw(self, rng: np.random.Generator, eta: Array, dispersion: PerRow) -> Array:
         """One random response for each row."""
         self._lacks("sampler")
 
@@ -203,11 +203,11 @@ class Distribution:
         """The divisor of the deviance that gives the dispersion used in the likelihood."""
         return total_weight
 
-    def row_dispersion(self, dispersion: float, weights: Array) -> Any:
+    def row_dispersion(self, dispersion: float, weights: Array) -> PerRow:
         """The dispersion that `cdf` and `sample` take for rows of these weights."""
         return dispersion / weights if self.estimates_dispersion else dispersion
 
-    def previous(self, y: Array, dispersion: Any) -> Array:
+    def previous(self, y: Array, dispersion: PerRow) -> Array:
         """The next value below y if y can have a mass of its own, or else y."""
         return y - self.discrete
 

@@ -2,11 +2,11 @@
 
 import math
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
-from rglm.arrays import TINY, Array
+from rglm.arrays import TINY, Array, PerRow
 from rglm.errors import GLMError
 from rglm.families.distribution import Distribution
 from rglm.families.links import LINKS
@@ -54,19 +54,19 @@ class Family(Distribution):
         """The cumulant function b(θ)."""
         self._lacks("cumulant function")
 
-    def log_density(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def log_density(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         """log f(y) at mean μ and dispersion φ."""
         self._lacks("density")
 
-    def cdf(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def cdf(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         """P(Y ≤ y)."""
         self._lacks("distribution function")
 
-    def sample(self, rng: np.random.Generator, mu: Array, dispersion: Any = 1.0) -> Array:
+    def sample(self, rng: np.random.Generator, mu: Array, dispersion: PerRow = 1.0) -> Array:
         """One random response for each mean."""
         self._lacks("sampler")
 
-    def start(self, y: Array, weights: Any) -> Array:
+    def start(self, y: Array, weights: PerRow) -> Array:
         """Means close to the responses from which to take the first step."""
         if not self.attains_bounds:
             return y
@@ -82,7 +82,7 @@ class Family(Distribution):
     def deviance(self, y: Array, eta: Array) -> Array:
         return self.unit_deviance(y, self.mean(eta))
 
-    def starting_eta(self, y: Array, trials: Any) -> Array:
+    def starting_eta(self, y: Array, trials: PerRow) -> Array:
         return self.link.link(self.start(y, trials))
 
     def eta_at_mean(self, mean: Array) -> Array:
@@ -94,10 +94,10 @@ class Family(Distribution):
     def response_variance(self, eta: Array) -> Array:
         return self.variance(self.mean(eta))
 
-    def distribution_function(self, y: Array, eta: Array, dispersion: Any) -> Array:
+    def distribution_function(self, y: Array, eta: Array, dispersion: PerRow) -> Array:
         return self.cdf(y, self.mean(eta), dispersion)
 
-    def draw(self, rng: np.random.Generator, eta: Array, dispersion: Any) -> Array:
+    def draw(self, rng: np.random.Generator, eta: Array, dispersion: PerRow) -> Array:
         return self.sample(rng, self.mean(eta), dispersion)
 
     @property

@@ -1,12 +1,12 @@
 """Links: η = g(μ). None clamps its tails."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from rglm.arrays import Array
+from rglm.arrays import Array, PerRow
 
 
 class Ratio(NamedTuple):
@@ -42,7 +42,7 @@ class Link:
     ratio: Ratio | None = None  # if differences in η are logarithms of ratios
     exponential_tails = False  # whether μ nears each of its finite limits as e^−|η| does
 
-    def link(self, mu: Any) -> Array:
+    def link(self, mu: PerRow) -> Array:
         """η = g(μ)."""
         raise NotImplementedError
 
@@ -75,7 +75,7 @@ class Identity(Link):
     name = "identity"
     is_identity = True
 
-    def link(self, mu: Any) -> Array:
+    def link(self, mu: PerRow) -> Array:
         return np.asarray(mu, float)
 
     def inverse(self, eta: Array) -> Array:
@@ -90,7 +90,7 @@ class Log(Link):
     ratio = MEAN_RATIO
     exponential_tails = True
 
-    def link(self, mu: Any) -> Array:
+    def link(self, mu: PerRow) -> Array:
         return np.log(mu)
 
     def inverse(self, eta: Array) -> Array:
@@ -115,7 +115,7 @@ class Power(Link):
         self.name = name or f"mu^{power:g}"
         self.floor = -math.inf if power == -1 else 0.0
 
-    def link(self, mu: Any) -> Array:
+    def link(self, mu: PerRow) -> Array:
         return np.asarray(mu, float) ** self.power
 
     def inverse(self, eta: Array) -> Array:
@@ -134,7 +134,7 @@ class Logit(Link):
     ratio = ODDS_RATIO
     exponential_tails = True
 
-    def link(self, mu: Any) -> Array:
+    def link(self, mu: PerRow) -> Array:
         return special.logit(mu)
 
     def inverse(self, eta: Array) -> Array:
@@ -155,7 +155,7 @@ class Logit(Link):
 class Probit(Link):
     name = "probit"
 
-    def link(self, mu: Any) -> Array:
+    def link(self, mu: PerRow) -> Array:
         return special.ndtri(mu)
 
     def inverse(self, eta: Array) -> Array:
@@ -184,7 +184,7 @@ class Probit(Link):
 class CLogLog(Link):
     name = "cloglog"
 
-    def link(self, mu: Any) -> Array:
+    def link(self, mu: PerRow) -> Array:
         return np.log(-np.log1p(-np.asarray(mu)))
 
     def inverse(self, eta: Array) -> Array:
@@ -207,7 +207,7 @@ class CLogLog(Link):
 class Cauchit(Link):
     name = "cauchit"
 
-    def link(self, mu: Any) -> Array:
+    def link(self, mu: PerRow) -> Array:
         mu = np.asarray(mu)
         return np.where(mu % 1 == 0, (mu - 0.5) * np.inf, np.tan(np.pi * (mu - 0.5)))
 

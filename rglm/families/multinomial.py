@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from rglm.arrays import Array
+from rglm.arrays import Array, PerRow
 from rglm.families.family import Family, with_reference
 from rglm.families.links import ODDS_RATIO, Link
 from rglm.families.targets import Likeliest, Predictors, Probabilities, Target
@@ -19,7 +19,8 @@ class Softmax(Link):
     exponential_tails = True
     ratio = ODDS_RATIO
 
-    def link(self, mu: Any) -> Array:
+    def link(self, mu: PerRow) -> Array:
+        mu = np.asarray(mu)
         eta = np.log(mu[1:] / mu[0])
         return eta[0] if len(eta) == 1 else eta
 
@@ -108,10 +109,10 @@ class Multinomial(Family):
     def cumulant(self, theta: Array) -> Array:
         return special.logsumexp(with_reference(theta), axis=0)
 
-    def log_density(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def log_density(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         return special.xlogy(shares(y, len(mu)), mu).sum(axis=0)
 
-    def sample(self, rng: np.random.Generator, mu: Array, dispersion: Any = 1.0) -> Array:
+    def sample(self, rng: np.random.Generator, mu: Array, dispersion: PerRow = 1.0) -> Array:
         """The number of one class for each row."""
         return (mu.cumsum(axis=0)[:-1] < rng.random(mu.shape[1])).sum(axis=0)
 
@@ -130,7 +131,7 @@ class Multinomial(Family):
     def outside(self, y: Array) -> Array:
         return np.zeros(y.shape[-1], bool)
 
-    def start(self, y: Array, weights: Any) -> Array:
+    def start(self, y: Array, weights: PerRow) -> Array:
         return (weights * shares(y, self.outputs + 1) + 0.5) / (weights + 0.5 * self.outputs + 0.5)
 
     def working(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from rglm.arrays import TINY, Array
+from rglm.arrays import TINY, Array, PerRow
 from rglm.errors import GLMError, choice
 from rglm.families.binomial import QuasiBinomial
 from rglm.families.continuous import Gamma, Gaussian, InverseGaussian
@@ -71,7 +71,7 @@ class Quasi(Family):
     def working(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
         return self.like.working(y, eta)
 
-    def start(self, y: Array, weights: Any) -> Array:
+    def start(self, y: Array, weights: PerRow) -> Array:
         if self.bounds[1] == 1:
             return np.clip(y, 0.001, 0.999)
         return y + 0.1 * (y == 0) * self.attains_bounds
@@ -133,7 +133,7 @@ class Tweedie(Family):
         a, b = 1 - self.var_power, 2 - self.var_power
         return self.like.cumulant(theta) if self.like else (a * theta) ** (b / a) / b
 
-    def log_density(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def log_density(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         if self.like and self.var_power != 1:
             return self.like.log_density(y, mu, dispersion)
         rate, shape, scale = self._compound(mu, dispersion)
@@ -142,7 +142,7 @@ class Tweedie(Family):
         series = special.log_wright_bessel(shape, 0.0, rate * (positive / scale) ** shape)
         return np.where(y > 0, series - np.log(positive) - y / scale, 0.0) - rate
 
-    def cdf(self, y: Array, mu: Array, dispersion: Any = 1.0) -> Array:
+    def cdf(self, y: Array, mu: Array, dispersion: PerRow = 1.0) -> Array:
         if self.like and self.var_power != 1:
             return self.like.cdf(y, mu, dispersion)
         rate, shape, scale = self._compound(mu, dispersion)
@@ -153,13 +153,13 @@ class Tweedie(Family):
             total = total + chance * special.gammainc((first + i) * shape, y / scale)
         return np.where(y < 0, 0.0, total)
 
-    def sample(self, rng: np.random.Generator, mu: Array, dispersion: Any = 1.0) -> Array:
+    def sample(self, rng: np.random.Generator, mu: Array, dispersion: PerRow = 1.0) -> Array:
         if self.like and self.var_power != 1:
             return self.like.sample(rng, mu, dispersion)
         rate, shape, scale = self._compound(mu, dispersion)
         return rng.gamma(rng.poisson(rate) * shape, scale)
 
-    def _compound(self, mu: Array, dispersion: Any) -> tuple[Array, float, Array]:
+    def _compound(self, mu: Array, dispersion: PerRow) -> tuple[Array, float, Array]:
         """The Poisson rate, and the shape and scale of each gamma amount."""
         p = self.var_power
         if not 1 < p < 2:
@@ -167,10 +167,10 @@ class Tweedie(Family):
         rate = mu ** (2 - p) / (dispersion * (2 - p))
         return rate, (2 - p) / (p - 1), dispersion * (p - 1) * mu ** (p - 1)
 
-    def start(self, y: Array, weights: Any) -> Array:
+    def start(self, y: Array, weights: PerRow) -> Array:
         return y + 0.1 * (y == 0)
 
-    def previous(self, y: Array, dispersion: Any) -> Array:
+    def previous(self, y: Array, dispersion: PerRow) -> Array:
         return np.where((y == 0) & self.attains_bounds, -1.0, y)
 
     def arguments(self) -> dict[str, Any]:

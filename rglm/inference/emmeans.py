@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, ClassVar
@@ -32,8 +32,8 @@ from rglm.printing.table import GroupedTable, Table
 
 def emmeans(
     fit: Fitted,
-    specs: Any,
-    by: Any = None,
+    specs: str | Sequence[str],
+    by: str | Sequence[str] | None = None,
     at: Mapping[str, Any] | None = None,
     type: MeanTarget = "link",
     level: float = 0.95,
@@ -94,7 +94,7 @@ def _split(text: str) -> list[str]:
     return [name.strip(" `") for name in re.split(r"[*+:]", text) if name.strip(" 1")]
 
 
-def _listed(names: Any) -> list[str]:
+def _listed(names: str | Sequence[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(names or [])
 
 

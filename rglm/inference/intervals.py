@@ -1,6 +1,7 @@
 """Confidence intervals for coefficients."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -19,7 +20,7 @@ IntervalMethod = Literal["profile", "wald"]
 
 def confint(
     fit: Fitted,
-    parm: Any = None,
+    parm: str | int | Iterable[str | int] | None = None,
     level: float = 0.95,
     method: IntervalMethod | None = None,
     vcov: VcovArgument = None,

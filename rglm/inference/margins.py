@@ -1,7 +1,7 @@
 """Average slopes and comparisons on the scale of the response."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -20,7 +20,10 @@ from rglm.progress import progress
 
 
 def avg_slopes(
-    fit: Fitted, variables: Any = None, vcov: VcovArgument = None, level: float = 0.95
+    fit: Fitted,
+    variables: str | Sequence[str] | None = None,
+    vcov: VcovArgument = None,
+    level: float = 0.95,
 ) -> Table:
     """The average change in the mean per unit of each predictor. R: `marginaleffects::avg_slopes`.
 
@@ -37,7 +40,7 @@ def avg_slopes(
 
 def avg_comparisons(
     fit: Fitted,
-    variable: Any = None,
+    variable: str | Sequence[str] | None = None,
     comparison: Literal["difference", "ratio"] = "difference",
     vcov: VcovArgument = None,
     level: float = 0.95,
@@ -57,7 +60,9 @@ def avg_comparisons(
     )
 
 
-def _margins(fit: Fitted, variables: Any, kind: str, vcov: VcovArgument, level: float) -> Table:
+def _margins(
+    fit: Fitted, variables: str | Sequence[str] | None, kind: str, vcov: VcovArgument, level: float
+) -> Table:
     names = term_names(fit)
     asked = [variables] if isinstance(variables, str) else variables or names
     if not asked:

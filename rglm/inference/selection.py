@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,11 +23,14 @@ from rglm.printing.table import Table
 from rglm.progress import progress
 
 M = TypeVar("M", bound=Fitted)
+Scope = str | Iterable[str] | Fitted  # formula text, terms, or a fit that has them
 Key = frozenset[str]
 Terms = frozenset[int]
 
 
-def drop1(fit: Fitted, scope: Any = None, test: TestArgument = None, k: float = 2) -> Table:
+def drop1(
+    fit: Fitted, scope: Scope | None = None, test: TestArgument = None, k: float = 2
+) -> Table:
     """Refit without each term that no other contains. R: `drop1`.
 
     `scope` has the terms to try, as formula text, a list or a fit. `test` is "Chisq", "F" or "Rao".
@@ -46,7 +49,7 @@ def drop1(fit: Fitted, scope: Any = None, test: TestArgument = None, k: float = 
     return _deletions(fit, wanted.keys, test, k)
 
 
-def add1(fit: Fitted, scope: Any, test: TestArgument = None, k: float = 2) -> Table:
+def add1(fit: Fitted, scope: Scope, test: TestArgument = None, k: float = 2) -> Table:
     """Refit with each term of `scope` whose lower-order terms are in the model. R: `add1`.
 
     Examples:
@@ -62,7 +65,7 @@ def add1(fit: Fitted, scope: Any, test: TestArgument = None, k: float = 2) -> Ta
 
 def step(
     fit: M,
-    scope: Any = None,
+    scope: Scope | Mapping[str, Scope] | None = None,
     direction: Literal["both", "backward", "forward"] | None = None,
     k: float = 2,
     trace: bool | int = True,
@@ -149,7 +152,7 @@ def _moves(
     return table, list(moves)
 
 
-def _scope(fit: Fitted, scope: Any) -> Formula:
+def _scope(fit: Fitted, scope: Scope) -> Formula:
     if isinstance(scope, Fitted):
         scope = scope.recipe.formula.right_side
     elif not isinstance(scope, str | Iterable) or not all(isinstance(x, str) for x in scope):
@@ -157,7 +160,7 @@ def _scope(fit: Fitted, scope: Any) -> Formula:
     return fit.recipe.formula.updated(scope if isinstance(scope, str) else " + ".join(scope))
 
 
-def _call_for(fit: Fitted, scope: Any) -> ModelCall:
+def _call_for(fit: Fitted, scope: Scope | None) -> ModelCall:
     """The fit's call, which also knows the caller's variables that a fit given as scope used."""
     theirs = scope.call.captured if isinstance(scope, Fitted) else {}
     return replace(fit.call, captured=theirs | fit.call.captured)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar, overload
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ import pandas as pd
 from rglm.arrays import Array, add
 from rglm.design.block import Block
 from rglm.design.design import Design
-from rglm.design.rows import NoRows, Source
+from rglm.design.rows import Labelled, Names, NoRows, Source
 from rglm.engine.estimate import Estimate
 from rglm.errors import GLMError, warn
 from rglm.families import Distribution
@@ -339,9 +339,15 @@ class Fitted(Generic[Shape]):
         """The design on all complete rows."""
         return self.design.on(self.rows)
 
+    @overload
+    def per_row(self, function: Callable[[Working], Array]) -> "pd.Series[float]": ...
+    @overload
     def per_row(
-        self, function: Callable[[Working], Array], names: Sequence[str] | None = None
-    ) -> Any:
+        self, function: Callable[[Working], Array], names: Sequence[str]
+    ) -> pd.DataFrame: ...
+    @overload
+    def per_row(self, function: Callable[[Working], Array], names: Names) -> Shape: ...
+    def per_row(self, function: Callable[[Working], Array], names: Names = None) -> Labelled:
         """A function of each block, on the data's index: a Series, or with names a DataFrame.
 
         On Dask the result is lazy.

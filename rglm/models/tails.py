@@ -1,12 +1,13 @@
 """Tail areas for changes in deviance, with missing cells where R leaves them blank."""
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
-from rglm.arrays import Array
+from rglm.arrays import Array, PerRow
 from rglm.errors import choice
 
 TESTS = ("Chisq", "LRT", "F", "Rao", "none")
@@ -19,7 +20,7 @@ def chosen_test(test: TestArgument, default: str, allowed: tuple[str, ...] = TES
     return "Chisq" if name == "LRT" else name
 
 
-def chi_square(change: Any, df: Any) -> Array:
+def chi_square(change: PerRow, df: PerRow) -> Array:
     """P-values of scaled changes in deviance. Both may be negative, if models shrink."""
     with np.errstate(all="ignore"):
         value = _rounded_up(np.asarray(change, float) * np.sign(df))
@@ -28,7 +29,7 @@ def chi_square(change: Any, df: Any) -> Array:
         )
 
 
-def f_test(change: Any, df: Any, scale: Any, df_scale: Any) -> tuple[Array, Array]:
+def f_test(change: PerRow, df: PerRow, scale: PerRow, df_scale: PerRow) -> tuple[Array, Array]:
     """F statistics and their p-values."""
     with np.errstate(all="ignore"):
         value = _rounded_up(np.asarray(change, float) / df / scale)
@@ -38,7 +39,7 @@ def f_test(change: Any, df: Any, scale: Any, df_scale: Any) -> tuple[Array, Arra
         return value, special.fdtrc(np.abs(df), df_scale, value)
 
 
-def differences(values: Any) -> Array:
+def differences(values: ArrayLike) -> Array:
     """How much each value is below the one before it; the first has none."""
     values = np.asarray(values, float)
     return np.append(np.nan, values[:-1] - values[1:])
