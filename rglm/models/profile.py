@@ -24,6 +24,7 @@ from rglm.models.fitted import Fitted
 
 MAX_STEPS = 200  # enough to double a move to any size, and then to bisect it to any precision
 DEVIANCE_TOLERANCE = 1e-8  # times φ, for each refit: far below what moves a printed digit
+UNFINISHED = 1e-3  # times φ: a refit that still promises this fall began too far out in a tail
 OVERSHOOT = 30  # times the critical rise in deviance: a move that costs more is halved unfitted
 # In standard errors:
 FINAL_MOVE = 1e-3  # a Newton step this small leaves an error near its square
@@ -99,8 +100,13 @@ class Profile:
                 if abs(move) < LEAST_MOVE * unit:
                     return distance
                 continue
+            trial = self._refit(likelihood, trial)
+            if not trial.newton_decrement < UNFINISHED * self.dispersion:
+                move /= 2
+                continue
 
-            iterate, distance = self._refit(likelihood, trial), distance + move
+            iterate = trial
+            distance = gradient @ iterate.beta - estimate  # a huge refit lets it slip by rounding
             root, slope = self._root(likelihood, iterate, gradient) if distance > 0 else (0.0, 0.0)
             if root < self.critical:
                 inside = max(distance, 0)

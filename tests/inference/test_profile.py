@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from fits import DATA
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import optimize, stats
 
 import rglm
 from rglm import Binomial, SeparationWarning, glm
@@ -52,3 +52,23 @@ def test_confint_profiles_the_likelihood():
     df = pd.DataFrame({"dead": [6, 14, 21, 33], "alive": [34, 26, 19, 7], "dose": [0, 1, 2, 3]})
     fit = rglm.glm("cbind(dead, alive) ~ dose", data=df, family=rglm.Binomial())
     assert_allclose(fit.confint().loc["dose"], [0.7007219868, 1.416665762], rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("link", "x", "failures"),
+    [
+        ("cauchit", [0, 1, 1, 7, 8], 3),  # its estimates are near 1e9
+        ("cauchit", [-3, 0, 4, 10], 3),
+        ("probit", [-3, -1, -1, 2, 3, 5, 7, 9, 9, 11], 2),  # its first refit begins far in a tail
+    ],
+)
+def test_the_finite_end_of_a_separated_intercept_is_a_root(link, x, failures):
+    x, y = np.array(x), np.arange(len(x)) >= failures
+    with pytest.warns(SeparationWarning):
+        fit = glm("y ~ x", {"x": x, "y": y}, Binomial(link))
+    (end,) = filter(np.isfinite, fit.confint("(Intercept)").iloc[0])
+    log_cdf = {"cauchit": stats.cauchy, "probit": stats.norm}[link].logcdf
+    best = optimize.minimize_scalar(
+        lambda slope: -2 * log_cdf(np.where(y, 1, -1) * (end + slope * x)).sum(), bounds=(0, 20)
+    )
+    assert_allclose(best.fun - fit.deviance, stats.chi2.ppf(0.95, 1), rtol=1e-4)
