@@ -12,7 +12,7 @@ from rglm.basics.residuals import as_labels
 from rglm.basics.terms import COLUMNS, predict_terms
 from rglm.design.block import Block
 from rglm.design.rows import Rows, Source
-from rglm.errors import DataError, GLMError, choice
+from rglm.errors import DataError, GLMError, choice, warn
 from rglm.families.targets import MeanTarget, TargetName
 from rglm.formula.syntax import parse
 from rglm.formula.unseen import Policy
@@ -126,6 +126,8 @@ def predict(
     covariance = fit.covariance(vcov) if se_fit or interval not in (None, "none") else None
     if covariance:
         critical_value(level)  # which refuses a bad level now, where a lazy result would wait
+    elif vcov is not None:
+        warn("vcov has no effect on the predictions themselves. Add se_fit=True for their errors.")
     if kind == "terms":
         return predict_terms(fit, rows, covariance, level)
 

@@ -9,17 +9,17 @@ from rglm.errors import choice, listing, warn
 from rglm.models.covariance import WHY_NEGATIVE, Covariance
 from rglm.models.fitted import Fitted
 from rglm.models.sandwich import HC_TYPES, HCType
-from rglm.models.vcov_argument import cluster_robust
+from rglm.models.vcov_argument import VcovArgument, cluster_robust
 from rglm.printing.table import Frame
 
 ROUNDING = 1e-10  # of the model's own variance: a robust one less negative than this is zero
 
 
-def vcov(fit: Fitted) -> pd.DataFrame:
+def vcov(fit: Fitted, vcov: VcovArgument = None) -> pd.DataFrame:
     """The covariance of the coefficients, with NaN for aliased ones. R: `vcov`.
 
     It is the dispersion times the inverse of the expected information, unless the fit carries
-    another.
+    another or `vcov` names one.
 
     Examples:
         >>> vcov(lm("mpg ~ wt", mtcars)).round(3)
@@ -27,7 +27,7 @@ def vcov(fit: Fitted) -> pd.DataFrame:
         (Intercept)        3.525 -1.006
         wt                -1.006  0.313
     """
-    return _labelled(fit, fit.covariance())
+    return _labelled(fit, fit.covariance(vcov))
 
 
 def vcov_hc(fit: Fitted, type: HCType = "HC3") -> pd.DataFrame:

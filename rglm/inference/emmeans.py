@@ -25,7 +25,7 @@ from rglm.models.covariance import Covariance
 from rglm.models.estimand import Estimand, Wald
 from rglm.models.fitted import Fitted
 from rglm.models.scales import scale_of_means
-from rglm.models.vcov_argument import VcovArgument
+from rglm.models.vcov_argument import VcovArgument, carried_note
 from rglm.printing.grids import means_grid
 from rglm.printing.table import GroupedTable, Table
 
@@ -118,7 +118,9 @@ class _Means:
             averaged * bool(self.averaged),
             "" if self.means.scale.link.is_identity or scale else plain,
         ]
-        return "\n" + "\n".join(filter(None, [*lines, note, scale]))
+        return "\n" + "\n".join(
+            filter(None, [*lines, note, scale, carried_note(self.fit, self.covariance)])
+        )
 
     def table(self, level: float) -> "MarginalMeans":
         wald, link = self.wald(self.means), self.means.scale.link

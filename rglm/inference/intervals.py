@@ -45,12 +45,11 @@ def confint(
     covariance = fit.covariance(vcov)
     default: IntervalMethod = "wald" if covariance.label else "profile"
     method = choice("method", method or default, get_args(IntervalMethod))
-    if method == "profile":
-        if vcov is not None and covariance.label:
-            raise GLMError(
-                'A profile interval uses the likelihood, not vcov. Ask for method="wald".'
-            )
-        covariance = fit.covariance("model")
+    if method == "profile" and covariance.label:
+        raise GLMError(
+            f"A profile interval uses the likelihood, not vcov ({covariance.label}). "
+            'Ask for method="wald", or give vcov="model".'
+        )
     wanted, wald = _positions(fit, parm), fit.coefficient_estimand().wald(covariance)
     if not covariance.label and not (fit.style.intervals_are_exact and method == "profile"):
         wald = wald._replace(df=math.inf)  # as in R's confint.default

@@ -13,7 +13,7 @@ from rglm.formula.values import numeric
 from rglm.inference.predictors import Predictor, counterfactual, describe, known, term_names
 from rglm.models.estimand import Estimand
 from rglm.models.fitted import Fitted
-from rglm.models.vcov_argument import VcovArgument
+from rglm.models.vcov_argument import VcovArgument, carried_note
 from rglm.printing.grids import margins_grid
 from rglm.printing.table import Table
 from rglm.progress import progress
@@ -73,7 +73,8 @@ def _margins(
         for contrast, estimand in _contrasts(fit, predictor, kind):
             labels += [(predictor.name, group, contrast) for group in fit.family.classes or [""]]
             estimands.append(estimand)
-    wald = Estimand.joined(estimands).wald(fit.covariance(vcov))._replace(df=math.inf)
+    covariance = fit.covariance(vcov)
+    wald = Estimand.joined(estimands).wald(covariance)._replace(df=math.inf)
     columns: dict[str, Any] = dict(zip(("term", "group", "contrast"), zip(*labels)))
     if not fit.family.classes:
         del columns["group"]
@@ -81,7 +82,8 @@ def _margins(
     columns |= zip(
         ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"), numbers
     )
-    return Table.of(columns, footer="\nType: response", rounding=margins_grid)
+    footer = f"\nType: response\n{carried_note(fit, covariance)}".rstrip()
+    return Table.of(columns, footer=footer, rounding=margins_grid)
 
 
 def _contrasts(fit: Fitted, predictor: Predictor, kind: str) -> Iterator[tuple[str, Estimand]]:

@@ -75,7 +75,7 @@ class Fitted(Generic[Shape]):
         with call.data.counting_passes(call.control.trace), call.data.unedited():
             call, recipe, model, rows, dropped = prepare(call)
             fit = cls(call, recipe, model.fit(call.start_for(model.design)), rows, dropped)
-            if vcov := call.options["vcov"]:
+            if (vcov := call.options["vcov"]) not in (None, "model"):
                 fit = replace(fit, carried=fit.covariance(vcov))
         for message, category in fit.problems:
             warn(message, category)
@@ -262,7 +262,7 @@ class Fitted(Generic[Shape]):
 
     @property
     def fstatistic(self) -> FStatistic:
-        """The F test of a least-squares fit against the null model."""
+        """The F test of a least-squares fit against the null model, under constant variance."""
         df = self.df_null - self.df_residual
         with np.errstate(all="ignore"):
             explained = np.float64(self.r_squared * self.null_deviance) / df
@@ -370,7 +370,7 @@ class Fitted(Generic[Shape]):
         if not self.has_leverages:
             raise GLMError(
                 f"{verb} has no meaning for a {self.family.name} fit: a row has several linear "
-                f"predictors or residuals, and so no single leverage. {advice}".strip()
+                f"predictors or residuals. {advice}".strip()
             )
 
     def require_rows(self, in_memory: bool = False) -> None:

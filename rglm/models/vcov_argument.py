@@ -67,3 +67,8 @@ def _in_coordinates(fit: "Fitted", given: Any) -> Array:
         return design.basis.coordinates(matrix.reshape(-1, design.width)).reshape(matrix.shape)
 
     return on_rows(on_rows(matrix.astype(float)).T)
+
+
+def carried_note(fit: "Fitted", covariance: Covariance) -> str:
+    """A line for a table whose errors are robust though its call did not say so."""
+    return f"Standard errors are from {covariance.label}." if covariance is fit.carried else ""

@@ -7,7 +7,7 @@ import numpy as np
 from rglm.errors import GLMError
 from rglm.inference.intervals import IntervalMethod
 from rglm.models.fitted import Fitted
-from rglm.models.vcov_argument import VcovArgument
+from rglm.models.vcov_argument import VcovArgument, carried_note
 from rglm.printing.grids import ratios_grid
 from rglm.printing.table import Table
 from rglm.report.tidy import tidy
@@ -66,5 +66,6 @@ def ratios(
     return Table.of(
         columns,
         heading=f"{link.ratio.heading}, with {100 * level:g}% intervals",
+        footer=carried_note(fit, fit.covariance()) if vcov is None else "",
         rounding=ratios_grid,
     )

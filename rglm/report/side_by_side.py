@@ -16,9 +16,11 @@ def coefficient_table(fit: Fitted) -> pd.DataFrame:
 
 
 def default_statistics(fit: Fitted) -> list[str]:
-    return list(fit.style.side_by_side)
+    return [*fit.style.side_by_side, *(["se_type"] if fit.carried else [])]
 
 
-def statistic(fit: Fitted, key: str) -> float | None:
+def statistic(fit: Fitted, key: str) -> float | str | None:
+    if key == "se_type":
+        return fit.covariance().label or None
     row = glance(fit).dropna(axis=1)
     return row[STATISTICS[key]].item() if STATISTICS.get(key) in row else None

@@ -40,7 +40,10 @@ def summary(fit: Fitted, dispersion: float | None = None, vcov: VcovArgument = N
     covariance = fit.covariance(vcov)
     if dispersion is not None:
         if covariance.label or not dispersion > 0:
-            raise GLMError("dispersion must be a positive number, and cannot be given with vcov.")
+            raise GLMError(
+                "dispersion must be a positive number, and cannot be given with vcov. "
+                'If the fit carries one, give vcov="model".'
+            )
         covariance = ModelBased(fit.estimate.information, dispersion, df=math.inf)
     wald = fit.coefficient_estimand().wald(covariance)
     labels = ["Estimate", "Std. Error", f"{wald.letter} value", f"Pr(>|{wald.letter}|)"]

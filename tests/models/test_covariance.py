@@ -126,8 +126,36 @@ def test_a_fit_uses_the_covariance_that_it_carries_in_every_table():
 
 @pytest.mark.parametrize(
     ("vcov", "message"),
-    [("county", 'vcov="~ id"'), ("~ shire", "no column 'shire'"), (np.eye(2), "by name")],
+    [
+        ("county", 'vcov="~ id"'),
+        ("", "not ''"),
+        ("~ shire", "no column 'shire'"),
+        (np.eye(2), "by name"),
+    ],
 )
 def test_a_covariance_that_a_fit_cannot_carry_is_named(vcov, message):
     with pytest.raises(GLMError, match=message):
         lm("real ~ x", DATA, vcov=vcov)
+
+
+def test_nothing_quietly_ignores_a_carried_covariance():
+    fit = glm("y ~ x + a", DATA, "poisson", vcov="~ county")
+    for verb in (fit.confint, fit.ratios):
+        with pytest.raises(GLMError, match="uses the likelihood, not vcov"):
+            verb(method="profile")
+    for table in (fit.ratios(), fit.emmeans("a"), fit.emmeans("a").pairs(), fit.avg_slopes()):
+        assert "clustering by county" in str(table)
+    assert "clustering by county" in str(maketables.ETable([fit]).df.to_numpy())
+    assert "clustering" not in str(fit.ratios(vcov="model"))
+    row = lm("real ~ x", DATA, vcov="HC1").glance()
+    assert row[["statistic", "p_value"]].isna().all(axis=None)
+    with pytest.warns(rglm.GLMWarning, match="vcov has no effect"):
+        fit.predict(vcov="HC1")
+
+
+def test_a_fit_can_go_back_to_its_own_covariance(tmp_path):
+    plain, fit = (lm("real ~ x", DATA, vcov=vcov) for vcov in (None, "HC1"))
+    fit.update(vcov="model").save(tmp_path / "fit.json")
+    assert_allclose(rglm.load(tmp_path / "fit.json").vcov(), plain.vcov())
+    assert_allclose(fit.vcov("model"), plain.vcov())
+    assert str(fit.update(vcov="model").drop1()) == str(plain.drop1())

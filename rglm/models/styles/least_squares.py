@@ -57,6 +57,7 @@ class LeastSquaresStyle(Style):
 
     def glance_columns(self, fit: "Fitted") -> dict[str, float]:
         value, df, df_error = fit.fstatistic
+        value = math.nan if fit.carried else value  # which it would ignore
         shares = {"r_squared": fit.r_squared, "adj_r_squared": fit.adj_r_squared}
         p = special.fdtrc(df, df_error, value)
         return shares | {"sigma": fit.sigma, "statistic": value, "p_value": p, "df": df}
