@@ -41,8 +41,9 @@ def predict_terms(
     ]
 
     def of_block(block: Block) -> Array:
-        errors = covariance.errors(np.array([variance(block) for variance in variances]))
-        return np.vstack(list(Wald(values(block), errors, covariance.df).mapped_back(level)))
+        parts = values(block)
+        errors = covariance.errors(np.reshape([of(block) for of in variances], parts.shape))
+        return np.vstack(list(Wald(parts, errors, covariance.df).mapped_back(level)))
 
     return design.per_row(of_block, pd.MultiIndex.from_product([COLUMNS, labels]))
 

@@ -227,7 +227,7 @@ def _single_terms(
     if not np.isnan(aic[0]):
         columns["AIC"] = aic
     if test == "F":  # the error is that of the larger model
-        error, df_error = fit.deviance, fit.df_residual
+        error, df_error = fit.deviance, np.float64(fit.df_residual)
         if sign < 0:
             error, df_error = error - change, df_error - df
         with np.errstate(all="ignore"):

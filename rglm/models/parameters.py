@@ -57,8 +57,9 @@ class Parameters:
 
     def gradients(self, weights: Array) -> Array:
         """From m combinations of the coefficients, (m, P), the same of the coordinates: (m, p)."""
-        shaped = weights.reshape(len(weights), self.design.copies, -1)
-        return self.design.basis.columns(shaped).reshape(len(weights), -1)
+        count, copies = len(weights), self.design.copies
+        shaped = weights.reshape(count, copies, len(self.design.expansion.assign))
+        return self.design.basis.columns(shaped).reshape(count, len(self.kept))
 
     def gradient(self, position: int) -> Array:
         """One coefficient as a combination of the coordinates."""

@@ -24,3 +24,9 @@ def test_a_fit_may_be_the_scope():
     assert list(full.drop1(lm("real ~ w", DATA)).index) == ["<none>", "w"]
     with pytest.raises(GLMError, match="scope must be"):
         null.step([null, full])
+
+
+@pytest.mark.parametrize("family", ["gaussian", "quasipoisson"])
+def test_a_saturated_fit_has_no_f_test(family):
+    table = glm("y ~ g", {"y": [1, 3, 2], "g": list("abc")}, family).drop1(test="F")
+    assert table["Df"]["g"] == 2 and table["Pr(>F)"].isna().all()

@@ -130,3 +130,13 @@ def test_new_rows_get_the_prediction_interval_that_they_had_in_the_fit(tmp_path)
 def test_weights_that_cannot_be_used_are_named(weights, options, message):
     with pytest.raises(GLMError, match=message):
         lm("real ~ x", DATA, weights=weights).predict({"x": [0, 1]}, **options)
+
+
+@pytest.mark.parametrize("shift", [0, 1e6])
+def test_a_term_that_is_wholly_aliased_has_no_part_and_no_error(shift):
+    data = simulated(50).assign(x=lambda d: d.x + shift, twice=lambda d: 2 * d.x)
+    table = rglm.lm("real ~ x + twice", data).predict(type="terms", se_fit=True)
+    assert (table.xs("twice", axis=1, level=1) == 0).all(axis=None)
+    alone = rglm.lm("real ~ x", data).predict(type="terms", se_fit=True)
+    assert_allclose(table.xs("x", axis=1, level=1), alone, atol=1e-8)
+    assert rglm.lm("real ~ 1", data).predict(type="terms", se_fit=True).shape == (50, 0)
