@@ -159,7 +159,11 @@ class _Means:
         statistic, p = wald.test()
         count = size * (size - 1) // 2
         p, note = adjusted(
-            statistic, p.reshape(-1, count), adjust if count > 1 else "none", wald.df
+            statistic,
+            p.reshape(-1, count),
+            ~np.isnan(wald.estimate),
+            adjust if count > 1 else "none",
+            wald.df,
         )
         link = self.means.scale.link
         ratios = link.ratio if self.transform_back else None

@@ -11,9 +11,15 @@ ADJUSTMENTS = ("tukey", "bonferroni", "holm", "none")
 
 
 @np.errstate(all="ignore")
-def adjusted(statistic: Array, p: Array, adjust: str, df: float) -> tuple[Array, str]:
-    """P-values adjusted among the estimable ones of each row of `p`, and emmeans's note of it."""
-    counts = np.maximum((~np.isnan(p)).sum(axis=1, keepdims=True), 1)
+def adjusted(
+    statistic: Array, p: Array, counted: Array, adjust: str, df: float
+) -> tuple[Array, str]:
+    """P-values adjusted within each row of `p`, and emmeans's note of it.
+
+    A row's family is those that are `counted`. It must not depend on the responses, so it includes
+    a comparison that is infinite and has no p-value.
+    """
+    counts = np.maximum(counted.reshape(p.shape).sum(axis=1, keepdims=True), 1)
     if adjust == "tukey":
         means = (1 + np.sqrt(1 + 8 * counts)) / 2  # that would give so many pairs
         sizes = math.sqrt(2) * np.abs(statistic.reshape(p.shape))

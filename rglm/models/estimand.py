@@ -105,8 +105,9 @@ class Estimand:
         jacobian: Its derivatives in the engine's p coordinates, of shape (m, p); or an object that
             gives the variances without so large an array.
         scale: The scale of `value`, from which `Wald.mapped_back` returns.
-        unsettled: Of shape (m, 2). How far each moves along a direction that the data leave open:
-            first an aliased one, and then an infinite one. Up to 1 is rounding.
+        unsettled: Of shape (m, 3). How far each moves along a direction that the data leave open:
+            first an aliased one, and then an infinite one. Up to 1 is rounding, and NaN marks a
+            finite limit that has no error. The third column has the sign of an infinite limit.
     """
 
     value: Array
@@ -122,6 +123,8 @@ class Estimand:
             variances = self.jacobian.variances(covariance)
         value, error = self.value, covariance.errors(variances)
         if self.unsettled is not None:
+            _, drift, heading = self.unsettled.T
+            value = np.where(np.abs(drift) > 1, np.copysign(np.inf, heading), value)
             value = np.where(self.is_estimable, value, np.nan)
             error = np.where(self.is_estimable & self.is_finite, error, np.nan)
         return Wald(value, error, covariance.df, self.scale)
@@ -145,11 +148,11 @@ class Estimand:
     def columns(self) -> Array:
         """`unsettled` beside the Jacobian. Each operation below treats all of these alike."""
         assert isinstance(self.jacobian, np.ndarray)
-        unsettled = np.zeros((len(self.value), 2)) if self.unsettled is None else self.unsettled
+        unsettled = np.zeros((len(self.value), 3)) if self.unsettled is None else self.unsettled
         return np.hstack([unsettled, self.jacobian])
 
     def with_columns(self, value: Array, columns: Array) -> "Estimand":
-        return Estimand(value, columns[:, 2:], self.scale, columns[:, :2])
+        return Estimand(value, columns[:, 3:], self.scale, columns[:, :3])
 
     def __getitem__(self, which: Array) -> "Estimand":
         return self.with_columns(self.value[which], self.columns[which])

@@ -283,9 +283,7 @@ class Fitted(Generic[Shape]):
         """Every coefficient, as it is tabled."""
         values, unsettled = self.measures.limits.copy(), None
         if self.measures.infinite:
-            unsettled = np.column_stack(
-                [np.zeros(len(values)), np.where(np.isinf(values), np.inf, 0)]
-            )
+            unsettled = np.outer(np.where(np.isinf(values), 2 * np.sign(values), 0), [0, 1, 1])
         return Estimand(values, OfCoefficients(self.parameters), unsettled=unsettled)
 
     def combination(self, weights: Array) -> Estimand:
@@ -304,8 +302,10 @@ class Fitted(Generic[Shape]):
             jacobian = [block.transposed(slope.reshape(eta.shape)).ravel() for slope in slopes]
             return values.sum(axis=1), np.array(jacobian), block.size
 
-        value, jacobian, count = self.design.on(rows).total(sums)
-        return Estimand(value / count, jacobian / count)
+        design = self.design.on(rows)
+        value, jacobian, count = design.total(sums)
+        unsettled = estimability.at_limits(self.measures, target, design)
+        return Estimand(value / count, jacobian / count, unsettled=unsettled)
 
     def evaluate(
         self, target: Target, design: Design, covariance: Covariance

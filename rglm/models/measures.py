@@ -150,14 +150,21 @@ class Measures:
         return drift
 
     @cached_property
+    def heading(self) -> Array:
+        """The same for the direction that gives the signs of the limits: `separated.heading`."""
+        found, heading = self.estimate, np.zeros(len(self.parameters.names))
+        if found.separation:
+            kept = self.parameters.kept
+            heading[kept] = separated.heading(found.design, found.separation, found.beta)
+        return heading
+
+    @property
     def limits(self) -> Array:
         """Every coefficient as it is tabled: NaN if aliased, and ±inf if infinite."""
-        found = self.estimate
-        values = self.parameters.from_engine(found.beta)
-        if not found.separation:
+        values = self.parameters.from_engine(self.estimate.beta)
+        if not self.infinite:
             return values
-        signs = self.parameters.padded(separated.signs(found.design, found.separation, found.beta))
-        return np.where(self.drift != 0, signs * np.inf, values)
+        return np.where(self.drift != 0, np.copysign(np.inf, self.heading), values)
 
     @cached_property
     def empty_levels(self) -> tuple[str, ...]:
@@ -170,7 +177,7 @@ class Measures:
 
 NAMES = (
     *("null_deviance", "dispersion", "total_weight", "log_likelihood", "residual_summary"),
-    *("column_means", "column_spreads", "infinite", "drift", "limits", "empty_levels"),
+    *("column_means", "column_spreads", "infinite", "drift", "heading", "empty_levels"),
 )
 
 

@@ -29,14 +29,18 @@ def drift(design: Design, separation: Separation) -> Array:
     return np.where(separation.infinite(design), coefficients, 0) / LEAST_MOVE
 
 
-def signs(design: Design, separation: Separation, beta: Array) -> Array:
-    """Which infinity each kept coefficient tends to. If either will do, that of its iterate."""
+def heading(design: Design, separation: Separation, beta: Array) -> Array:
+    """For the kept coefficients, a direction whose signs say which infinity each tends to.
+
+    Where either will do, a trace of the iterate decides.
+    """
     along, iterate = (
         design.basis.coefficients(x.reshape(design.shape)).ravel()
         for x in (separation.direction, beta)
     )
     moves = np.abs(along) * separation.scale > LEAST_MOVE
-    return np.where(np.where(moves, along, iterate) < 0, -1.0, 1.0)
+    trace = LEAST_MOVE * iterate / (1 + np.abs(iterate * separation.scale).max())
+    return np.where(moves, along, 0) + trace
 
 
 def empty_levels(design: Design, family: Distribution, direction: Array) -> tuple[str, ...]:

@@ -38,7 +38,7 @@ def measures_of_format_1(fit: Fitted) -> dict[str, Any]:
     infinite = fit.parameters.names.isin(fit.infinite)
     return {
         "column_spreads": None if fit.design.basis.null is None else _column_spreads(fit),
-        "limits": np.where(infinite, np.copysign(np.inf, values), values),
+        "heading": np.where(infinite, values, 0),
         "drift": _drift(fit, infinite),
         "empty_levels": (),
     }

@@ -63,3 +63,43 @@ def test_only_finite_functions_of_the_estimates_have_wald_tests():
 def test_the_warning_names_the_levels_that_lack_an_outcome(formula, family, cause, n):
     with pytest.warns(SeparationWarning, match=re.escape(cause)):
         glm(formula, simulated(n), family)
+
+
+def test_an_infinite_mean_has_no_error_but_counts_in_the_family_of_comparisons():
+    with pytest.warns(SeparationWarning):
+        fit = glm("n ~ g", COUNTS, Poisson())
+    assert fit.emmeans("g")["emmean"][1] == -np.inf
+    assert_allclose(fit.emmeans("g", type="response")["rate"], [4 / 3, 0, 2], rtol=1e-6)
+    pairs = fit.emmeans("g").pairs("bonferroni")
+    assert pairs["estimate"][[0, 2]].tolist() == [np.inf, -np.inf]
+    assert pairs["SE"][[0, 2]].isna().all() and "for 3 tests" in str(pairs)
+    assert "family of 3" in str(fit.emmeans("g").pairs())
+
+
+@pytest.mark.parametrize("vcov", [None, "HC0"])
+@pytest.mark.parametrize("shift", [0, 1e6])
+def test_only_a_margin_at_its_bound_loses_its_error(vcov, shift):
+    data = simulated(300).assign(x=lambda d: d.x + shift)
+    data["binary"] *= data.a != "hi"
+    with pytest.warns(SeparationWarning):
+        fit = glm("binary ~ x + a", data, "binomial", epsilon=1e-12)
+    ratios = fit.avg_comparisons("a", "ratio", vcov=vcov)
+    at_bound = ratios["contrast"].str.contains("hi")
+    assert ratios["std_error"].isna().equals(at_bound) and ratios["estimate"][at_bound].max() < 1e-6
+    rest = glm("binary ~ x + a", data[data.a != "hi"], "binomial", epsilon=1e-12)
+    slope, known = (x.avg_slopes("x", vcov=vcov)[["estimate", "std_error"]] for x in (fit, rest))
+    assert_allclose(slope, known * rest.nobs() / fit.nobs(), rtol=1e-4)
+
+
+def test_a_class_that_a_level_lacks_leaves_the_errors_of_the_other_classes():
+    data = {"y": list("ppqqqr" + "pqqq"), "g": list("AAAAAA" + "BBBB")}
+    with pytest.warns(SeparationWarning):
+        means = rglm.multinom("y ~ g", data).emmeans("y", by="g")
+    assert_allclose(means["SE"][3:], [np.sqrt(3 / 64), np.sqrt(3 / 64), np.nan], rtol=1e-4)
+
+
+def test_the_sign_of_an_infinite_mean_is_not_that_of_the_iterate():
+    data = {"g": np.repeat(np.arange(40), 2).astype(str), "n": [0, 0] + [900, 1100] * 39}
+    with pytest.warns(SeparationWarning):
+        fit = glm("n ~ g", data, Poisson())
+    assert fit.predict({"g": ["1"]})[0] > 0 and fit.emmeans("~ 1")["emmean"][0] == -np.inf
