@@ -98,7 +98,7 @@ class OfRows:
 class Estimand:
     """Some m functions of the coefficients, at their estimate.
 
-    With a Jacobian that is an array, estimands can be indexed, subtracted and divided.
+    With a Jacobian that is an array, estimands can be indexed, added, subtracted and divided.
 
     Attributes:
         value: Of shape (m,), on `scale`.
@@ -154,8 +154,12 @@ class Estimand:
     def with_columns(self, value: Array, columns: Array) -> "Estimand":
         return Estimand(value, columns[:, 3:], self.scale, columns[:, :3])
 
-    def __getitem__(self, which: Array) -> "Estimand":
+    def __getitem__(self, which: Array | list[int] | int) -> "Estimand":
+        which = np.atleast_1d(which)
         return self.with_columns(self.value[which], self.columns[which])
+
+    def __add__(self, other: "Estimand") -> "Estimand":
+        return self.with_columns(self.value + other.value, self.columns + other.columns)
 
     def __sub__(self, other: "Estimand") -> "Estimand":
         return self.with_columns(self.value - other.value, self.columns - other.columns)

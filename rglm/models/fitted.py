@@ -8,6 +8,7 @@ from typing import Generic, NamedTuple, Self, TypeVar, overload
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from rglm.arrays import Array, add
 from rglm.design.block import Block
@@ -271,7 +272,11 @@ class Fitted(Generic[Shape]):
     # Covariances and estimands
 
     def covariance(self, vcov: VcovArgument = None) -> Covariance:
-        """The covariance that a verb's `vcov` names. The default is the fit's own."""
+        """The covariance that a verb's `vcov` names. The default is the fit's own.
+
+        Give it to an estimand's `wald`. Its entries are in the engine's coordinates, which are not
+        always the coefficients: for their matrix, use the verb `vcov`.
+        """
         if vcov is None and self.carried:
             return self.carried
         if vcov is None or (isinstance(vcov, str) and vcov == "model"):
@@ -286,14 +291,26 @@ class Fitted(Generic[Shape]):
             unsettled = np.outer(np.where(np.isinf(values), 2 * np.sign(values), 0), [0, 1, 1])
         return Estimand(values, OfCoefficients(self.parameters), unsettled=unsettled)
 
-    def combination(self, weights: Array) -> Estimand:
-        """Linear combinations of the coefficients: `weights` has a row of them for each."""
+    def combination(self, weights: ArrayLike) -> Estimand:
+        """Linear combinations of the coefficients: `weights` has a row of them for each.
+
+        Examples:
+            >>> fit = lm("mpg ~ wt + hp", mtcars)
+            >>> fit.combination([0, 1, 100]).wald(fit.covariance("HC3")).error.round(3)
+            array([0.869])
+        """
+        weights, count = np.atleast_2d(np.asarray(weights, float)), len(self.parameters.names)
+        if weights.shape[1:] != (count,):
+            raise GLMError(f"weights needs {count} columns, but has the shape {weights.shape}.")
         jacobian = self.parameters.gradients(weights)
         unsettled = estimability.unsettled(self.measures, weights)
         return Estimand(jacobian @ self.estimate.beta, jacobian, unsettled=unsettled)
 
     def average(self, target: Target, rows: Source) -> Estimand:
-        """The mean of a target over some rows: one value, or one for each of its labels."""
+        """The mean of a target over some rows: one value, or one for each of its labels.
+
+        For example, `fit.average(fit.family.targets["response"], fit.rows)`.
+        """
         beta = self.estimate.beta.reshape(self.design.shape)
 
         def sums(block: Block) -> tuple[Array, Array, int]:
@@ -350,7 +367,7 @@ class Fitted(Generic[Shape]):
     def per_row(self, function: Callable[[Working], Array], names: Names = None) -> Labelled:
         """A function of each block, on the data's index: a Series, or with names a DataFrame.
 
-        On Dask the result is lazy.
+        For n rows the function returns the shape (n,), or (len(names), n). On Dask this is lazy.
         """
         return self.complete_design.per_row(on_blocks(self.estimate, function), names)
 

@@ -27,7 +27,8 @@ examples <- expression(
   coef(additive), fitted(additive)[1], drop1(additive, test = "Chisq"), Anova(breaks), AER::dispersiontest(breaks),
   avg_comparisons(additive, variables = "wool", comparison = "ratio")$estimate,
   exp(cbind(coef(one <- update(additive, . ~ wool)), confint(one))),
-  (means <- emmeans(lm(breaks ~ wool + tension, warpbreaks), "tension")), pairs(means))
+  (means <- emmeans(lm(breaks ~ wool + tension, warpbreaks), "tension")), pairs(means),
+  sqrt(c(0, 1, 100) %*% sandwich::vcovHC(lm(mpg ~ wt + hp, mtcars)) %*% c(0, 1, 100)))
 for (example in examples) {
   cat(">", deparse1(example), "\n")
   print(suppressMessages(eval(example)))
