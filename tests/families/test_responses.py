@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_same_fit, with_flags_and_dates
+from helpers import assert_same_fit, simulated, with_flags_and_dates
 from numpy.testing import assert_allclose
 
 import rglm
@@ -92,3 +92,11 @@ def test_multinomial_accepts_a_text_response():
     )
     fit = rglm.multinom("mode ~ km", data=df)
     assert_allclose([fit.deviance, fit.aic], [19.11975351, 27.11975351], rtol=1e-5)
+
+
+@pytest.mark.parametrize("stray", ["dont know", "."])
+def test_a_stray_level_of_a_binary_factor_is_refused(stray):
+    rows = simulated(120)
+    data = rows.assign(y=pd.Categorical(np.resize(["no", "yes", stray], 120)))
+    with pytest.raises(GLMError, match="has 3 values"):
+        glm("y ~ x", data, "binomial")

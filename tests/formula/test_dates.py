@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_same_fit, with_flags_and_dates
+from helpers import assert_same_fit, simulated, with_flags_and_dates
 from numpy.testing import assert_allclose
 
 import rglm
@@ -119,3 +119,32 @@ def test_date_predictor_is_one_numeric_trend():
     assert (fit.rank, fit.df_residual) == (2, 4)
     assert_allclose(fit.deviance, 1.520038264, rtol=1e-5)
     assert_allclose(fit.predict(new, type="response"), [29.55189463], rtol=1e-5)
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+@pytest.mark.parametrize(
+    "limit", ["as.Date('2021-06-01') - 30", "start + 10", "10 + start", "start + week + 3"]
+)
+def test_a_date_that_is_moved_is_still_a_date(limit, zone):
+    rows = simulated(120).assign(
+        day=lambda d: pd.Timestamp("2021-01-04") + pd.to_timedelta(d.index * 3, "D")
+    )
+    week = pd.Timedelta(days=7)  # noqa: F841
+    times = (rows.day + pd.Timedelta("9h")).dt.tz_localize(zone)
+    data = rows.assign(time=times, start=pd.Timestamp("2021-04-22"))
+    assert lm("real ~ x", data, subset=f"time > {limit}").nobs() == (rows.day >= "2021-05-02").sum()
+
+
+def test_a_date_stored_as_a_number_gets_its_leading_zero_back():
+    rows = simulated(120).assign(
+        day=lambda d: pd.Timestamp("2021-01-04") + pd.to_timedelta(d.index * 3, "D")
+    )
+    digits = rows.day.dt.strftime("%m%d%Y")
+    formula = "real ~ as.Date(digits, '%m%d%Y')"
+    known = lm("real ~ day", rows).coef()
+    assert_allclose(lm(formula, rows.assign(digits=digits.astype(int))).coef(), known)
+    assert_allclose(
+        lm("real ~ as.Date(t)", rows.assign(t=rows.day.map(pd.Timestamp.ctime))).coef(), known
+    )
+    with pytest.raises(GLMError, match="needs 8 digits"):
+        lm(formula, rows.assign(digits=digits.str.lstrip("0")))

@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers import with_flags_and_dates
+from helpers import simulated, with_flags_and_dates
 from numpy.testing import assert_allclose
 
 import rglm
@@ -84,3 +84,11 @@ def test_caret_is_a_power_and_small_integers_do_not_wrap():
     fit = rglm.glm("y ~ age + I(age^2)", data=df, family=rglm.Poisson())
     assert list(fit.coefficients.index) == ["(Intercept)", "age", "I(age^2)"]
     assert_allclose(fit.coefficients, [-1.858207152, 0.1853485853, -0.001880278897], rtol=1e-5)
+
+
+def test_long_identifiers_stay_exact_beside_gaps_and_in_summaries():
+    rows = simulated(120)
+    data, ids = rows.assign(id=2**60 + rows.w), [2**60 + 1, None]  # noqa: F841
+    assert lm("real ~ x", data, subset="id %in% ids").nobs() == (rows.w == 1).sum()
+    matrix = lm("real ~ I(id - min(id)) + I(id == max(id))", data).model_matrix()
+    assert_allclose(matrix.iloc[:, 1:], np.c_[rows.w - 1, rows.w == 3])

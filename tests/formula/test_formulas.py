@@ -178,3 +178,13 @@ def test_levels_sort_as_in_an_english_locale():
 def test_b_splines_sum_to_one_with_knots_on_the_boundary():
     fit = lm("real ~ 0 + bs(z, knots = c(min(z), 2, max(z)), intercept = TRUE)", DATA)
     assert_allclose(fit.model_matrix().sum(axis=1), 1)
+
+
+@pytest.mark.parametrize(
+    ("term", "message"),
+    [("mean(x, trim = 0.1)", "no argument 'trim', and takes x, na.rm"), ("seq(x)", "1:length")],
+)
+def test_an_argument_that_rglm_lacks_is_named(term, message):
+    rows = simulated(120)
+    with pytest.raises(GLMError, match=message):
+        lm(f"real ~ I(x - {term})", rows)

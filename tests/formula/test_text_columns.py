@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers import with_flags_and_dates
+from helpers import simulated, with_flags_and_dates
 from numpy.testing import assert_allclose
 
 import rglm
@@ -101,3 +101,9 @@ def test_outer_spaces_and_unicode_form_do_not_make_another_level(clean, twin, st
 def test_levels_that_look_the_same_draw_a_warning(clean, twin):
     with pytest.warns(rglm.GLMWarning, match="café"):
         lm("real ~ shop", clean.assign(shop=np.resize(["café", twin, "bar"], 150)))
+
+
+def test_positions_in_text_that_begins_with_a_space_are_ambiguous():
+    rows = simulated(120)
+    with pytest.raises(GLMError, match="' 15' begins with a space"):
+        lm("real ~ substr(code, 2, 2)", rows.assign(code=np.resize([" 15", "125", "235"], 120)))

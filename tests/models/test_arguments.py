@@ -1,8 +1,9 @@
 """The arguments of a fit do what they say, or give an error that names the cause."""
 
+import numpy as np
 import pytest
 from fits import DATA
-from helpers import assert_same_fit, with_flags_and_dates
+from helpers import assert_same_fit, simulated, with_flags_and_dates
 from numpy.testing import assert_allclose
 
 from rglm import GLMError, Poisson, glm, lm
@@ -75,3 +76,11 @@ def test_trace_prints_each_iteration(capsys):
         capsys.readouterr().out.splitlines()[-1]
         == f"Deviance = {fit.deviance:.7g} Iterations - {fit.iter}"
     )
+
+
+def test_an_array_of_positions_named_in_text_is_ambiguous():
+    data = simulated(120)
+    rows = np.flatnonzero(data.index > 50)
+    with pytest.raises(GLMError, match="without quotes to count from 0"):
+        lm("real ~ x", data, subset="rows")
+    assert lm("real ~ x", data, subset="c(rows)").fitted().index.tolist() == list(rows - 1)

@@ -109,3 +109,12 @@ def test_pickled_fit_predicts_with_its_transforms():
     fit = rglm.glm("y ~ poly(x, 2) + log(z) + g", data=df, family=rglm.Poisson())
     restored = pickle.loads(pickle.dumps(fit))
     assert_allclose(restored.predict(new, type="response"), [17.19450463], rtol=1e-5)
+
+
+@pytest.mark.parametrize("table", [pl.DataFrame, pa.table, lambda x: pd.DataFrame(x, copy=False)])
+def test_the_columns_that_a_small_fit_did_not_use_are_its_own_too(table):
+    rows = simulated(120)
+    arrays = {name: rows[name].to_numpy(copy=True) for name in ("real", "x", "count")}
+    fit = lm("real ~ x", table(arrays))
+    arrays["count"][:60] = 0
+    assert_allclose(fit.vcov_cl("count"), lm("real ~ x", rows).vcov_cl("count"))

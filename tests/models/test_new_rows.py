@@ -3,11 +3,12 @@
 Estimates written out in full are R 4.5's.
 """
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from fits import DATA
-from helpers import with_flags_and_dates
+from helpers import simulated, with_flags_and_dates
 from numpy.testing import assert_allclose
 
 import rglm
@@ -87,3 +88,24 @@ def test_a_row_that_breaks_an_alias_draws_a_warning():
     fit.predict({"z": 7, "twice": 14})
     with pytest.warns(rglm.GLMWarning, match="1 of the new rows"):
         fit.predict({"z": [7, 7], "twice": [14, 3]})
+
+
+def test_a_function_that_fills_gaps_from_other_rows_is_noticed():
+    data = simulated(120).assign(gappy=lambda d: d.z.mask(d.index % 7 == 3))
+
+    def filled(v):
+        return np.where(np.isnan(v), np.nanmedian(v), v)
+
+    def zeroed(v):
+        return np.nan_to_num(v)
+
+    lazy = dd.from_pandas(data, 4)
+    assert_allclose(
+        lm("real ~ zeroed(gappy)", lazy).coef(), lm("real ~ zeroed(gappy)", data).coef()
+    )
+    for action in (
+        lambda: lm("real ~ filled(gappy)", lazy),
+        lambda: lm("real ~ filled(gappy)", data).predict({"gappy": [np.nan, 9]}),
+    ):
+        with pytest.raises(GLMError, match="other rows"):
+            action()

@@ -8,7 +8,7 @@ import pytest
 from helpers import simulated
 from numpy.testing import assert_allclose
 
-from rglm import AIC, BIC, GLMError, anova, glm
+from rglm import AIC, BIC, GLMError, anova, glm, lm
 
 DATA = simulated(120).sort_values("binary", ignore_index=True)
 LABELLINGS = {
@@ -59,3 +59,19 @@ def test_a_column_may_be_recoded_between_the_fits(label):
     recoded = DATA.assign(x=np.exp(DATA.x), z=DATA.z * 100, a=DATA.a == "lo")
     first, second = (LABELLINGS[label](data) for data in (DATA, recoded))
     assert len(AIC(logistic("x + a", first), logistic("x + a + z", second))) == 2
+
+
+@pytest.mark.parametrize("table", [lambda d: d.reset_index(drop=True), pl.from_pandas])
+def test_a_fit_to_rows_in_another_order_is_refused(table):
+    rows = simulated(120)
+    first = lm("real ~ x", rows)  # noqa: F841
+    with pytest.raises(GLMError, match="another order"):
+        lm("z ~ residuals(first)", table(rows.sort_values("z")))
+
+
+def test_fits_that_keep_their_gaps_or_recode_the_response_are_compared():
+    rows = simulated(120).assign(gappy=lambda d: d.z.mask(d.index % 7 == 3))
+    data = rows.assign(other=rows.g.mask(rows.index % 5 == 1))
+    assert len(AIC(lm("real ~ addNA(other)", data), lm("real ~ is.na(gappy)", data))) == 2
+    words = data.assign(binary=data.binary.map({0: "n", 1: "y"}))
+    assert len(AIC(glm("binary ~ x", data, "binomial"), glm("binary ~ z", words, "binomial"))) == 2

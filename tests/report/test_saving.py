@@ -307,3 +307,26 @@ def test_the_weights_of_format_1_are_read_from_its_call():
     cars = rglm.datasets.load("mtcars")
     known = lm("mpg ~ wt", cars, weights="1/hp").predict(interval="prediction")
     assert_allclose(format_1("weighted").predict(cars, interval="prediction"), known)
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["I(x - mean(c(x, secret)))", "I(x / sd(secret - mean(x)))", "factor(w, , c('a', 'b', 'c'))"],
+)
+def test_a_summary_is_saved_without_its_arguments(term, tmp_path):
+    rows = simulated(120)
+    secret = 20.123456 + np.arange(7.0)  # noqa: F841
+    fit = lm(f"real ~ {term}", rows)
+    fit.save(path := tmp_path / "fit.json")
+    assert "20.123456" not in path.read_text()
+    assert_allclose(rglm.load(path).predict(rows[:5]), fit.fitted()[:5])
+
+
+def test_comparisons_saved_in_format_1_mean_what_they_did(tmp_path):
+    cars = rglm.datasets.load("mtcars")
+    days = pd.Timestamp("2020-10-01") + pd.to_timedelta(cars.hp, "D")
+    data = cars.assign(box=cars.am.map({0: "auto", 1: "auto "}), day=days)
+    fit = format_1("compared")
+    fit.save(tmp_path / "again.json")
+    for model in (fit, rglm.load(tmp_path / "again.json")):
+        assert_allclose(model.predict(data), lm("mpg ~ am + I(day > '2021-01-06')", data).fitted())
