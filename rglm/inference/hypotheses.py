@@ -52,7 +52,8 @@ def linear_hypothesis(
     estimand, covariance = _finite(fit, weights, "The hypothesis"), fit.covariance(vcov)
     assert isinstance(estimand.jacobian, np.ndarray)
     gap, among = estimand.value - targets, covariance.of(estimand.jacobian)
-    if covariance.label and np.isfinite(among).all() and not _is_definite(among):
+    rounding = covariance.rounding.of(estimand.jacobian) if covariance.rounding else 0
+    if covariance.label and np.isfinite(among).all() and not _is_definite(among - rounding):
         raise GLMError(
             "vcov gives some combination of the hypotheses a variance of zero or less, so they "
             "have no Wald test. That happens with fewer clusters than hypotheses, and with "

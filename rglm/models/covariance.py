@@ -30,11 +30,13 @@ class Covariance:
         df: The degrees of freedom of its t tests; infinite for z tests.
         label: What it is, in words; empty for the model's own.
         is_definite: Whether only rounding can make a variance negative.
+        rounding: A variance smaller in size than this covariance gives is zero but for rounding.
     """
 
     df: float
     label: str = ""
     is_definite: bool = True
+    rounding: "Covariance | None" = None
 
     def times(self, b: Array) -> Array:
         """Vb, for b of shape (p, m)."""

@@ -13,13 +13,17 @@ import numpy as np
 from scipy import special
 
 from rglm.arrays import Array
-from rglm.errors import GLMError
+from rglm.errors import GLMError, warn
 from rglm.families.targets import Scale
 from rglm.models.covariance import Covariance
 from rglm.models.parameters import Parameters
 from rglm.printing.numbers import format_number
 
 IDENTITY = Scale()
+NO_VARIANCE = (
+    "vcov gives some estimates no variance, so their errors are NaN. That happens when the model "
+    "fits the total of each cluster or row behind them exactly, as when the clusters are a term."
+)
 
 
 class Wald(NamedTuple):
@@ -117,10 +121,12 @@ class Estimand:
 
     def wald(self, covariance: Covariance) -> Wald:
         """An estimate that is not estimable is NaN. An infinite one has no error."""
-        if isinstance(self.jacobian, np.ndarray):
-            variances = covariance.variances(self.jacobian)
-        else:
-            variances = self.jacobian.variances(covariance)
+        variances = self._variances(covariance)
+        if covariance.rounding:
+            lacking = np.abs(variances) < self._variances(covariance.rounding)
+            if (lacking & self.is_estimable & self.is_finite).any():
+                warn(NO_VARIANCE)
+            variances = np.where(lacking, np.nan, variances)
         value, error = self.value, covariance.errors(variances)
         if self.unsettled is not None:
             _, drift, heading = self.unsettled.T
@@ -128,6 +134,11 @@ class Estimand:
             value = np.where(self.is_estimable, value, np.nan)
             error = np.where(self.is_estimable & self.is_finite, error, np.nan)
         return Wald(value, error, covariance.df, self.scale)
+
+    def _variances(self, covariance: Covariance) -> Array:
+        if isinstance(self.jacobian, np.ndarray):
+            return covariance.variances(self.jacobian)
+        return self.jacobian.variances(covariance)
 
     @property
     def is_estimable(self) -> Array:

@@ -15,14 +15,26 @@ from rglm.design.rows import Rows
 from rglm.engine.estimate import Estimate
 from rglm.errors import DataError, GLMError
 from rglm.models.clusters import cluster_keys
-from rglm.models.covariance import Meat
+from rglm.models.covariance import Meat, ModelBased, Sandwich
 from rglm.models.extras import Extra
 from rglm.models.working import Working, on_blocks
 
 HCType = Literal["HC0", "HC1", "HC2", "HC3", "HC4"]
 HC_TYPES: tuple[HCType, ...] = get_args(HCType)
+ROUNDING = 1e-12  # of the model's own variance: scores that cancel leave less than this
 MAX_HC4_POWER = 4  # Cribari-Neto's (2004)
 GROUP_ENTRIES = 2**22  # of a block's sums by cluster, 32 MB: each row can be a cluster
+
+
+def sandwich(
+    found: Estimate, meat: Meat, df: float, label: str, is_definite: bool = True
+) -> Sandwich:
+    """The covariance of an estimate that has this meat."""
+    dispersion = found.deviance / found.design.count if found.family.loss_is_deviance else 1
+    rounding = ModelBased(found.information, ROUNDING * dispersion, df=df)
+    return Sandwich(
+        found.information, meat, df=df, label=label, is_definite=is_definite, rounding=rounding
+    )
 
 
 def heteroskedastic(found: Estimate, type: str) -> Meat:

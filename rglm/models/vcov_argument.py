@@ -8,8 +8,8 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.errors import GLMError, choice, listing
 from rglm.models.clusters import read_clusters
-from rglm.models.covariance import Covariance, Given, Sandwich
-from rglm.models.sandwich import HC_TYPES, clustered, heteroskedastic
+from rglm.models.covariance import Covariance, Given
+from rglm.models.sandwich import HC_TYPES, clustered, heteroskedastic, sandwich
 
 if TYPE_CHECKING:
     from rglm.models.fitted import Fitted
@@ -32,7 +32,7 @@ def covariance_for(fit: "Fitted", vcov: VcovArgument) -> Covariance:
     if vcov not in ("HC0", "HC1"):
         fit.require_leverages(vcov, "Use HC0 or HC1.")
     meat = heteroskedastic(fit.estimate, vcov)
-    return Sandwich(fit.estimate.information, meat, df=fit.style.robust_df(fit), label=vcov)
+    return sandwich(fit.estimate, meat, fit.style.robust_df(fit), vcov)
 
 
 def cluster_robust(fit: "Fitted", cluster: Any, type: str | None) -> Covariance:
@@ -41,8 +41,8 @@ def cluster_robust(fit: "Fitted", cluster: Any, type: str | None) -> Covariance:
     fit.require_rows()
     clusterings = read_clusters(fit.rows, cluster)
     names = (":".join(column.label for column in clustering) for clustering in clusterings)
-    return Sandwich(
-        fit.estimate.information,
+    return sandwich(
+        fit.estimate,
         clustered(fit.estimate, clusterings, type),
         df=fit.style.robust_df(fit),
         label=f"clustering by {' and '.join(names)}",

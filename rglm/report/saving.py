@@ -17,7 +17,7 @@ from rglm.design.design import Design
 from rglm.design.layout import Bordered
 from rglm.design.rows import NoRows
 from rglm.engine.estimate import Estimate
-from rglm.engine.information import Information, factored
+from rglm.engine.information import factored
 from rglm.errors import GLMError, listing
 from rglm.families.names import describe_family, rebuild_family
 from rglm.formula.contrasts import Contrast
@@ -34,6 +34,7 @@ from rglm.models.detached import without_rows
 from rglm.models.fitted import Fitted
 from rglm.models.options import with_defaults
 from rglm.models.recipe import Recipe
+from rglm.models.sandwich import sandwich
 from rglm.models.styles import STYLES
 from rglm.report.encoding import decode, encode
 from rglm.report.migration import from_format_1, measures_of_format_1
@@ -174,13 +175,13 @@ def _describe_covariance(carried: Covariance) -> dict[str, Any]:
     }
 
 
-def _restore_covariance(saved: dict[str, Any], information: Information) -> Covariance:
+def _restore_covariance(saved: dict[str, Any], found: Estimate) -> Covariance:
     among = saved["among_levels"]
     if among is not None:
         among = sparse.csr_array(among, (len(among[2]) - 1,) * 2)
         among.check_format(full_check=True)
     fields = {name: saved[name] for name in ("label", "df", "is_definite")}
-    return Sandwich(information, Meat(_matrix(saved["meat"]), [], among), **fields)
+    return sandwich(found, Meat(_matrix(saved["meat"]), [], among), **fields)
 
 
 def _plain(matrix: Array | Bordered) -> Array | dict[str, Array]:
@@ -223,7 +224,7 @@ def _restore(saved: dict[str, Any], cls: type[M]) -> M:
         with_defaults({"method": saved["call"]["method"]}),
     )
     call = ModelCall(style, formula.text, Data({}), family, options, text=saved["call"]["text"])
-    carried = saved["covariance"] and _restore_covariance(saved["covariance"], found.information)
+    carried = saved["covariance"] and _restore_covariance(saved["covariance"], found)
     fit = cls(call, recipe, found, rows, saved["rows"]["dropped"], carried)
     fit.measures.remember(saved["measures"])
     return fit

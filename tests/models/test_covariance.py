@@ -159,3 +159,18 @@ def test_a_fit_can_go_back_to_its_own_covariance(tmp_path):
     assert_allclose(rglm.load(tmp_path / "fit.json").vcov(), plain.vcov())
     assert_allclose(fit.vcov("model"), plain.vcov())
     assert str(fit.update(vcov="model").drop1()) == str(plain.drop1())
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_clustered_variance_that_is_only_rounding_gives_no_test(family):
+    panel = DATA[:200].assign(
+        unit=lambda d: pd.Categorical(d.index % 10), t=lambda d: d.index // 10
+    )
+    for units in (1, 1e-9):
+        data = panel.assign(y=panel.y * units)
+        fit = glm("y ~ t + unit", data, "gaussian", vcov="~ unit")
+        with pytest.warns(rglm.GLMWarning, match="no variance"):
+            errors = fit.tidy().set_index("term")["std_error"]
+        assert errors.filter(like="unit").isna().all() and errors["t"] > 0
+    with pytest.raises(GLMError, match="variance of zero"):
+        glm("y ~ unit", panel, family, vcov="~ unit").linear_hypothesis("unit1 = 0")
