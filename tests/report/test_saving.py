@@ -173,8 +173,9 @@ def test_a_damaged_or_newer_file_is_refused(tmp_path, damage, message):
 @pytest.mark.parametrize(
     "case", json.loads((SAMPLES / "expected.json").read_text()), ids=lambda case: case["file"]
 )
-def test_files_of_format_1_still_open_and_agree_with_r(case):
-    fit, new = load(SAMPLES / "format1" / case["file"]), rglm.datasets.load(case["data"])[:8]
+@pytest.mark.parametrize("format", ["format1", "format2"])
+def test_files_of_each_format_still_open_and_agree_with_r(case, format):
+    fit, new = load(SAMPLES / format / case["file"]), rglm.datasets.load(case["data"])[:8]
     assert_matches(np.asarray(fit.predict(new, "response")), case["predictions"], 1e-5)
     assert_matches(fit.summary(), case["summary"], 0)
 
@@ -183,8 +184,15 @@ def format_1(name):
     return load(SAMPLES / "format1" / f"{name}.json")
 
 
-def test_a_separated_fit_of_format_1_knows_which_rows_rest_on_its_infinite_estimates():
-    fit, quine = format_1("separated"), rglm.datasets.load("quine")
+def test_a_file_of_format_2_keeps_its_covariance_and_route():
+    fit, cars = load(SAMPLES / "format2/clustered.json"), rglm.datasets.load("mtcars")
+    assert_allclose(fit.vcov(), lm("mpg ~ wt", cars).vcov_cl("cyl"))
+    assert fit.route == ("start at the responses", "Fisher scoring")
+
+
+@pytest.mark.parametrize("format", ["format1", "format2"])
+def test_a_separated_file_knows_which_rows_rest_on_its_infinite_estimates(format):
+    fit, quine = load(SAMPLES / format / "separated.json"), rglm.datasets.load("quine")
     assert fit.tidy()["estimate"].drop(1).tolist() == [-np.inf, np.inf, np.inf, np.inf]
     rest = quine[quine.Age != "F0"]
     assert_allclose(
