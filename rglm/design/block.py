@@ -96,7 +96,7 @@ class Block:
 
     def weighted_sum(self, values: Array) -> Any:
         """The sum over rows of values times the prior weights."""
-        return values.sum(axis=-1) if self.weights is None else values @ self.weights
+        return np.add.reduce(values, -1) if self.weights is None else values @ self.weights
 
     def predictor(self, beta: Array) -> Array:
         """η = Xβ + offset, with the shapes of `times`."""

@@ -134,7 +134,8 @@ def _categorical(column: pd.Categorical) -> Factor:
         numbers = sum(isinstance(x, Real) and not isinstance(x, bool) for x in values)
         if words and numbers > 1:
             factor = replace(factor, value_label=words[0])
-    return factor.recode([x for x in dict.fromkeys(labels) if x.strip()])
+    levels = tuple(x for x in dict.fromkeys(labels) if x.strip())
+    return factor if levels == labels else factor.recode(levels)
 
 
 def _integers(column: pd.Series) -> Any:

@@ -43,9 +43,10 @@ class Data:
         elif nw.dependencies.is_polars_lazyframe(frame):
             frame = frame.collect()  # all at once: a second run may order the rows otherwise
         if isinstance(frame, pd.DataFrame):
-            owned = owned or not PANDAS_3 or frame.size <= COPIED_CELLS
+            keys = frame.columns.tolist()
+            owned = owned or not PANDAS_3 or len(frame.index) * len(keys) <= COPIED_CELLS
             self.frame = frame if part or is_dict else frame.copy(deep=owned)
-            self.index, keys = self.frame.index, frame.columns.tolist()
+            self.index = self.frame.index
         else:
             try:
                 self.frame = nw.from_native(frame, eager_only=True).clone()

@@ -95,10 +95,9 @@ def _column(value: Any, node: Node, data: Data) -> Any:
 def _surely_complete(value: Any) -> bool:
     """One quick look for missing and infinite values."""
     if isinstance(value, Factor):
-        return not value.codes.size or value.codes.min() >= 0
-    if isinstance(value, Matrix):
-        return bool(np.isfinite(value.values).all())
-    return value.dtype.kind != "f" or bool(np.isfinite(value).all())
+        return not np.count_nonzero(value.codes < 0)
+    array = entries(value)
+    return array.dtype.kind != "f" or np.count_nonzero(np.isfinite(array)) == array.size
 
 
 def _chosen(value: Any, node: Node, data: Data) -> Array:

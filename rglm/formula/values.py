@@ -68,9 +68,10 @@ class Factor:
 
     def occurring(self, rows: Array | None = None) -> set[str]:
         """The levels that the rows have. The first few thousand usually show them all."""
-        head = np.arange(min(len(self.codes), 20_000)) if rows is None else rows[:20_000]
-        counts = self.counts(head)
-        if len(head) == 20_000 and not counts.all():
+        counts = None
+        if len(self.codes if rows is None else rows) > 20_000:
+            counts = self.counts(np.arange(20_000) if rows is None else rows[:20_000])
+        if counts is None or not counts.all():
             counts = self.counts(rows)
         return {level for level, count in zip(self.levels, counts.tolist()) if count}
 

@@ -44,7 +44,7 @@ def take_census(frame: Frame, request: Request, family: Distribution) -> Census:
         return array if rows is None else array.take(rows, axis=-1)
 
     def refuse(bad: Array, what: str, values: Array, rule: str) -> None:
-        if bad.any():
+        if np.count_nonzero(bad):
             at = int(bad.argmax())
             row = frame.data.row(at if rows is None else rows[at])
             raise DataError(f"{what} is {values[at]:g} in {row}, but {rule}.")
@@ -65,9 +65,9 @@ def take_census(frame: Frame, request: Request, family: Distribution) -> Census:
     )
     y, weights = used(y), None if weights is None else used(weights)
     if not categorical:
-        counted = True if weights is None else weights > 0
+        outside = family.outside(y) if weights is None else family.outside(y) & (weights > 0)
         rule = f"the {family.name} family needs values {family.describe_range()}"
-        refuse(family.outside(y) & counted, f"The response {name}", y, rule)
+        refuse(outside, f"The response {name}", y, rule)
     counts = family.counts(y, weights if trials is None else used(trials))
     fractional = counts is not None and counts.dtype.kind == "f" and _fractional(counts)
     weighted = complete if weights is None else int(np.count_nonzero(weights))

@@ -17,6 +17,12 @@ class Frame(pd.DataFrame):
     def _constructor(self) -> type["Frame"]:
         return Frame
 
+    @staticmethod
+    def _constructor_sliced(data: Any = None, *args: Any, **options: Any) -> pd.Series:
+        # pandas hands a subclass each column that it has just made. A copy would double the cost.
+        is_ready = isinstance(data, pd.Series) and not args and not options
+        return data if is_ready else pd.Series(data, *args, **options)
+
     def to_latex(self, *args: Any, escape: bool = True, **options: Any) -> str | None:
         return super().to_latex(*args, escape=escape, **options)
 

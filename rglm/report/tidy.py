@@ -55,17 +55,19 @@ def tidy(
     if conf_int:
         ends = confint(fit, level=conf_level, method=conf_method, vcov=vcov)
         table["conf_low"], table["conf_high"] = scale(ends.to_numpy().T)
-    return Frame(table)
+    return table
 
 
 def _frame(terms: pd.Index, numbers: Array) -> pd.DataFrame:
     if not PANDAS_3:
-        return pd.DataFrame(dict(zip(COLUMNS, [terms, *numbers])))
+        return Frame(dict(zip(COLUMNS, [terms, *numbers])))
     # The usual constructor would take a fifth of the time of a whole small fit.
     from pandas.api.internals import create_dataframe_from_blocks
 
     blocks = [(terms.array.copy(), np.arange(1)), (numbers, np.arange(1, 5))]
-    return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(terms)), COLUMNS.view())
+    table = create_dataframe_from_blocks(blocks, pd.RangeIndex(len(terms)), COLUMNS.view())
+    table.__class__ = Frame  # which adds only methods
+    return table
 
 
 def _exp(values: Any) -> Any:
