@@ -15,8 +15,8 @@ from rglm.design.layout import Bordered, Layout, lay_out
 from rglm.design.rows import Labelled, Names, Rows, Source
 from rglm.design.sampling import sample_rows
 from rglm.design.stacked import StackedBlock
-from rglm.design.threads import in_order, workers
 from rglm.formula.expansion import Expansion
+from rglm.threads import in_order, workers
 
 BLOCK_ROWS = 65_536  # at most, so that a few vectors of them stay in the cache
 LEAST_BLOCK_ROWS = 2048  # with fewer, calls cost more than arithmetic

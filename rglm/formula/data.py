@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from datetime import date, timedelta
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, TypeVar
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -19,10 +19,13 @@ from rglm.formula.checksums import checksum
 from rglm.formula.columns import as_series, moment, read_narwhals, read_pandas, true_copy
 from rglm.formula.misread import NUMBER
 from rglm.formula.values import Matrix, entries
+from rglm.threads import in_order, workers
 
 PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3  # whose copy-on-write protects a shallow copy
 COPIED_CELLS = 500_000  # a table up to this size costs less to copy than to watch
+THREADED_CELLS = 2_000_000  # fewer are read in less time than threads take to start
 
+T = TypeVar("T")
 _unchanged: ContextVar[object] = ContextVar("unchanged", default=None)
 
 
@@ -103,16 +106,25 @@ class Data:
         A polars or Arrow table, or a frame made with copy=False, may be a view of a NumPy array.
         Copying would double the memory of a large fit.
         """
-        for name, value in self.values.items() if self.shares_memory else ():
-            if name not in self.checksums and not entries(value).flags.owndata:
-                self.checksums[name] = checksum(entries(value))
+        if self.shares_memory:
+            views = [name for name, x in self.values.items() if not entries(x).flags.owndata]
+            self.checksums |= self._checksums([x for x in views if x not in self.checksums])
+
+    def _checksums(self, names: list[str]) -> dict[str, int]:
+        return dict(zip(names, self.scan(checksum, [entries(self.values[x]) for x in names])))
+
+    def scan(self, function: Callable[[Any], T], columns: list[Any]) -> Iterable[T]:
+        """A function that reads all of a column, for each of several."""
+        if self.part or len(self.index) * len(columns) < THREADED_CELLS:
+            return map(function, columns)
+        return list(in_order(function, columns, workers()))
 
     def refuse_if_edited(self) -> None:
         """Refuse to go on if a watched column is no longer what it was."""
-        if _unchanged.get() is self.checksums:
+        if not self.checksums or _unchanged.get() is self.checksums:
             return
-        for name, known in list(self.checksums.items()):
-            if checksum(entries(self.values[name])) != known:
+        for name, now in self._checksums(list(self.checksums)).items():
+            if now != self.checksums[name]:
                 raise DataError(
                     f"Column {name!r} has changed since the model was fitted: the table shares its "
                     "memory with an array that was then edited. Fit again, and to go on editing "

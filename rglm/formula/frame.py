@@ -46,7 +46,8 @@ def evaluate_frame(
     values = {node.text: _column(values[node.text], node, data) for node in request.nodes}
     if request.subset:
         chosen = _chosen(subset, request.subset, data)
-    suspect = {text: value for text, value in values.items() if not _surely_complete(value)}
+    complete = data.scan(_surely_complete, list(values.values()))
+    suspect = {text: values[text] for text, surely in zip(values, complete) if not surely}
     if not suspect:
         return Frame(data, values, chosen, chosen, {})
 

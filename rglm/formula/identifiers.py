@@ -19,12 +19,12 @@ def refuse_identifiers(formula: Formula, request: Request, data: Data) -> None:
     """Refuse a factor that already has too many levels in the first rows that the fit would use."""
     if len(data.index) <= HEAD:
         return
-    head, shorter = data.head(HEAD), data.head(2 * MAX_COEFFICIENTS)
+    shorter = data.head(2 * MAX_COEFFICIENTS)
     for i in sorted({i for term in formula.terms for i in term}):
         node = formula.variables[i]
         if not _looks_distinct(node, shorter):
             continue
-        only, memory = Request((node,), subset=request.subset), Memory()
+        only, memory, head = Request((node,), subset=request.subset), Memory(), data.head(HEAD)
         if only.functions or not all(name in head for name in only.names) or _by_position(only):
             continue
         frame = evaluate_frame(only, head, memory)

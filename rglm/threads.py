@@ -1,4 +1,4 @@
-"""Runs blocks on threads, with BLAS held to one thread so that the two do not compete."""
+"""Runs tasks on threads, with BLAS held to one thread so that the two do not compete."""
 
 import os
 import threading
