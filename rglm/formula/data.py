@@ -38,7 +38,7 @@ class Data:
         owned = is_dict = isinstance(frame, Mapping)  # whose columns the new frame copies
         if is_dict:
             found = {key: as_series(column) for key, column in frame.items()}
-            self.series = {key: x[:] for key, x in found.items() if x is not None}
+            self.series = {key: x.head(len(x)) for key, x in found.items() if x is not None}
             blanks = {
                 k: np.where(x.is_null().to_numpy(), np.nan, 0) for k, x in self.series.items()
             }
