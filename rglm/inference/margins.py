@@ -69,10 +69,12 @@ def _margins(
         raise GLMError("The model has no predictors.")
     chosen = sorted({known(name, names) for name in asked}, key=str.casefold)
     labels, estimands = [], []
-    for predictor in progress("margins", describe(fit, chosen).values(), "predictor"):
-        for contrast, estimand in _contrasts(fit, predictor, kind):
-            labels += [(predictor.name, group, contrast) for group in fit.family.classes or [""]]
-            estimands.append(estimand)
+    groups = fit.family.classes or [""]
+    with fit.data.unedited():
+        for predictor in progress("margins", describe(fit, chosen).values(), "predictor"):
+            for contrast, estimand in _contrasts(fit, predictor, kind):
+                labels += [(predictor.name, group, contrast) for group in groups]
+                estimands.append(estimand)
     covariance = fit.covariance(vcov)
     wald = Estimand.joined(estimands).wald(covariance)._replace(df=math.inf)
     columns: dict[str, Any] = dict(zip(("term", "group", "contrast"), zip(*labels)))
