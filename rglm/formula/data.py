@@ -90,7 +90,8 @@ class Data:
 
     def head(self, rows: int) -> "Data":
         """The first rows, with none of the values that were added."""
-        head = Data(nw.to_native(self.frame.head(rows), pass_through=True))
+        head = Data(nw.to_native(self.frame.head(rows), pass_through=True), part=True)  # no copy
+        head.part = self.part
         head.series = {key: column.head(rows) for key, column in self.series.items()}
         return head
 
