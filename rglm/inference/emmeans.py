@@ -179,7 +179,7 @@ class _Means:
             columns |= {
                 ratios.column: ratio,
                 "SE": ratio * wald.error,
-                "df": wald.df + 0 * ratio,
+                "df": wald.df + 0 * wald.error,
                 "null": 1.0,
             }
         else:

@@ -73,6 +73,7 @@ def test_an_infinite_mean_has_no_error_but_counts_in_the_family_of_comparisons()
     pairs = fit.emmeans("g").pairs("bonferroni")
     assert pairs["estimate"][[0, 2]].tolist() == [np.inf, -np.inf]
     assert pairs["SE"][[0, 2]].isna().all() and "for 3 tests" in str(pairs)
+    assert fit.emmeans("g", type="response").pairs()["ratio"][[0, 2]].tolist() == [np.inf, 0]
     assert "family of 3" in str(fit.emmeans("g").pairs())
 
 
