@@ -62,8 +62,7 @@ def vcov_cl(fit: Fitted, cluster: Any, type: Literal["HC0", "HC1"] | None = None
 
 
 def _labelled(fit: Fitted, covariance: Covariance) -> pd.DataFrame:
-    to_coefficients, names = fit.parameters.from_engine, fit.parameters.names
-    matrix = to_coefficients(to_coefficients(covariance.matrix).T)
+    matrix, names = fit.parameters.matrix_from_engine(covariance.matrix), fit.parameters.names
     return Frame(matrix, names.copy(), names.copy(), copy=False)
 
 

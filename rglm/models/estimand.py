@@ -72,7 +72,7 @@ class OfCoefficients:
     def variances(self, covariance: Covariance) -> Array:
         parameters, design = self.parameters, self.parameters.design
         if design.basis.whitening is not None:
-            return parameters.from_engine(parameters.from_engine(covariance.matrix).T).diagonal()
+            return parameters.matrix_from_engine(covariance.matrix).diagonal()
         variances = parameters.padded(covariance.diagonal)
         if design.basis.shift is not None:  # which changes only the intercepts
             variances = variances.copy()

@@ -55,6 +55,10 @@ class Parameters:
         shaped = coordinates.reshape(*coordinates.shape[:-1], *self.design.shape)
         return self.padded(self.design.basis.coefficients(shaped).reshape(coordinates.shape))
 
+    def matrix_from_engine(self, matrix: Array) -> Array:
+        """The P × P covariance of the coefficients, from the p × p one of the coordinates."""
+        return self.from_engine(self.from_engine(matrix).T)
+
     def gradients(self, weights: Array) -> Array:
         """From m combinations of the coefficients, (m, P), the same of the coordinates: (m, p)."""
         count, copies = len(weights), self.design.copies

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pandas.util import hash_array, hash_pandas_object
 
-from rglm.arrays import Array
+from rglm.arrays import Array, add
 from rglm.design.rows import NoRows, Rows
 from rglm.errors import GLMError
 from rglm.formula.data import Data
@@ -91,7 +91,7 @@ def _marks(fit: Fitted, with_response: bool, names: list[str], by_position: bool
         return key.sum(keepdims=True), with_key(labels), columns, gaps
 
     source = fit.design.source.derive(lambda rows: rows, names=names)
-    return _Marks(*source.reduce(of_rows, lambda a, b: tuple(map(np.add, a, b))))
+    return _Marks(*source.reduce(of_rows, add))
 
 
 def _hashes(data: Data, name: str) -> Array:

@@ -91,9 +91,7 @@ def _drift(fit: Fitted, infinite: Array) -> Array:
     """
     if not infinite.any():
         return np.zeros(len(infinite))
-    covariance = fit.parameters.from_engine(
-        fit.parameters.from_engine(fit.estimate.information.inverse).T
-    )
+    covariance = fit.parameters.matrix_from_engine(fit.estimate.information.inverse)
     covariance = covariance[np.ix_(infinite, infinite)]
     drift = np.zeros(len(infinite))
     weights = np.random.default_rng(0).uniform(1, 2, len(covariance))
