@@ -54,7 +54,10 @@ def vcov_cl(fit: Fitted, cluster: Any, type: Literal["HC0", "HC1"] | None = None
         >>> round(float(vcov_cl(lm("mpg ~ wt", mtcars), "cyl").loc["wt", "wt"]), 4)
         0.9223
     """
-    matrix = _without_aliased(fit, _labelled(fit, cluster_robust(fit, cluster, type)))
+    covariance = cluster_robust(fit, cluster, type)
+    matrix = _without_aliased(fit, _labelled(fit, covariance))
+    if covariance.is_definite:
+        return matrix
     own = fit.coefficient_estimand().wald(fit.covariance("model")).error[fit.parameters.kept]
     if (negative := matrix.index[np.diag(matrix) < -ROUNDING * own**2]).size:
         warn(f"The variance of {listing(negative)} is negative. {WHY_NEGATIVE}")

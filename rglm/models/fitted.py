@@ -330,6 +330,7 @@ class Fitted(Generic[Shape]):
         """A function from each block of a design to its rows' targets, of shape (M, n)."""
         beta, outputs = self.estimate.beta.reshape(design.shape), design.outputs
         tables = design.tabulate(covariance.entries)
+        covariance = replace(covariance, rounding=None)  # the tables hold nothing to compare with
 
         def of_block(block: Block) -> Wald:
             values, slopes = target.on_scale(block.predictor(beta))
