@@ -41,7 +41,7 @@ from rglm.inference.anova import anova
 from rglm.inference.emmeans import emmeans
 from rglm.inference.hypotheses import delta_method, linear_hypothesis
 from rglm.inference.intervals import confint
-from rglm.inference.margins import avg_comparisons, avg_slopes
+from rglm.inference.margins import avg_comparisons, avg_predictions, avg_slopes
 from rglm.inference.selection import add1, drop1, step
 from rglm.models.fitted import Fitted
 from rglm.models.options import Options
@@ -84,6 +84,7 @@ __all__ = [
     "anova",
     "augment",
     "avg_comparisons",
+    "avg_predictions",
     "avg_slopes",
     "check",
     "coef",

@@ -65,6 +65,7 @@ class Fit(Fitted[Shape], Printable):
     linear_hypothesis = hypotheses.linear_hypothesis
     delta_method = hypotheses.delta_method
     emmeans = emmeans.emmeans
+    avg_predictions = margins.avg_predictions
     avg_slopes = margins.avg_slopes
     avg_comparisons = margins.avg_comparisons
     hatvalues = influence.hatvalues

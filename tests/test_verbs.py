@@ -420,16 +420,34 @@ def check_pairs(table, m):
     assert_columns(table, estimate, error, df, statistic, p)
 
 
-def average(m, **changes):
+def average(m, among=True, **changes):
     """The mean prediction over the rows used, after these changes, as a function of β."""
-    eta = m.predictor(ROWS[USED].assign(**changes))
-    return lambda beta: m.link.mean(eta(beta)).mean(axis=0)
+    rows = USED & among
+    eta = m.predictor(ROWS[rows].assign(**changes))
+    weights = m.w[rows] if m.law is BINOMIAL or m.k > 1 else None
+    return lambda beta: np.average(m.link.mean(eta(beta)), axis=0, weights=weights)
 
 
-def assert_margins(table, function, m, null=0):
+def assert_margins(table, function, m):
     estimate, error = m.delta(function, m.vcov)
-    tests = wald_test(estimate, error, null=null)
-    assert_columns(table, estimate, error, *tests, *wald_ends(estimate, error))
+    assert_columns(table, estimate, error, *wald_test(estimate, error), *wald_ends(estimate, error))
+
+
+def check_average_predictions(table, m):
+    cells = [average(m, (ROWS.z > 2).to_numpy() == high, a=a) for a in LEVELS for high in (0, 1)]
+    assert_margins(table, lambda beta: np.array([f(beta) for f in cells]), m)
+
+
+def check_elasticity(table, m):
+    ahead, behind = (
+        m.predictor(ROWS[USED].assign(x=4, z=ROWS.z * k)) for k in np.exp([1e-3, -1e-3])
+    )
+
+    def elasticity(beta):
+        rise = np.log(m.link.mean(ahead(beta)) / m.link.mean(behind(beta))) / 2e-3
+        return np.average(rise, axis=0, weights=ROWS.z[USED])
+
+    assert_margins(table, elasticity, m)
 
 
 def check_slopes(table, m):
@@ -441,8 +459,10 @@ def check_slopes(table, m):
 
 
 def check_ratios_of_means(table, m):
-    lo, mid, hi = (average(m, a=level) for level in LEVELS)
-    assert_margins(table, lambda beta: np.array([mid(beta), hi(beta)]) / lo(beta), m, null=1)
+    lo, mid, hi = (average(m, a=level, x=2) for level in LEVELS)
+    log, error = m.delta(lambda beta: np.log(np.array([mid(beta), hi(beta)]) / lo(beta)), m.vcov)
+    ratio, ends = np.exp(log), np.exp(wald_ends(log, error))
+    assert_columns(table, ratio, ratio * error, *wald_test(log, error), *ends)
 
 
 # Random results, and tests of the distribution
@@ -555,7 +575,15 @@ VERBS = {
     "emmeans('a', type='response')": (check_emmeans, {}),
     "emmeans('a', vcov='HC0').pairs('holm')": (check_pairs, {}),
     "avg_slopes()": (check_slopes, {}),
-    "avg_comparisons('a', 'ratio')": (check_ratios_of_means, {}),
+    "avg_slopes('z', slope='eyex', wts='z', newdata=DATA.dropna().query('w > 0').assign(x=4))": (
+        check_elasticity,
+        {},
+    ),
+    "avg_predictions('a', by='z > 2')": (check_average_predictions, {}),
+    "avg_comparisons('a', 'ratio', newdata=DATA.dropna().query('w > 0').assign(x=2))": (
+        check_ratios_of_means,
+        {},
+    ),
     "ratios(method='wald')": (check_ratios, refused("logit", "lm", "binomial")),
     "hatvalues()": (check_hatvalues, MULTINOMIAL),
     "cooks_distance()": (check_cooks_distance, MULTINOMIAL),

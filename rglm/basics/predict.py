@@ -1,6 +1,5 @@
 """Predictions, with their standard errors and intervals."""
 
-from dataclasses import replace
 from typing import Any, Literal, TypedDict, Unpack, get_args, overload
 
 import numpy as np
@@ -11,16 +10,15 @@ from rglm.arrays import Array
 from rglm.basics.residuals import as_labels
 from rglm.basics.terms import COLUMNS, predict_terms
 from rglm.design.block import Block
-from rglm.design.rows import Rows, Source
+from rglm.design.rows import Source
 from rglm.errors import DataError, GLMError, choice, warn
 from rglm.families.targets import MeanTarget, TargetName
-from rglm.formula.syntax import parse
 from rglm.formula.unseen import Policy
-from rglm.formula.values import numeric
 from rglm.models.estimability import warn_of_unsettled_rows
 from rglm.models.estimand import critical_value
-from rglm.models.extras import Extra, from_expression, from_value
+from rglm.models.extras import read_extra
 from rglm.models.fitted import Fitted, Shape
+from rglm.models.row_weights import NoWeights, own_weights, weighted_by
 from rglm.models.vcov_argument import VcovArgument
 
 Interval = Literal["confidence", "prediction"]
@@ -156,33 +154,14 @@ def predict(
 
 def _weighted(fit: Fitted, source: Source, given: Any) -> Source:
     """The rows with the weights that were given, or else with those of the fit's expression."""
-    own, data = fit.recipe.request.weights, getattr(source, "data", None)
-    assert data
-    if given is None and own is None:
+    if given is not None:
+        return weighted_by(source, read_extra(source, given, "weights"), complete=False)
+    if not fit.recipe.has_weights:
         return source
-    if isinstance(given, str):
-        weights = from_expression(parse(given), data)
-    elif np.isscalar(given):
-        weights = Extra("weights", [], lambda part: np.full(len(part.index), given))
-    elif given is not None:
-        weights = from_value(data.adopt(given, "weights", per_row=True), data, "weights")
-    else:
-        assert own
-        try:
-            weights = from_expression(own, data, fit.recipe.memory)
-        except GLMError as error:
-            cause = "They were an array." if own.text == "`(weights)`" else error
-            raise DataError(
-                "A weighted fit's prediction interval needs the new rows' weights: give weights=, "
-                f"as a number, an array or text. The fit's own cannot be computed here. {cause}"
-            ) from error
-
-    def weighted(rows: Rows) -> Rows:
-        assert rows.data
-        values = numeric(weights.read(rows.data))
-        if (values < 0).any():
-            row = rows.data.row((values < 0).argmax())
-            raise DataError(f"The weight {weights.label} is negative in {row}.")
-        return replace(rows, weights=values)
-
-    return source.derive(weighted, names=weights.columns)
+    try:
+        return weighted_by(source, own_weights(fit.recipe, fit.family, source), complete=False)
+    except NoWeights as error:
+        raise DataError(
+            "A weighted fit's prediction interval needs the new rows' weights: give weights=, "
+            f"as a number, an array or text. {error}"
+        ) from error

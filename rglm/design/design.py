@@ -104,6 +104,11 @@ class Design:
         """A value for each row in memory, unlabelled."""
         return self.source.reduce(self._sweep(function, _join), lambda *parts: _join(parts))
 
+    def beside(self, block: Block) -> Block:
+        """These columns for the same run of rows in memory as another design's block."""
+        assert isinstance(self.source, Rows)
+        return _block(self.source, block.start, block.stop, self.layout, self.basis)
+
     def gram(self, weight: OnBlock[Array | None]) -> Array:
         """X′WX in full, for the weights that a function gives in each block."""
         return np.asarray(self.assemble(self.total(lambda block: block.cross(weight(block)))))
@@ -164,8 +169,7 @@ def _sweep(
     def on_block(start: int) -> T:
         block = kept.get(start) if kept else None
         if block is None:
-            kind = Block if len(layout.masks) == 1 else StackedBlock
-            block = kind(rows, start, min(start + size, rows.count), layout, basis)
+            block = _block(rows, start, min(start + size, rows.count), layout, basis)
             if kept is not None:
                 kept[start] = block
         with np.errstate(all="ignore"):  # the caller judges what is not finite
@@ -179,6 +183,11 @@ def _sweep(
     tasks = [starts[i : i + per_task] for i in range(0, len(starts), per_task)]
     threads = 1 if rows.data and rows.data.part else workers()  # Dask fills the cores itself
     return collect(in_order(lambda task: collect(map(on_block, task)), tasks, threads))
+
+
+def _block(rows: Rows, start: int, stop: int, layout: Layout, basis: Basis) -> Block:
+    kind = Block if len(layout.masks) == 1 else StackedBlock
+    return kind(rows, start, stop, layout, basis)
 
 
 def _join(parts: Iterable[Array]) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NoReturn, TypeAlias, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,20 @@ from rglm.formula.partitions import Partitions
 T = TypeVar("T")
 Names = str | Sequence[str] | None  # of a Series, or of a DataFrame's columns
 Labelled: TypeAlias = "pd.Series[float] | pd.DataFrame"  # or on Dask, their lazy counterparts
+
+
+class Tangent(NamedTuple):
+    """The derivatives of some rows in one column of the data.
+
+    Attributes:
+        values: Those of the variables that it moves, by their numbers.
+        offset: That of the offset, if it moves.
+        spread: A typical change in the column.
+    """
+
+    values: dict[int, Array]
+    offset: Array | None
+    spread: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +47,7 @@ class Rows:
     shown: Array | None = None  # the rows of a per-row result: those used, and any padded
     share: Array | None = None  # in a sample, the weight of each used row
     groups: tuple[Array, pd.Index] | None = None  # if sorted by group: each one's code, and labels
+    tangent: Tangent | None = None  # with one, an average is of slopes along it
 
     def take(self, array: Any, start: int = 0, stop: int | None = None) -> Any:
         """The entries of a whole-table array for a run of the rows in use."""

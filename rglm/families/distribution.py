@@ -111,6 +111,13 @@ class Distribution:
         """Whether the mean lies between 0 and 1."""
         return self.bounds == (0, 1)
 
+    @property
+    def ratio_of_means(self) -> str:
+        """What readers call one."""
+        if self.weights_are_counts:
+            return "Risk ratio"
+        return "Rate ratio" if self.is_count or self.variance_is_mean else "Ratio of means"
+
     def as_mean(self, y: Array) -> Array:
         """The responses in the form that their means have."""
         return y
@@ -183,6 +190,11 @@ class Distribution:
 
     # What prior weights mean. R reads them as frequencies in most likelihoods, and as
     # precisions (a dispersion of φ/w) when it draws from a continuous family.
+
+    @property
+    def weights_are_counts(self) -> bool:
+        """Whether a prior weight is a number of trials, each with a class as its outcome."""
+        return self.mean_is_probability and self.attains_bounds
 
     @property
     def has_likelihood(self) -> bool:

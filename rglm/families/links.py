@@ -15,6 +15,7 @@ class Ratio(NamedTuple):
     heading: str
     column: str
     scale: str
+    per_unit: float = 1.0  # the logarithm of the ratio for a difference of one
 
 
 MEAN_RATIO = Ratio("Ratios of means", "ratio", "log")
@@ -57,6 +58,10 @@ class Link:
     def mean_and_slope(self, eta: Array) -> tuple[Array, Array]:
         """μ and dμ/dη together, for links that share work between them."""
         return self.inverse(eta), self.derivative(eta)
+
+    def reach(self, eta: Array) -> PerRow:
+        """Roughly how far η can move before dμ/dη changes much."""
+        return 1.0
 
     def tails(self, eta: Array) -> tuple[Array, Array, Array, Array]:
         """For a probability: log μ, log(1 − μ), μ′/μ and μ′/(1 − μ).
@@ -127,6 +132,9 @@ class Power(Link):
     def mean_and_slope(self, eta: Array) -> tuple[Array, Array]:
         mu = self.inverse(eta)
         return mu, mu / (self.power * eta)
+
+    def reach(self, eta: Array) -> PerRow:
+        return np.abs(eta)
 
 
 class Logit(Link):

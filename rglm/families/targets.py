@@ -10,12 +10,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rglm.arrays import Array
+from rglm.arrays import TINY, Array
 from rglm.families.links import LINKS, Link
 
 # The names of the built-in distributions' targets. The first kind has the shape of the mean.
 MeanTarget = Literal["link", "response"]
 TargetName = MeanTarget | Literal["probs", "class"]
+STEP = 1e-5  # for a central difference: near the cube root of the rounding error
 
 
 class Scale(NamedTuple):
@@ -28,6 +29,9 @@ class Scale(NamedTuple):
 
     link: Link = LINKS["identity"]
     limits: tuple[float, float] = (-math.inf, math.inf)
+
+
+LOG_SCALE = Scale(LINKS["log"])
 
 
 class Target:
@@ -57,6 +61,30 @@ class Target:
         values, slopes = self.on_scale(eta)
         values, stretch = self.scale.link.mean_and_slope(values)
         return values, slopes * stretch[:, None]
+
+    def bends(self, eta: Array, change: Array) -> Array:
+        """How fast those derivatives change as η moves along `change`, which has its shape."""
+        size = np.abs(np.atleast_2d(change)).max(axis=0)
+        step = STEP * self.scale.link.reach(self.on_scale(eta)[0][0])
+        move = step * (change / (size + TINY))
+        ahead, behind = (self.with_slopes(eta + sign * move)[1] for sign in (1, -1))
+        return (ahead - behind) * (size / (2 * step))
+
+
+class Logarithm(Target):
+    """The logarithm of another target, whose slopes are its relative changes."""
+
+    def __init__(self, of: Target) -> None:
+        self.of, self.labels = of, of.labels
+
+    def on_scale(self, eta: Array) -> tuple[Array, Array]:
+        values, slopes = self.of.with_slopes(eta)
+        return np.log(np.abs(values)), slopes / values[:, None]
+
+    def bends(self, eta: Array, change: Array) -> Array:
+        values, slopes = self.of.with_slopes(eta)
+        growth = (slopes * change).sum(axis=1) / values
+        return (self.of.bends(eta, change) - slopes * growth[:, None]) / values[:, None]
 
 
 @dataclass(frozen=True)

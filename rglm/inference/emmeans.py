@@ -24,7 +24,7 @@ from rglm.inference.predictors import (
 from rglm.models.covariance import Covariance
 from rglm.models.estimand import Estimand, Wald
 from rglm.models.fitted import Fitted
-from rglm.models.scales import scale_of_means
+from rglm.models.scales import transform_of
 from rglm.models.vcov_argument import VcovArgument, carried_note
 from rglm.printing.grids import means_grid
 from rglm.printing.table import GroupedTable, Table
@@ -82,7 +82,8 @@ def emmeans(
     if not specs:
         cells.insert(0, "1", "overall")
     averaged = [x for x in names if x not in specs + by and len(grid.values[x]) > 1]
-    link = scale_of_means(fit)
+    link = fit.family.link if fit.has_leverages else Scale().link
+    link = transform.after(link) if (transform := transform_of(fit)) else link
     low, high = fit.family.eta_range if fit.has_leverages else Scale().limits
     means = means.on(Scale(link, (max(low, link.floor), high)))
     return _Means(fit, cells, means, by, averaged, type == "response", fit.covariance(vcov)).table(
@@ -175,10 +176,10 @@ class _Means:
             name: cells[name].array[first] for name in self.by
         }
         if ratios:
-            ratio = np.exp(wald.estimate)
+            ratio = np.exp(ratios.per_unit * wald.estimate)
             columns |= {
                 ratios.column: ratio,
-                "SE": ratio * wald.error,
+                "SE": ratio * ratios.per_unit * wald.error,
                 "df": wald.df + 0 * wald.error,
                 "null": 1.0,
             }

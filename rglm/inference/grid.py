@@ -38,7 +38,7 @@ class ReferenceGrid:
     ) -> None:
         self.fit, self.predictors = fit, predictors
         self.values = {name: p.values or [p.mean] for name, p in predictors.items()}
-        self.values |= {name: np.ravel(values).tolist() for name, values in at.items()}
+        self.values |= {name: predictors[name].read(values) for name, values in at.items()}
 
     def means(self, names: list[str]) -> tuple[pd.DataFrame, Estimand]:
         """These predictors' cells, the first varying fastest, and the mean in each.
@@ -49,7 +49,7 @@ class ReferenceGrid:
         cells, fit = self._cells(names), self.fit
         frame = pd.DataFrame(cells, columns=names)
         for name in names:
-            if np.isnan(self.predictors[name].mean):
+            if self.predictors[name].is_factor:
                 labels = [label(x) for x in self.values[name]]
                 frame[name] = pd.Categorical([label(x) for x in frame[name]], labels)
         if not fit.has_leverages:  # the mean response does not add up term by term

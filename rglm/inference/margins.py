@@ -1,112 +1,286 @@
-"""Average slopes and comparisons on the scale of the response."""
+"""Average predictions, comparisons and slopes, on the scale of the response."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from itertools import product
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
+from rglm.design.rows import Rows, Tangent
 from rglm.errors import GLMError, choice
-from rglm.formula.labels import label
+from rglm.families.targets import LOG_SCALE, Logarithm, Scale
 from rglm.formula.values import numeric
-from rglm.inference.predictors import Predictor, counterfactual, describe, known, term_names
-from rglm.models.estimand import Estimand
+from rglm.inference.changes import (
+    comparisons,
+    has_levels,
+    requested,
+    setting,
+    values_to_predict_at,
+)
+from rglm.inference.population import Population
+from rglm.inference.predictors import Predictor, listed
+from rglm.models.averages import refuse_too_many
+from rglm.models.estimand import Estimand, critical_value
 from rglm.models.fitted import Fitted
-from rglm.models.vcov_argument import VcovArgument, carried_note
+from rglm.models.recipe import Recipe
+from rglm.models.scales import transform_of
+from rglm.models.vcov_argument import VcovArgument, errors_note
 from rglm.printing.grids import margins_grid
-from rglm.printing.table import Table
+from rglm.printing.readers import Wording
+from rglm.printing.table import Table, with_users_columns
 from rglm.progress import progress
 
+Names: TypeAlias = "str | Iterable[str] | None"
+Variables: TypeAlias = "Names | Mapping[str, Any]"
+Weights: TypeAlias = "str | ArrayLike | bool | None"
+Slope = Literal["dydx", "eyex", "eydx", "dyex"]
+NUMBERS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
+NOT_ESTIMABLE = "NA marks what the data cannot tell, as when it needs a cell that has no rows."
 
-def avg_slopes(
+
+class Margins(NamedTuple):
+    """Some estimates, with a row of labels for each, and what their table must say of them."""
+
+    labels: pd.DataFrame
+    estimand: Estimand
+    notes: list[str]
+
+
+def avg_predictions(
     fit: Fitted,
-    variables: str | Sequence[str] | None = None,
+    variables: Variables = None,
     vcov: VcovArgument = None,
     level: float = 0.95,
+    *,
+    by: Names = None,
+    newdata: Any = None,
+    wts: Weights = None,
 ) -> Table:
-    """The average change in the mean per unit of each predictor. R: `marginaleffects::avg_slopes`.
+    """Mean predictions, as for standardised risks. R: `marginaleffects::avg_predictions`.
 
-    A factor, a logical or a 0/1 variable gives the differences from its first level. The average
-    is over the rows used, each counted once.
+    Args:
+        fit: A fitted model.
+        variables: Predictors that every row is given each value of in turn: a name, names, or a
+            dict of values such as `{"age": [30, 60]}`. The default is the rows as they are.
+        vcov: A covariance matrix, a name such as "HC3", or clusters such as "~ id".
+        level: The coverage of the intervals.
+        by: Columns, or expressions in them, within whose observed values to average.
+        newdata: The rows to average over, in place of the fit's.
+        wts: The rows' weights: text, an array, True for the prior weights or False for none. By
+            default a binomial or multinomial row counts by its trials, and any other once.
 
     Examples:
-        >>> table = avg_slopes(glm("am ~ wt", mtcars, Binomial()))
-        >>> table[["estimate", "std_error"]].round(4).values.tolist()
-        [[-0.3698, 0.043]]
+        >>> fit = glm("low ~ smoke + age", birthwt, Binomial())
+        >>> avg_predictions(fit, "smoke")["estimate"].round(3).tolist()
+        [0.254, 0.402]
     """
-    return _margins(fit, variables, "slope", vcov, level)
+    critical_value(level)
+    asked = [] if variables is None else requested(fit, variables)
+    values = [(x, values_to_predict_at(fit, x, how)) for x, how in asked]
+    by = [name for name in listed(by) if name not in [x.name for x, _ in asked]]
+    population = Population.of(fit, newdata, wts, by)
+    return _table(population, [predictions(population, values)], vcov, level, "Prediction")
+
+
+def predictions(population: Population, values: list[tuple[Predictor, list[Any]]]) -> Margins:
+    """The mean at each combination of these predictors' values. The first varies slowest."""
+    fit, predictors = population.fit, [predictor for predictor, _ in values]
+    target = fit.family.targets["response"]
+    count = math.prod(len(own) for _, own in values)
+    refuse_too_many(count * population.size(target), len(fit.parameters.names))
+    cells = list(product(*(own for _, own in values)))
+    changes = [setting({p.name: p.column([x]) for p, x in zip(predictors, cell)}) for cell in cells]
+    means = population.means(target, changes, " and ".join(p.name for p in predictors))
+    shown = {p.name: p.shown(column) for p, column in zip(predictors, zip(*cells))}
+    return Margins(_labels(pd.DataFrame(shown, range(count)), population, own=False), means, [])
 
 
 def avg_comparisons(
     fit: Fitted,
-    variable: str | Sequence[str] | None = None,
+    variables: Variables = None,
     comparison: Literal["difference", "ratio"] = "difference",
     vcov: VcovArgument = None,
     level: float = 0.95,
+    *,
+    by: Names = None,
+    newdata: Any = None,
+    wts: Weights = None,
 ) -> Table:
     """Compare mean predictions, as for a risk difference. R: `marginaleffects::avg_comparisons`.
 
-    Every row is given each level in turn, or has a number raised by one. `comparison` is
-    "difference" or "ratio". Unlike in R, a ratio is tested against 1.
+    Every row is given each level in turn, or has a number raised by one. A dict as `variables` asks
+    for something else: two values; for a factor "pairwise", "revpairwise" or "sequential"; for a
+    number a step, or "sd", "2sd", "iqr" or "minmax". A ratio is tested against 1, with its interval
+    on the log scale. The other arguments are those of `avg_predictions`.
 
     Examples:
         >>> fit = glm("breaks ~ wool + tension", warpbreaks, Poisson())
         >>> round(float(avg_comparisons(fit, "wool", "ratio")["estimate"].iloc[0]), 4)
         0.8138
     """
-    return _margins(
-        fit, variable, choice("comparison", comparison, ("difference", "ratio")), vcov, level
-    )
+    critical_value(level)
+    as_ratios = choice("comparison", comparison, ("difference", "ratio")) == "ratio"
+    population = Population.of(fit, newdata, wts, listed(by))
+    parts = [_compared(population, x, how, as_ratios) for x, how in _in_order(fit, variables)]
+    kind = fit.family.ratio_of_means if as_ratios else "Difference"
+    return _table(population, parts, vcov, level, kind)
 
 
-def _margins(
-    fit: Fitted, variables: str | Sequence[str] | None, kind: str, vcov: VcovArgument, level: float
+def avg_slopes(
+    fit: Fitted,
+    variables: Variables = None,
+    vcov: VcovArgument = None,
+    level: float = 0.95,
+    *,
+    slope: Slope = "dydx",
+    by: Names = None,
+    newdata: Any = None,
+    wts: Weights = None,
 ) -> Table:
-    names = term_names(fit)
-    asked = [variables] if isinstance(variables, str) else variables or names
-    if not asked:
-        raise GLMError("The model has no predictors.")
-    chosen = sorted({known(name, names) for name in asked}, key=str.casefold)
-    labels, estimands = [], []
-    groups = fit.family.classes or [""]
-    with fit.data.unedited():
-        for predictor in progress("margins", describe(fit, chosen).values(), "predictor"):
-            for contrast, estimand in _contrasts(fit, predictor, kind):
-                labels += [(predictor.name, group, contrast) for group in groups]
-                estimands.append(estimand)
-    covariance = fit.covariance(vcov)
-    wald = Estimand.joined(estimands).wald(covariance)._replace(df=math.inf)
-    columns: dict[str, Any] = dict(zip(("term", "group", "contrast"), zip(*labels)))
-    if not fit.family.classes:
-        del columns["group"]
-    numbers = (wald.estimate, wald.error, *wald.test(float(kind == "ratio")), *wald.interval(level))
-    columns |= zip(
-        ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"), numbers
+    """The average change in the mean per unit of each predictor. R: `marginaleffects::avg_slopes`.
+
+    `slope` may be an elasticity, "eyex", or a semi-elasticity, "eydx" or "dyex". What has no slope
+    is compared as by `avg_comparisons`: a factor, a 0/1 variable, or a number that enters only
+    through steps. The other arguments are those of `avg_predictions`.
+
+    Examples:
+        >>> table = avg_slopes(glm("am ~ wt", mtcars, Binomial()))
+        >>> table[["estimate", "std_error"]].round(4).values.tolist()
+        [[-0.3698, 0.043]]
+    """
+    critical_value(level)
+    choice("slope", slope, get_args(Slope))
+    if slope[0] == "e" and (transform := transform_of(fit)):
+        raise GLMError(
+            f"slope={slope!r} would give relative changes in {fit.response}, not in "
+            f'{transform.of}. For a logged response, slope="dyex" is the elasticity.'
+        )
+    population, parts = Population.of(fit, newdata, wts, listed(by)), []
+    for predictor, how in _in_order(fit, variables):
+        part = None if has_levels(predictor) else _slopes(population, predictor, slope)
+        if part and how is not None:
+            raise GLMError(f"A slope takes no values of {predictor.name}. See avg_comparisons.")
+        if part is None:
+            part = _compared(population, predictor, how, as_ratios=False)
+            part.notes.extend(
+                ["Comparisons are differences, not elasticities."] * (slope != "dydx")
+            )
+        parts.append(part)
+    return _table(population, parts, vcov, level, "Estimate")
+
+
+def _in_order(fit: Fitted, variables: Variables) -> Any:
+    asked = sorted(requested(fit, variables), key=lambda item: item[0].name.casefold())
+    return progress("margins", asked, "predictor")
+
+
+def _compared(population: Population, predictor: Predictor, how: Any, as_ratios: bool) -> Margins:
+    fit, name, notes = population.fit, predictor.name, []
+    target, asked = fit.family.targets["response"], comparisons(fit, predictor, how)
+    size = population.size(target)
+    refuse_too_many(len(asked.pairs) * size, len(fit.parameters.names))
+    means = population.means(target, asked.changes, name)
+    if transform := transform_of(fit):
+        notes.append(f"Differences are in {fit.response}.")
+        if as_ratios:
+            notes = [f"Ratios are of means of {fit.response}, transformed back to {transform.of}."]
+            means = means.on(Scale(transform)).mapped_back()
+    low, high = (
+        means[np.add.outer(size * np.array(side), np.arange(size)).ravel()]
+        for side in zip(*asked.pairs)
     )
-    footer = f"\nType: response\n{carried_note(fit, covariance)}".rstrip()
-    return Table.of(columns, footer=footer, rounding=margins_grid)
+    labels = pd.DataFrame({"term": name, "contrast": asked.labels(as_ratios)})
+    estimand = _log_ratio(high, low, name) if as_ratios else high - low
+    return Margins(_labels(labels, population), estimand, notes)
 
 
-def _contrasts(fit: Fitted, predictor: Predictor, kind: str) -> Iterator[tuple[str, Estimand]]:
-    """Each contrast, with its label."""
-    at = partial(counterfactual, fit, predictor)
-
-    def compared(high: Estimand, low: Estimand) -> Estimand:
-        return high / low if kind == "ratio" else high - low
-
-    if np.isnan(predictor.mean) or predictor.values == [0, 1]:
-        first, *others = predictor.values
-        low = at(_always(first))
-        for value in others:
-            form = "mean({}) / mean({})" if kind == "ratio" else "{} - {}"
-            yield form.format(label(value), label(first)), compared(at(_always(value)), low)
-    elif kind == "slope":
-        h = 1e-5 * predictor.spread
-        yield "dY/dX", (at(lambda x: numeric(x) + h) - at(lambda x: numeric(x) - h)) / (2 * h)
-    else:
-        yield "+1", compared(at(lambda x: numeric(x) + 1), at(numeric))
+@np.errstate(all="ignore")
+def _log_ratio(high: Estimand, low: Estimand, name: str) -> Estimand:
+    ratio = high / low
+    if (ratio.limit < 0).any():
+        raise GLMError(
+            f"The mean prediction changes its sign with {name}, so a ratio means nothing. "
+            "Compare by differences."
+        )
+    return ratio.mapped(np.log(ratio.value), 1 / ratio.value).on(LOG_SCALE)
 
 
-def _always(value: Any) -> Any:
-    return lambda _: value
+def _slopes(population: Population, predictor: Predictor, slope: str) -> Margins | None:
+    """None if the predictor enters only through steps."""
+    fit, name = population.fit, predictor.name
+    moved = [fit.recipe.variables[i] for i in fit.recipe.moved_by([name])]
+    steps = [variable.label for variable in moved if variable.levels]
+    if len(steps) == len(moved):
+        return None
+    target = fit.family.targets["response"]
+    with_tangent = partial(_with_tangent, fit.recipe, predictor, slope.endswith("ex"))
+    slopes = population.slopes(Logarithm(target) if slope[0] == "e" else target, with_tangent)
+    if not (slopes.value.any() or slopes.columns[:, 3:].any()) and _is_flat(fit, predictor):
+        return None
+    labels = pd.DataFrame({"term": [name], "contrast": f"{slope[0]}Y/{slope[2]}X"})
+    notes = [f"The slope of {name} leaves out the steps of {' and '.join(steps)}."] * bool(steps)
+    notes += [f"Slopes are of {fit.response}."] * bool(transform_of(fit))
+    return Margins(_labels(labels, population), slopes, notes)
+
+
+def _is_flat(fit: Fitted, predictor: Predictor) -> bool:
+    """Whether no variable has a slope in it, in any row of the fit."""
+    recipe = fit.recipe
+
+    def moves(rows: Rows) -> bool:
+        tangent = recipe.with_tangent(rows, predictor.name, predictor.spread).tangent
+        assert tangent
+        return any(x.any() for x in tangent.values.values())
+
+    return not fit.design.source.reduce(moves, max)
+
+
+def _with_tangent(recipe: Recipe, predictor: Predictor, relative: bool, rows: Rows) -> Rows:
+    rows = recipe.with_tangent(rows, predictor.name, predictor.spread)
+    if not relative:
+        return rows
+    assert rows.tangent
+    (values, offset, _), x = rows.tangent, numeric(predictor.observed(rows))
+    x = np.nan_to_num(x)  # a term such as ifelse(is.na(x), 0, x) has no slope where x is missing
+    values = {i: slopes * x for i, slopes in values.items()}
+    return replace(rows, tangent=Tangent(values, None if offset is None else offset * x, 1.0))
+
+
+def _labels(first: pd.DataFrame, population: Population, own: bool = True) -> pd.DataFrame:
+    """Each row of `first`, for each group and class. Its columns are ours, or else the user's."""
+    classes, groups = population.fit.family.targets["response"].labels, population.groups.table
+    i, j, k = np.indices((len(first), len(groups), len(classes) or 1)).reshape(3, -1)
+    ours = {name: column.array.take(i) for name, column in first.items()}
+    theirs = {name: column.array.take(j) for name, column in groups.items()}
+    if not own:
+        ours, theirs = {}, ours | theirs
+    if classes:
+        ours = {x: ours[x] for x in ours if x == "term"} | {"group": np.take(classes, k)} | ours
+    return pd.DataFrame(with_users_columns(ours, theirs, NUMBERS), range(len(i)))
+
+
+def _table(
+    population: Population, parts: list[Margins], vcov: VcovArgument, level: float, kind: str
+) -> Table:
+    fit = population.fit
+    estimand, covariance = Estimand.joined([x.estimand for x in parts]), fit.covariance(vcov)
+    wald = estimand.wald(covariance)._replace(df=math.inf)
+    estimate, error, low, high = wald.mapped_back(level)
+    labels = pd.concat([x.labels for x in parts], ignore_index=True)
+    columns = dict(labels.items()) | dict(zip(NUMBERS, (estimate, error, *wald.test(), low, high)))
+    notes = dict.fromkeys(note for part in parts for note in part.notes)
+    lines = ["Type: response", population.note, *notes, errors_note(covariance)]
+    lines += [NOT_ESTIMABLE] * (not estimand.is_estimable.all())
+    scale = "" if estimand.scale.link.is_identity else ", on the log scale"
+    method = f"Wald intervals and z tests by the delta method{scale}."
+    return Table.of(
+        columns,
+        footer="\n" + "\n".join(filter(None, lines)),
+        rounding=margins_grid,
+        wording=Wording(level, method, {"estimate": kind}),
+    )

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
-from rglm.design.rows import Rows, Source
+from rglm.design.rows import Source
 from rglm.errors import DataError, FormulaError
 from rglm.formula.data import Data
 from rglm.formula.syntax import Call, Chain, Name, Node, parse, quote
 from rglm.formula.terms import read_formula
 from rglm.formula.values import Factor, numeric
-from rglm.models.extras import Extra, from_expression, from_value
+from rglm.models.extras import Extra, from_expression, read_extra
 
 MAX_CLUSTERINGS = 9  # each set of them takes a pass
 
@@ -33,7 +33,8 @@ def read_clusters(rows: Source, cluster: Any) -> list[list[Extra]]:
                 [from_expression(x, data) for x in term] for term in _terms(given, data)
             ]
         else:
-            clusterings.append([_vector(rows, given, f"cluster {i + 1}" if several else "cluster")])
+            label = f"cluster {i + 1}" if several else "cluster"
+            clusterings.append([read_extra(rows, given, label)])
     if not 0 < len(clusterings) <= MAX_CLUSTERINGS:
         raise DataError(f"cluster must name from 1 to {MAX_CLUSTERINGS} columns.")
     return clusterings
@@ -73,20 +74,3 @@ def _with_colons(node: Node) -> str:
         combines = operator == "^" and any(isinstance(x, Name) for x in operand.walk())
         text += f" {':' if combines else operator} {_with_colons(operand)}"
     return text
-
-
-def _vector(rows: Source, given: Any, label: str) -> Extra:
-    data = getattr(rows, "data", None)
-    assert data
-    if (
-        isinstance(rows, Rows)
-        and rows.used is not None
-        and np.shape(given) == (rows.count,) != data.index.shape
-    ):
-        # Values for the complete rows alone: put them back among all rows.
-        used = Data(pd.DataFrame(index=data.index[rows.used]))
-        codes = pd.factorize(cluster_keys(used.adopt(given, label, per_row=True)))[0]
-        everywhere = np.full(len(data.index), np.nan)
-        everywhere[rows.used] = np.where(codes < 0, np.nan, codes)
-        return from_value(everywhere, data, label)
-    return from_value(data.adopt(given, label, per_row=True), data, label)

@@ -7,49 +7,29 @@ from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.design.rows import Source
 from rglm.errors import SeparationWarning, listing, warn
-from rglm.families.targets import Target
 from rglm.models.measures import Measures
 
 BREACH = 1e-6  # of the columns' spread: a smaller breach of a dependency among them is noise
 ROUNDING = 1e-12  # of their size, which is what counts for times and other large numbers
 CANCELLED = 1e-5  # of its parts: a sum of infinite estimates this small is finite
-VANISHING = 1e-3  # of an average's slopes: far above the share of a few separated rows
 
 
 def unsettled(measures: Measures, weights: Array) -> Array:
     """`Estimand.unsettled` for m combinations of the P coefficients, of shape (m, P)."""
     result, drift = np.zeros((len(weights), 3)), measures.drift
-    if (breach := _breach(measures)) is not None:
-        by_predictor = weights.reshape(len(weights), -1, len(breach)) @ breach
-        result[:, 0] = by_predictor @ np.random.default_rng(0).uniform(1, 2, by_predictor.shape[1])
+    result[:, 0] = breaches(measures, weights)
     if size := np.abs(weights).max(axis=0, initial=0) @ np.abs(drift):
         result[:, 1] = weights @ drift / (CANCELLED * size)
         result[:, 2] = weights @ measures.heading
     return result
 
 
-def at_limits(measures: Measures, target: Target, design: Design) -> Array | None:
-    """`Estimand.unsettled` for averages of a target, some of which separation takes to a bound.
-
-    Rows on their way to a bound have vanishing slopes. If those are nearly all the slope that an
-    average has, it is at the bound itself, where Wald's error would only show how far the fit went.
-    """
-    if not measures.infinite:
-        return None
-    beta = measures.estimate.beta.reshape(design.shape)
-    drift = design.basis.coordinates(measures.drift[measures.parameters.kept].reshape(beta.shape))
-
-    def slopes(block: Block) -> Array:
-        _, slopes = target.with_slopes(block.predictor(beta))
-        moves = block.predictor(drift).reshape(-1, block.size)
-        moves = moves / np.maximum(np.abs(moves).max(axis=0), 1)
-        along = np.abs((slopes * moves).sum(axis=1))
-        return np.array([along.sum(axis=1), np.abs(slopes).sum(axis=(1, 2))])
-
-    along, overall = design.total(slopes)
-    return np.column_stack(
-        [0 * along, np.where(along >= VANISHING * overall, np.nan, 0), 0 * along]
-    )
+def breaches(measures: Measures, weights: Array) -> Array:
+    """How far each of those combinations is from estimable, in units of what is only noise."""
+    if (breach := _breach(measures)) is None:
+        return np.zeros(len(weights))
+    by_predictor = weights.reshape(len(weights), -1, len(breach)) @ breach
+    return by_predictor @ np.random.default_rng(0).uniform(1, 2, by_predictor.shape[1])
 
 
 def warn_of_unsettled_rows(measures: Measures, source: Source, new: bool) -> None:

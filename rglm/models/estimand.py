@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
-from rglm.arrays import Array
+from rglm.arrays import Array, PerRow
 from rglm.errors import GLMError, warn
 from rglm.families.targets import Scale
 from rglm.models.covariance import Covariance
@@ -102,7 +102,7 @@ class OfRows:
 class Estimand:
     """Some m functions of the coefficients, at their estimate.
 
-    With a Jacobian that is an array, estimands can be indexed, added, subtracted and divided.
+    With a Jacobian that is an array, estimands can be indexed, combined and mapped.
 
     Attributes:
         value: Of shape (m,), on `scale`.
@@ -110,14 +110,16 @@ class Estimand:
             gives the variances without so large an array.
         scale: The scale of `value`, from which `Wald.mapped_back` returns.
         unsettled: Of shape (m, 3). How far each moves along a direction that the data leave open:
-            first an aliased one, and then an infinite one. Up to 1 is rounding, and NaN marks a
-            finite limit that has no error. The third column has the sign of an infinite limit.
+            first an aliased one, and then an infinite one. NaN marks a finite limit that has no
+            error. The third column has the sign of an infinite limit.
+        unit: For each, the size up to which such a move is only rounding.
     """
 
     value: Array
     jacobian: Array | OfCoefficients | OfRows
     scale: Scale = IDENTITY
     unsettled: Array | None = None
+    unit: PerRow = 1.0
 
     def wald(self, covariance: Covariance) -> Wald:
         """An estimate that is not estimable is NaN. An infinite one has no error."""
@@ -127,13 +129,19 @@ class Estimand:
             if (lacking & self.is_estimable & self.is_finite).any():
                 warn(NO_VARIANCE)
             variances = np.where(lacking, np.nan, variances)
-        value, error = self.value, covariance.errors(variances)
+        error = covariance.errors(variances)
         if self.unsettled is not None:
-            _, drift, heading = self.unsettled.T
-            value = np.where(np.abs(drift) > 1, np.copysign(np.inf, heading), value)
-            value = np.where(self.is_estimable, value, np.nan)
             error = np.where(self.is_estimable & self.is_finite, error, np.nan)
-        return Wald(value, error, covariance.df, self.scale)
+        return Wald(self.limit, error, covariance.df, self.scale)
+
+    @property
+    def limit(self) -> Array:
+        """The value as it is tabled: NaN if it is not estimable, and ±inf if it is infinite."""
+        if self.unsettled is None:
+            return self.value
+        _, drift, heading = self.unsettled.T
+        value = np.where(np.abs(drift) > self.unit, np.copysign(np.inf, heading), self.value)
+        return np.where(self.is_estimable, value, np.nan)
 
     def _variances(self, covariance: Covariance) -> Array:
         if isinstance(self.jacobian, np.ndarray):
@@ -153,7 +161,7 @@ class Estimand:
     def _settled(self, kind: int) -> Array:
         if self.unsettled is None:
             return np.ones(self.value.shape, bool)
-        return np.abs(self.unsettled[:, kind]) <= 1
+        return np.abs(self.unsettled[:, kind]) <= self.unit
 
     @property
     def columns(self) -> Array:
@@ -162,25 +170,50 @@ class Estimand:
         unsettled = np.zeros((len(self.value), 3)) if self.unsettled is None else self.unsettled
         return np.hstack([unsettled, self.jacobian])
 
-    def with_columns(self, value: Array, columns: Array) -> "Estimand":
-        return Estimand(value, columns[:, 3:], self.scale, columns[:, :3])
+    @property
+    def units(self) -> Array:
+        return np.broadcast_to(self.unit, self.value.shape)
+
+    def with_columns(self, value: Array, columns: Array, unit: Array) -> "Estimand":
+        return Estimand(value, columns[:, 3:], self.scale, columns[:, :3], unit)
 
     def __getitem__(self, which: Array | list[int] | int) -> "Estimand":
         which = np.atleast_1d(which)
-        return self.with_columns(self.value[which], self.columns[which])
+        return self.with_columns(self.value[which], self.columns[which], self.units[which])
+
+    def combined(self, weights: sparse.csr_array) -> "Estimand":
+        """A weighted sum for each row of weights. They are sparse so that 0 × NaN is nothing."""
+        return self.with_columns(
+            weights @ self.value, weights @ self.columns, abs(weights) @ self.units
+        )
+
+    def mapped(self, value: Array, slope: PerRow) -> "Estimand":
+        """A function of each, given its value and its derivative."""
+        slope = np.broadcast_to(slope, value.shape)
+        return self.with_columns(value, slope[:, None] * self.columns, np.abs(slope) * self.units)
 
     def __add__(self, other: "Estimand") -> "Estimand":
-        return self.with_columns(self.value + other.value, self.columns + other.columns)
+        value, columns = self.value + other.value, self.columns + other.columns
+        return self.with_columns(value, columns, self.units + other.units)
 
     def __sub__(self, other: "Estimand") -> "Estimand":
-        return self.with_columns(self.value - other.value, self.columns - other.columns)
+        return self + other / -1
 
     def __truediv__(self, other: "Estimand | float") -> "Estimand":
         if not isinstance(other, Estimand):
-            return self.with_columns(self.value / other, self.columns / other)
+            return self.mapped(self.value / other, 1 / other)
         ratio = self.value / other.value
-        columns = (self.columns - ratio[:, None] * other.columns) / other.value[:, None]
-        return self.with_columns(ratio, columns)
+        return self.mapped(ratio, 1 / other.value) + other.mapped(0 * ratio, -ratio / other.value)
+
+    @np.errstate(all="ignore")
+    def mapped_back(self) -> "Estimand":
+        """The quantities themselves, in place of their values on the scale."""
+        link, infinite = self.scale.link, np.isinf(self.limit)
+        value, slope = link.mean_and_slope(self.value)
+        result = self.mapped(np.where(infinite, link.inverse(self.limit), value), slope)
+        assert result.unsettled is not None
+        result.unsettled[infinite, 1] = np.nan  # it is at its limit already
+        return result.on(IDENTITY)
 
     def on(self, scale: Scale) -> "Estimand":
         """The same values, taken to be on another scale."""
@@ -190,7 +223,8 @@ class Estimand:
     def joined(parts: Sequence["Estimand"]) -> "Estimand":
         """Several on one scale, one after another."""
         value = np.concatenate([part.value for part in parts])
-        return parts[0].with_columns(value, np.vstack([part.columns for part in parts]))
+        columns = np.vstack([part.columns for part in parts])
+        return parts[0].with_columns(value, columns, np.concatenate([part.units for part in parts]))
 
 
 def critical_value(level: float, df: float = math.inf) -> float:

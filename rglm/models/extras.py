@@ -4,14 +4,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+
+from rglm.design.rows import Rows, Source
 from rglm.errors import DataError
 from rglm.formula.binding import bind
 from rglm.formula.capture import capture
 from rglm.formula.data import Data
 from rglm.formula.partitions import Partitions
 from rglm.formula.scope import Memory, Scope
-from rglm.formula.syntax import Node
-from rglm.formula.values import Matrix, length
+from rglm.formula.syntax import Node, parse, quote
+from rglm.formula.values import Matrix, length, take
 from rglm.models.call import caller_namespaces
 
 
@@ -19,6 +23,22 @@ class Extra(NamedTuple):
     label: str
     columns: list[str]  # those of the data that it is made from
     read: Callable[[Data], Any]  # its value in the table, or in one partition of it
+
+
+def read_extra(rows: Source, given: Any, label: str) -> Extra:
+    """From a column's name or an expression, a number, or a vector for all rows or those in use."""
+    data: Any = getattr(rows, "data", None)
+    if isinstance(given, str):
+        return from_expression(parse(quote(given) if given in data else given), data)
+    if np.isscalar(given):
+        return Extra(label, [], lambda part: np.full(len(part.index), given))
+    is_short = np.shape(given) == (rows.count,) != data.index.shape
+    if is_short and isinstance(rows, Rows) and rows.used is not None:
+        value = Data(pd.DataFrame(index=data.index[rows.used])).adopt(given, label, per_row=True)
+        positions = np.full(len(data.index), -1)
+        positions[rows.used] = np.arange(rows.count)
+        return from_value(take(value, positions), data, label)
+    return from_value(data.adopt(given, label, per_row=True), data, label)
 
 
 def from_expression(node: Node, data: Data, memory: Memory | None = None) -> Extra:

@@ -20,6 +20,7 @@ from rglm.families import Distribution
 from rglm.families.targets import Target
 from rglm.formula.data import Data
 from rglm.models import estimability
+from rglm.models.averages import Variants, average
 from rglm.models.call import ModelCall
 from rglm.models.covariance import Covariance, ModelBased
 from rglm.models.estimand import Estimand, OfCoefficients, OfRows, Wald
@@ -306,23 +307,16 @@ class Fitted(Generic[Shape]):
         unsettled = estimability.unsettled(self.measures, weights)
         return Estimand(jacobian @ self.estimate.beta, jacobian, unsettled=unsettled)
 
-    def average(self, target: Target, rows: Source) -> Estimand:
-        """The mean of a target over some rows: one value, or one for each of its labels.
+    def average(
+        self, target: Target, rows: Source, variants: Variants | None = None, groups: int = 1
+    ) -> Estimand:
+        """The mean of a target over some rows, by their weights: one value for each of its labels.
 
-        For example, `fit.average(fit.family.targets["response"], fit.rows)`.
+        For example, `fit.average(fit.family.targets["response"], fit.rows)`. Rows sorted into
+        `groups` give those values for each group. `variants` makes changed copies of the rows, as
+        by `recipe.changed`, and all of that is then given for each copy.
         """
-        beta = self.estimate.beta.reshape(self.design.shape)
-
-        def sums(block: Block) -> tuple[Array, Array, int]:
-            eta = block.predictor(beta)
-            values, slopes = target.with_slopes(eta)
-            jacobian = [block.transposed(slope.reshape(eta.shape)).ravel() for slope in slopes]
-            return values.sum(axis=1), np.array(jacobian), block.size
-
-        design = self.design.on(rows)
-        value, jacobian, count = design.total(sums)
-        unsettled = estimability.at_limits(self.measures, target, design)
-        return Estimand(value / count, jacobian / count, unsettled=unsettled)
+        return average(self.measures, target, rows, variants, groups)
 
     def evaluate(
         self, target: Target, design: Design, covariance: Covariance

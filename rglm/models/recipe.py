@@ -1,24 +1,28 @@
 """Turns any table into the model's rows, in the way that the training data fixed."""
 
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rglm.arrays import Array
-from rglm.design.rows import PartitionedRows, Rows, Source
+from rglm.design.rows import PartitionedRows, Rows, Source, Tangent
 from rglm.errors import DataError
 from rglm.families import Distribution
 from rglm.formula.data import Data
+from rglm.formula.derivatives import derivative
 from rglm.formula.expansion import Expansion, Variable, expand
 from rglm.formula.frame import Frame, evaluate_frame
 from rglm.formula.partitions import Partitions, as_data
 from rglm.formula.request import Request
 from rglm.formula.scope import Memory
+from rglm.formula.syntax import Node
 from rglm.formula.terms import Formula
 from rglm.formula.unseen import settle_unseen
-from rglm.formula.values import Factor, entries, numeric
+from rglm.formula.values import Factor, entries, length, numeric, take
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,23 +37,32 @@ class Recipe:
     def expansion(self) -> Expansion:
         return expand(self.formula, self.variables)
 
+    @property
+    def has_trials(self) -> bool:
+        """Whether the response gives each row's number of trials."""
+        return getattr(self.request.response, "function", "") == "cbind"
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether the rows have prior weights, given or from their trials."""
+        return self.has_trials or self.request.weights is not None
+
     def training_rows(self, frame: Frame, family: Distribution, pad: bool) -> Rows:
         """The rows of the fit. With `pad`, per-row results also show the incomplete ones."""
         y, weights, trials = response_arrays(frame, self.request, family, self.classes)
         shown = frame.chosen if pad else frame.rows
-        return self._rows(frame, self.expansion, y=y, weights=weights, trials=trials, shown=shown)
+        used = self.expansion.used
+        return self._rows(frame, used, y=y, weights=weights, trials=trials, shown=shown)
 
     def partition_rows(self, part: Data, family: Distribution, pad: bool) -> Rows:
         """The rows of the fit in one partition."""
         return self.training_rows(evaluate_frame(self.request, part, self.memory), family, pad)
 
-    def new_rows(
-        self, data: Data, terms: Expansion | None = None, within: Array | None = None
-    ) -> Rows:
+    def new_rows(self, data: Data, terms: Expansion | None = None) -> Rows:
         """Rows to predict at. Given `terms`, only their variables are needed, and no offset."""
         request = self._predictors(terms) if terms else self.for_prediction
-        frame = evaluate_frame(request, data, self.memory, within)
-        return self._rows(frame, terms or self.expansion)
+        frame = evaluate_frame(request, data, self.memory)
+        return self._rows(frame, (terms or self.expansion).used)
 
     def new_source(self, newdata: Any, unseen: str = "error") -> Source:
         """Rows to predict at, from a table of any kind."""
@@ -59,12 +72,76 @@ class Recipe:
                 "The offset was given as an array, so it is unknown for new rows. Fit with it as "
                 'text, such as offset="log(exposure)", and put that column in the new data.'
             )
-        recipe = self
-        if unseen != self.memory.unseen:
-            recipe = replace(self, memory=replace(self.memory, unseen=unseen))
+        recipe = self.with_policy(unseen)
         if isinstance(data, Partitions):
             return PartitionedRows(data, 2**62, recipe.new_rows, tuple(names))
         return recipe.new_rows(data)
+
+    def with_policy(self, unseen: str) -> "Recipe":
+        """The same, with this policy for a level that the fit never saw."""
+        if unseen == self.memory.unseen:
+            return self
+        return replace(self, memory=replace(self.memory, unseen=unseen))
+
+    def changed(self, rows: Rows, columns: Mapping[str, Any]) -> Rows:
+        """The rows with other values in some columns: one value for all, or one for each row.
+
+        Only what depends on those is computed again. Rows in which it is missing are left out.
+        """
+        assert rows.data
+        size, values = len(rows.data.index), list(rows.values)
+        constant = {name: x for name, x in columns.items() if length(x) == 1}
+        moved = self.moved_by(columns)
+        # A variable of the constants alone has the same value in every row.
+        nodes = self.formula.variables
+        same = [i for i in moved if constant.keys() >= set(self.memory.columns(nodes[i]))]
+        if same:
+            one = self._some(Data(pd.DataFrame(index=[0])).with_columns(constant), None, same, ())
+            if not one.count:
+                return rows.where(np.zeros(0, int))
+            for i in same:
+                values[i] = np.repeat(one.values[i], size, axis=-1)
+        others = [i for i in moved if i not in same]
+        offsets = self.request.offsets if self._uses(self.request.offsets, columns) else ()
+        if others or offsets:
+            repeated = {name: take(x, np.zeros(size, int)) for name, x in constant.items()}
+            data = rows.data.with_columns({**columns, **repeated})
+            new = self._some(data, rows.used, others, offsets)
+            for i in others:
+                values[i] = new.values[i]
+            offset = new.offset if offsets else rows.offset
+            rows = replace(rows, used=new.used, count=new.count, offset=offset)
+        return replace(rows, values=tuple(values))
+
+    def with_tangent(self, rows: Rows, name: str, spread: float, offset: bool = True) -> Rows:
+        """The rows with their derivatives in a column, whose values have about this spread."""
+
+        def slopes(node: Node) -> Array:
+            assert rows.data
+            if not self._uses([node], [name]):
+                return np.zeros(len(rows.data.index))
+            return derivative(node, name, rows.data, self.memory, rows.used, spread)
+
+        moved = [i for i in self.moved_by([name]) if rows.values[i] is not None]
+        values = {
+            i: slopes(self.formula.variables[i]) for i in moved if not self.variables[i].levels
+        }
+        moves_offset = offset and self._uses(self.request.offsets, [name])
+        total = self.total_offset(slopes) if moves_offset else None
+        return replace(rows, tangent=Tangent(values, total, spread))
+
+    def moved_by(self, names: Collection[str]) -> list[int]:
+        """The numbers of the terms' variables that depend on any of these columns."""
+        return [i for i in self.expansion.used if self._uses([self.formula.variables[i]], names)]
+
+    def _uses(self, nodes: Collection[Node], names: Collection[str]) -> bool:
+        return any(name in names for node in nodes for name in self.memory.columns(node))
+
+    def _some(
+        self, data: Data, within: Array | None, variables: list[int], offsets: tuple[Node, ...]
+    ) -> Rows:
+        request = Request(tuple(self.formula.variables[i] for i in variables), offsets)
+        return self._rows(evaluate_frame(request, data, self.memory, within), variables)
 
     @cached_property
     def for_prediction(self) -> Request:
@@ -74,27 +151,24 @@ class Recipe:
     def _predictors(self, expansion: Expansion) -> Request:
         return Request(tuple(self.formula.variables[i] for i in expansion.used))
 
-    def _offset(self, frame: Frame) -> Array | None:
+    def total_offset(self, value: Callable[[Node], Array]) -> Array:
         """The sum of the offsets; with several parts, one for each. An argument is the first's."""
-        values = {
-            x.text: numeric(frame.values[x.text])
-            for x in self.request.offsets
-            if x.text in frame.values
-        }
-        if not values:
-            return None
         sides = self.formula.sides or (self.formula,)
         nodes = [list(side.offsets) for side in sides]
         nodes[0] += self.request.offsets[len(self.formula.offsets) :]
-        if len(sides) == 1:
-            return reduce(np.add, [values[node.text] for node in nodes[0]])
-        zero = np.zeros(len(frame.data.index))
-        return np.array([sum((values[node.text] for node in own), zero) for own in nodes])
+        totals = [reduce(np.add, map(value, own)) if own else 0.0 for own in nodes]
+        return np.array(np.broadcast_arrays(*totals)) if len(sides) > 1 else np.asarray(totals[0])
 
-    def _rows(self, frame: Frame, expansion: Expansion, **response: Any) -> Rows:
+    def _offset(self, frame: Frame) -> Array | None:
+        offsets = self.request.offsets
+        if not offsets or any(node.text not in frame.values for node in offsets):
+            return None
+        return self.total_offset(lambda node: numeric(frame.values[node.text]))
+
+    def _rows(self, frame: Frame, variables: list[int], **response: Any) -> Rows:
         values: list[Any] = [None] * len(self.variables)
         policy, used = self.memory.unseen, frame.rows
-        for i in expansion.used:
+        for i in variables:
             variable = self.variables[i]
             values[i] = _encode(frame.values[variable.label], variable, policy, frame.rows)
             if policy == "nan" and variable.levels and (values[i] < 0).any():

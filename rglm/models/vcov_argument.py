@@ -69,6 +69,11 @@ def _in_coordinates(fit: "Fitted", given: Any) -> Array:
     return on_rows(on_rows(matrix.astype(float)).T)
 
 
+def errors_note(covariance: Covariance) -> str:
+    """A line for a table whose errors are not the model's own."""
+    return f"Standard errors are from {covariance.label}." if covariance.label else ""
+
+
 def carried_note(fit: "Fitted", covariance: Covariance) -> str:
-    """A line for a table whose errors are robust though its call did not say so."""
-    return f"Standard errors are from {covariance.label}." if covariance is fit.carried else ""
+    """That line for one of R's tables, only if the verb's call did not ask for those errors."""
+    return errors_note(covariance) if covariance is fit.carried else ""

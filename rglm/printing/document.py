@@ -29,6 +29,10 @@ class Printable:
     def _parts(self) -> Sequence[Part]:
         raise NotImplementedError
 
+    def _parts_for_readers(self) -> Sequence[Part]:
+        """The parts as they go into a page or a paper."""
+        return self._parts()
+
     def __repr__(self) -> str:
         return "\n".join(map(str, self._parts()))
 
@@ -44,13 +48,13 @@ class Printable:
         def paragraph(lines: list[str]) -> str:
             return '<p style="white-space: pre-wrap">' + "<br>".join(lines) + "</p>"
 
-        body = _render(self._parts(), "unsafehtml", _escape_html, paragraph)
+        body = _render(self._parts_for_readers(), "unsafehtml", _escape_html, paragraph)
         # The classes stop Jupyter's MathJax from reading $...$ in a label as mathematics.
         return f'<div class="rglm tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
 
     def to_markdown(self) -> str:
         """Markdown, with pipe tables."""
-        return _render(self._parts(), "pipe", _escape_markdown, "  \n".join)
+        return _render(self._parts_for_readers(), "pipe", _escape_markdown, "  \n".join)
 
     def to_latex(self) -> str:
         """LaTeX that needs no package."""
@@ -58,7 +62,7 @@ class Printable:
         def paragraph(lines: list[str]) -> str:
             return "\\noindent " + " \\\\\n".join(lines)
 
-        return _render(self._parts(), "latex_raw", _escape_latex, paragraph)
+        return _render(self._parts_for_readers(), "latex_raw", _escape_latex, paragraph)
 
 
 def _escape_html(text: str) -> str:

@@ -11,6 +11,7 @@ from rglm.printing.console import Grid, pad, width
 from rglm.printing.numbers import format_numbers, format_p_values, signif, stars, zap_small
 
 LEGEND = "---\nSignif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1"
+ROUNDED = ("estimate", "std_error", "statistic", "conf_low", "conf_high")  # but not a predictor
 
 
 def coefficient_grid(table: pd.DataFrame, digits: int = 4) -> Grid:
@@ -67,7 +68,7 @@ def means_grid(table: pd.DataFrame) -> Grid:
     headers, columns = [], []
     for name, values in table.items():
         if not pd.api.types.is_numeric_dtype(values):
-            name, *cells = _left([name, *values])
+            name, *cells = _left([name, *_texts(values)])
         elif name == "p.value":
             cells = [
                 "NA" if math.isnan(p) else f"{p:.4f}".replace("0.0000", "<0.0001") for p in values
@@ -99,14 +100,18 @@ def margins_grid(table: pd.DataFrame) -> Grid:
     headers, columns = [], []
     for name, values in table.items():
         if not pd.api.types.is_numeric_dtype(values):
-            name, *cells = _left([name, *values])
+            name, *cells = _left([name, *_texts(values)])
         elif name == "p_value":
             cells = ["<0.001" if p < 0.001 else f"{p:.3f}".replace("nan", "") for p in values]
         else:
-            cells = format_numbers(values, 3)
+            cells = format_numbers(values, 3 if name in ROUNDED else 7)
         headers.append(name)
         columns.append(cells)
     return Grid([""] * len(table), headers, columns)
+
+
+def _texts(values: pd.Series) -> list[str]:
+    return values.astype(str).mask(values.isna(), "NA").tolist()
 
 
 def _left(cells: list[str]) -> list[str]:

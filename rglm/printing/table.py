@@ -1,6 +1,6 @@
 """A DataFrame that prints as R does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from rglm.printing.console import Grid
 from rglm.printing.document import Part, Printable
 from rglm.printing.grids import LEGEND, anova_grid, frame_grid, has_stars
+from rglm.printing.readers import Wording
 
 
 class Frame(pd.DataFrame):
@@ -39,9 +40,10 @@ class Table(Printable, pd.DataFrame):
         91.38
     """
 
-    _metadata: ClassVar[list[str]] = ["heading", "footer", "rounding"]
+    _metadata: ClassVar[list[str]] = ["heading", "footer", "rounding", "wording"]
     heading: str = ""
     footer: str = ""
+    wording: Wording | None = None
 
     @classmethod
     def of(
@@ -51,16 +53,24 @@ class Table(Printable, pd.DataFrame):
         heading: str = "",
         footer: str = "",
         rounding: Callable[[pd.DataFrame], Grid] = anova_grid,
+        wording: Wording | None = None,
     ) -> Self:
         """Make a table from anything that makes a DataFrame."""
         table = cls(columns, index=index)
         table.heading, table.footer, table.rounding = heading, footer, rounding
+        table.wording = wording
         return table
 
     def _parts(self) -> Sequence[Part]:
         grid = self.rounding(self)
         parts: list[Part] = [self.heading, grid, LEGEND * has_stars(grid), self.footer]
         return [part for part in parts if part]
+
+    def _parts_for_readers(self) -> Sequence[Part]:
+        if not (wording := self.wording):
+            return self._parts()
+        parts = [wording.reworded(x) if isinstance(x, Grid) else x for x in self._parts()]
+        return [*parts, wording.method]
 
 
 class GroupedTable(Table):
@@ -79,3 +89,13 @@ class GroupedTable(Table):
             title = ", ".join(f"{name} = {cells[0]}" for name, cells in zip(by, values))
             parts += ["\n" * bool(parts) + title + ":", grid.select(rows)]
         return [*parts, self.footer]
+
+
+def with_users_columns(
+    ours: Mapping[str, Any], theirs: Mapping[str, Any], later: Collection[str] = ()
+) -> dict[str, Any]:
+    """A table's own columns, then the user's. One whose name is taken gets an underscore."""
+    return {
+        **ours,
+        **{name + "_" * (name in ours or name in later): x for name, x in theirs.items()},
+    }

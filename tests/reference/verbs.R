@@ -18,6 +18,11 @@ columns <- function(x, ...) unname(as.matrix(as.data.frame(x)[c(...)]))
 margins <- function(r, python, rtol = 1e-4) {
   same(columns(r, "estimate", "std.error", "conf.low"), paste0(python, "[['estimate', 'std_error', 'conf_low']]"), rtol)
 }
+ratios <- function(..., python) {  # on the log scale; the error of a ratio is the ratio times that of its log
+  r <- avg_comparisons(fit, ..., comparison = "lnratioavg")
+  same(unname(cbind(exp(r$estimate), exp(r$estimate) * r$std.error, exp(r$conf.low), exp(r$conf.high), r$p.value)),
+       paste0(python, "[['estimate', 'std_error', 'conf_low', 'conf_high', 'p_value']]"), 5e-4)
+}
 means <- function(r, python, rtol = 1e-5) {
   same(ends(r), paste0("np.asarray(", python, ".select_dtypes('number'))[:, [0, 1, -2, -1]]"), rtol)
 }
@@ -73,8 +78,17 @@ fitted_as(glm(low ~ age + log(lwt) * smoke + race + factor(pmin(ftv, 2)), binomi
 margins(avg_slopes(fit, variables = c("age", "lwt", "race", "smoke")), "avg_slopes(fit, ['age', 'lwt', 'race', 'smoke'])", 1e-3)
 margins(avg_comparisons(fit, variables = "race"), "avg_comparisons(fit, 'race')")
 margins(avg_comparisons(fit, variables = "age"), "avg_comparisons(fit, 'age')")
-margins(avg_comparisons(fit, variables = "smoke", comparison = "ratio", vcov = "HC3"), "avg_comparisons(fit, 'smoke', 'ratio', vcov='HC3')")
-margins(avg_comparisons(fit, variables = "race", comparison = "ratio"), "avg_comparisons(fit, 'race', 'ratio')")
+ratios(variables = "smoke", vcov = "HC3", python = "avg_comparisons(fit, 'smoke', 'ratio', vcov='HC3')")
+ratios(variables = "race", python = "avg_comparisons(fit, 'race', 'ratio')")
+ratios(variables = list(age = c(20, 30)), by = "race", python = "avg_comparisons(fit, {'age': [20, 30]}, 'ratio', by='race')")
+for (span in c("sd", "2sd", "iqr", "minmax"))
+  margins(avg_comparisons(fit, variables = list(lwt = span)), sprintf("avg_comparisons(fit, {'lwt': '%s'})", span))
+margins(avg_comparisons(fit, variables = list(race = "sequential")), "avg_comparisons(fit, {'race': 'sequential'})")
+margins(avg_comparisons(fit, variables = list(age = -5), wts = "lwt"), "avg_comparisons(fit, {'age': -5}, wts='lwt')")
+for (slope in c("eyex", "eydx", "dyex"))
+  margins(avg_slopes(fit, variables = "lwt", slope = slope, by = "smoke"), sprintf("avg_slopes(fit, 'lwt', slope='%s', by='smoke')", slope), 1e-3)
+margins(avg_predictions(fit, variables = "age", type = "response"), "avg_predictions(fit, 'age')")
+margins(avg_predictions(fit, by = c("race", "smoke"), type = "response"), "avg_predictions(fit, by=['race', 'smoke'])")
 fitted_as(glm(low ~ age + lwt * smoke + race, binomial, birthwt), "glm('low ~ age + lwt * smoke + race', birthwt, Binomial())")
 prints(emmeans(fit, "race", type = "response"), "emmeans(fit, 'race', type='response')")
 prints(emmeans(fit, ~ race | smoke), "emmeans(fit, '~ race | smoke')")

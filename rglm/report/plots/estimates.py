@@ -7,11 +7,10 @@ import pandas as pd
 
 from rglm.errors import GLMError
 from rglm.formula.labels import label
-from rglm.formula.syntax import parse
 from rglm.inference.emmeans import emmeans
 from rglm.inference.predictors import Predictor, describe, known, names_in, term_names
 from rglm.models.fitted import Fitted
-from rglm.models.scales import scale_of_means
+from rglm.models.scales import transform_of
 from rglm.models.vcov_argument import VcovArgument
 from rglm.report.plots.canvas import FAINT, INK, canvas
 from rglm.report.ratios import ratios
@@ -54,8 +53,8 @@ def effects(
 
 def _shown(fit: Fitted) -> str:
     """The response, without any transform that the means undo."""
-    undone = fit.has_leverages and scale_of_means(fit) is not fit.family.link
-    return parse(fit.response).children[0].names()[0] if undone else fit.response
+    transform = transform_of(fit)
+    return transform.of if transform else fit.response
 
 
 def _values(predictor: Predictor, count: int) -> Any:
