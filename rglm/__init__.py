@@ -38,7 +38,6 @@ from rglm.families import (
 )
 from rglm.fit import Fit, glm, glm_nb, lm, load, multinom
 from rglm.inference.anova import anova
-from rglm.inference.emmeans import emmeans
 from rglm.inference.hypotheses import delta_method, linear_hypothesis
 from rglm.inference.intervals import confint
 from rglm.inference.margins import avg_comparisons, avg_predictions, avg_slopes
@@ -46,6 +45,7 @@ from rglm.inference.selection import add1, drop1, step
 from rglm.models.fitted import Fitted
 from rglm.models.options import Options
 from rglm.printing.table import Table
+from rglm.report.means import MarginalMeans, contrast, emmeans, emtrends, pairs, regrid
 from rglm.report.plots import plot
 from rglm.report.ratios import ratios
 from rglm.report.saving import save
@@ -70,6 +70,7 @@ __all__ = [
     "Gaussian",
     "InverseGaussian",
     "Link",
+    "MarginalMeans",
     "Multinomial",
     "NegativeBinomial",
     "Options",
@@ -89,6 +90,7 @@ __all__ = [
     "check",
     "coef",
     "confint",
+    "contrast",
     "cooks_distance",
     "datasets",
     "delta_method",
@@ -99,6 +101,7 @@ __all__ = [
     "dispersion_test",
     "drop1",
     "emmeans",
+    "emtrends",
     "fitted",
     "glance",
     "glm",
@@ -111,9 +114,11 @@ __all__ = [
     "model_matrix",
     "multinom",
     "nobs",
+    "pairs",
     "plot",
     "predict",
     "ratios",
+    "regrid",
     "residuals",
     "rstandard",
     "rstudent",

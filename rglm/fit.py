@@ -14,13 +14,13 @@ from rglm.errors import GLMError
 from rglm.families import Distribution, Gaussian, Link, Multinomial, NegativeBinomial
 from rglm.families.names import FamilyArgument, as_family
 from rglm.formula.partitions import as_data
-from rglm.inference import anova, emmeans, hypotheses, intervals, margins, selection
+from rglm.inference import anova, hypotheses, intervals, margins, selection
 from rglm.models.call import ModelCall, held, names_of_tables
 from rglm.models.fitted import Fitted, Shape
 from rglm.models.options import Options, showing_options, with_defaults
 from rglm.models.styles import STYLES
 from rglm.printing.document import Part, Printable
-from rglm.report import plots, ratios, saving, side_by_side, summary, tidy
+from rglm.report import means, plots, ratios, saving, side_by_side, summary, tidy
 from rglm.report.summary import fit_parts
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -64,7 +64,8 @@ class Fit(Fitted[Shape], Printable):
     step = selection.step
     linear_hypothesis = hypotheses.linear_hypothesis
     delta_method = hypotheses.delta_method
-    emmeans = emmeans.emmeans
+    emmeans = means.emmeans
+    emtrends = means.emtrends
     avg_predictions = margins.avg_predictions
     avg_slopes = margins.avg_slopes
     avg_comparisons = margins.avg_comparisons

@@ -12,7 +12,10 @@ from rglm import lm
 
 def test_every_verb_is_a_method_with_a_documented_r_equivalent():
     functions = {name for name in rglm.__all__ if name[0].islower() or name in ("AIC", "BIC")}
-    for name in functions - {"datasets", "deviance", "glm", "glm_nb", "lm", "load", "multinom"}:
+    of_means = {"contrast", "pairs", "regrid"}
+    assert all(hasattr(rglm.MarginalMeans, name) for name in of_means)
+    others = {"datasets", "deviance", "glm", "glm_nb", "lm", "load", "multinom"}
+    for name in functions - of_means - others:
         assert getattr(rglm.Fit, name) is getattr(rglm, name)
     for name in set(rglm.__all__) - {"datasets"}:
         text = getattr(rglm, name).__doc__

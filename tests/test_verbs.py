@@ -420,6 +420,17 @@ def check_pairs(table, m):
     assert_columns(table, estimate, error, df, statistic, p)
 
 
+def check_trends(table, m):
+    centre = ROWS[USED][["x", "z"]].mean()
+    ahead, behind = (
+        m.predictor(pd.DataFrame({"a": LEVELS, "z": centre.z, "x": centre.x + h}))
+        for h in (1e-3, -1e-3)
+    )
+    scale = np.asarray if m.k == 1 else lambda eta: m.link.mean(eta).T
+    slopes = m.delta(lambda beta: (scale(ahead(beta)) - scale(behind(beta))) / 2e-3, m.vcov)
+    assert_columns(table, *slopes, emmeans_df(m), *wald_ends(*slopes, emmeans_df(m)))
+
+
 def average(m, among=True, **changes):
     """The mean prediction over the rows used, after these changes, as a function of β."""
     rows = USED & among
@@ -574,6 +585,7 @@ VERBS = {
     "delta_method(f'exp({name})')": (check_delta_method, {}),
     "emmeans('a', type='response')": (check_emmeans, {}),
     "emmeans('a', vcov='HC0').pairs('holm')": (check_pairs, {}),
+    "emtrends('a', 'x')": (check_trends, {}),
     "avg_slopes()": (check_slopes, {}),
     "avg_slopes('z', slope='eyex', wts='z', newdata=DATA.dropna().query('w > 0').assign(x=4))": (
         check_elasticity,

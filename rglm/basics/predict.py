@@ -126,6 +126,8 @@ def predict(
         critical_value(level)  # which refuses a bad level now, where a lazy result would wait
     elif vcov is not None:
         warn("vcov has no effect on the predictions themselves. Add se_fit=True for their errors.")
+    elif level != 0.95:
+        warn('level has no effect on the predictions themselves. Add interval="confidence".')
     if kind == "terms":
         return predict_terms(fit, rows, covariance, level)
 

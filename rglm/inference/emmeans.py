@@ -1,212 +1,189 @@
-"""Estimated marginal means over a reference grid, and their pairwise comparisons."""
+"""Reads the arguments of `emmeans` and `emtrends`, and takes the means over their grid."""
 
-import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import combinations
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from rglm.errors import GLMError, choice
-from rglm.families.targets import MeanTarget, Scale
-from rglm.formula.misread import NUMBER
+from rglm.errors import GLMError, choice, listing, warn
+from rglm.families.targets import Predictors, Scale
+from rglm.formula.syntax import Node, parse, quote
+from rglm.inference.contrasts import METHODS
 from rglm.inference.grid import ReferenceGrid
-from rglm.inference.multiplicity import ADJUSTMENTS, adjusted
+from rglm.inference.means import Means, View
 from rglm.inference.predictors import (
+    FACTOR_FUNCTIONS,
     describe,
     known,
+    listed,
     names_in,
     term_names,
 )
-from rglm.models.covariance import Covariance
-from rglm.models.estimand import Estimand, Wald
+from rglm.inference.weighting import Weighting
+from rglm.models.estimand import Estimand, critical_value
 from rglm.models.fitted import Fitted
-from rglm.models.scales import transform_of
+from rglm.models.scales import scale_of_means, transform_of, untransformable
 from rglm.models.vcov_argument import VcovArgument, carried_note
-from rglm.printing.grids import means_grid
-from rglm.printing.table import GroupedTable, Table
+
+NAME = r"`[^`]*`|[^*+:|]+"
 
 
-def emmeans(
-    fit: Fitted,
-    specs: str | Sequence[str],
-    by: str | Sequence[str] | None = None,
-    at: Mapping[str, Any] | None = None,
-    type: MeanTarget = "link",
-    level: float = 0.95,
-    vcov: VcovArgument = None,
-) -> "MarginalMeans":
-    """Means of the predictions over a grid of the predictors. R: `emmeans::emmeans`.
+class Specs(NamedTuple):
+    """The predictors that get means, those within which they are compared, and any contrasts."""
 
-    Factors that are not named are averaged over with equal weights, and numbers are held at their
-    means. A multinomial fit gives each class's probability.
+    names: list[str]
+    by: list[str]
+    method: str
 
-    Args:
-        fit: A fitted model.
-        specs: The predictors whose means are wanted: a name, a list, or text like "~ a * b | c".
-        by: Predictors within whose levels the means are shown and compared.
-        at: Values for predictors, such as `{"age": [30, 60]}`.
-        type: "link", or "response" to transform back.
-        level: The coverage of the intervals.
-        vcov: A covariance matrix, a name such as "HC3", or clusters such as "~ id".
 
-    Examples:
-        >>> means = emmeans(lm("breaks ~ wool + tension", warpbreaks), "tension")
-        >>> means["emmean"].round(1).tolist()
-        [36.4, 26.4, 21.7]
-        >>> means.pairs()["p.value"].round(4).tolist()
-        [0.0336, 0.0011, 0.4474]
-    """
-    choice("type", type, ("link", "response"))
-    names = names_in(fit, fit.recipe.formula.offsets)
-    names = list(dict.fromkeys(term_names(fit) + names))
-    if isinstance(specs, str) and specs not in names:
-        specs, _, given = specs.rpartition("~")[2].partition("|")
-        specs, by = _split(specs), by or _split(given)
-    allowed = names + [fit.response] * bool(fit.family.classes)
-    by = [known(name, allowed) for name in _listed(by)]
-    specs = [known(name, allowed) for name in _listed(specs) if name not in by]
-    grid = ReferenceGrid(
-        fit, describe(fit, names), {known(k, names): v for k, v in (at or {}).items()}
-    )
-    cells, means = grid.means([name for name in specs + by if name in names])
-    if classes := fit.family.classes:
-        by += [] if fit.response in specs + by else [fit.response]
-        cells = cells.loc[cells.index.repeat(len(classes))].reset_index(drop=True)
-        cells[fit.response] = pd.Categorical(np.resize(classes, len(cells)), classes)
-        order = np.lexsort([pd.factorize(cells[name])[0] for name in specs + by])
-        cells, means = cells.iloc[order][specs + by].reset_index(drop=True), means[order]
-    if not specs:
-        cells.insert(0, "1", "overall")
-    averaged = [x for x in names if x not in specs + by and len(grid.values[x]) > 1]
-    link = fit.family.link if fit.has_leverages else Scale().link
-    link = transform.after(link) if (transform := transform_of(fit)) else link
-    low, high = fit.family.eta_range if fit.has_leverages else Scale().limits
-    means = means.on(Scale(link, (max(low, link.floor), high)))
-    return _Means(fit, cells, means, by, averaged, type == "response", fit.covariance(vcov)).table(
-        level
-    )
+class GridOptions(NamedTuple):
+    at: Mapping[str, Any] | None
+    weights: Any
+    offset: float | None
+    mode: str | None
+    nesting: bool
+
+
+def read_specs(fit: Fitted, specs: Any, by: Any) -> Specs:
+    """From names, or from text such as "pairwise ~ a * b | c"."""
+    allowed, method, by = _names(fit) + [fit.response] * bool(fit.family.classes), "", listed(by)
+    if isinstance(specs, str) and specs not in allowed:
+        method, _, text = specs.rpartition("~")
+        text, _, given = text.partition("|")
+        specs, given_by = _split(text), _split(given)
+        if by and given_by and by != given_by:
+            raise GLMError(f"specs has | {given.strip()}, and by has {listing(by)}. Give one.")
+        by = by or given_by
+        if method := method.strip():
+            choice("The left side of specs", method, METHODS)
+    by = list(dict.fromkeys(known(name, allowed) for name in by))
+    names = dict.fromkeys(known(name, allowed) for name in listed(specs) if name not in by)
+    return Specs(list(names), by, method)
 
 
 def _split(text: str) -> list[str]:
-    return [name.strip(" `") for name in re.split(r"[*+:]", text) if name.strip(" 1")]
+    return [x.strip().strip("`") for x in re.findall(NAME, text) if x.strip() not in ("", "1")]
 
 
-def _listed(names: str | Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or [])
+def _names(fit: Fitted) -> list[str]:
+    return list(dict.fromkeys(term_names(fit) + names_in(fit, fit.recipe.formula.offsets)))
 
 
-@dataclass(frozen=True)
-class _Means:
-    fit: Fitted
-    cells: pd.DataFrame
-    means: Estimand
-    by: list[str]
-    averaged: list[str]
-    transform_back: bool
-    covariance: Covariance
+def marginal_means(
+    fit: Fitted, specs: Specs, options: GridOptions, view: View, vcov: VcovArgument, var: str | None
+) -> Means:
+    """The means in each cell or, given `var`, their slopes in it."""
+    critical_value(view.level)
+    trend = None if var is None else _trend(fit, var)
+    grid, nested = _grid(fit, specs, options, trend)
+    if trend and grid.predictors[names_in(fit, [trend])[0]].is_factor:
+        raise GLMError(f"var must be a number, and {var} is a factor. Compare its levels instead.")
+    estimand, labels = _estimand(grid, options.mode)
+    names = [x for x in grid.specs if x not in specs.by]
+    cells, by, outcome = grid.labels(), specs.by, fit.response
+    if outcome in specs.names + specs.by and not labels:
+        raise GLMError(f"With mode={options.mode!r} there is no mean for each class of {outcome}.")
+    if labels:
+        names = specs.names + [x for x in names if x not in specs.names]
+        by = by + [outcome] * (outcome not in names + by)
+        rows, classes = np.divmod(np.arange(len(estimand.value)), len(labels))
+        keys = {name: codes[rows] for name, codes in grid.shown.codes.items()} | {outcome: classes}
+        order = np.lexsort([keys[name] for name in names + by])
+        cells = cells.iloc[rows[order]].reset_index(drop=True)
+        cells[outcome] = pd.Categorical.from_codes(classes[order], labels)
+        cells, estimand = cells[names + by], estimand[order]
+    if not names:
+        cells.insert(0, "1", "overall")
 
-    def wald(self, estimand: Estimand) -> Wald:
-        return estimand.wald(self.covariance)._replace(df=self.fit.style.means_df(self.fit))
-
-    def notes(self, scale: str, note: str, units: str) -> str:
-        averaged = f"Results are averaged over the levels of: {', '.join(self.averaged)} "
-        plain = f"Results are given on the {units} (not the response) scale. "
-        lines = [
-            averaged * bool(self.averaged),
-            "" if self.means.scale.link.is_identity or scale else plain,
-        ]
-        return "\n" + "\n".join(
-            filter(None, [*lines, note, scale, carried_note(self.fit, self.covariance)])
-        )
-
-    def table(self, level: float) -> "MarginalMeans":
-        wald, link = self.wald(self.means), self.means.scale.link
-        name, scale = "prob" if self.fit.family.has_classes else "emmean", ""
-        if self.transform_back and not link.is_identity:
-            name = self.fit.style.mean_column(self.fit, link)
-            scale = f"Intervals are back-transformed from the {link.name} scale "
-        else:
-            wald = wald._replace(scale=Scale())
-        estimate, error, *ends = wald.mapped_back(level)
-        limits = ("asymp.LCL", "asymp.UCL") if wald.df == math.inf else ("lower.CL", "upper.CL")
-        columns = self.cells.assign(
-            **{name: estimate, "SE": error, "df": wald.df + 0 * error}, **dict(zip(limits, ends))
-        )
-        footer = self.notes(scale, f"Confidence level used: {level:g} ", link.name)
-        table = MarginalMeans.of(columns.reset_index(drop=True), footer=footer, rounding=means_grid)
-        table.grouped_by, table.means = self.by, self
-        return table
-
-    def pairs(self, adjust: str) -> Table:
-        cells = self.cells.reset_index(drop=True)
-        specs = [name for name in cells if name not in self.by]
-        texts = [_labels(name, cells[name]) for name in specs]
-        names = [" ".join(parts) for parts in zip(*texts)]
-        size = len(set(names))
-        if size < 2:
-            raise GLMError("There is only one mean in each group, so nothing to compare.")
-        first, second = np.array(
-            [
-                [start + i, start + j]
-                for start in range(0, len(cells), size)
-                for i, j in combinations(range(size), 2)
-            ]
-        ).T
-        wald = self.wald(self.means[first] - self.means[second])
-        statistic, p = wald.test()
-        count = size * (size - 1) // 2
-        p, note = adjusted(
-            statistic,
-            p.reshape(-1, count),
-            ~np.isnan(wald.estimate),
-            adjust if count > 1 else "none",
-            wald.df,
-        )
-        link = self.means.scale.link
-        ratios = link.ratio if self.transform_back else None
-        bracketed = [f"({name})" if re.search(r"[-+*/]", name) else name for name in names]
-        contrasts = [
-            f"{bracketed[i]} {'/' if ratios else '-'} {bracketed[j]}" for i, j in zip(first, second)
-        ]
-        columns: dict[str, Any] = {"contrast": contrasts} | {
-            name: cells[name].array[first] for name in self.by
-        }
-        if ratios:
-            ratio = np.exp(ratios.per_unit * wald.estimate)
-            columns |= {
-                ratios.column: ratio,
-                "SE": ratio * ratios.per_unit * wald.error,
-                "df": wald.df + 0 * wald.error,
-                "null": 1.0,
-            }
-        else:
-            columns |= {"estimate": wald.estimate, "SE": wald.error, "df": wald.df + 0 * wald.error}
-        columns |= {f"{wald.letter}.ratio": statistic, "p.value": p.ravel()}
-        units = link.ratio.scale if link.ratio else link.name
-        footer = self.notes(
-            f"Tests are performed on the {units} scale " if ratios else "", note, units
-        )
-        table = GroupedTable.of(columns, footer=footer, rounding=means_grid)
-        table.grouped_by = self.by
-        return table
+    covariance, link = fit.covariance(vcov), estimand.scale.link
+    heading = "prob" if fit.family.has_classes and link.is_identity else "emmean"
+    headings = heading, fit.style.mean_column(fit, link)
+    if trend:
+        estimand, headings = estimand.on(Scale()), (f"{var}.trend",) * 2
+    elif view.transforms_back and (part := untransformable(fit)):
+        warn(f"rglm cannot undo {part}, so these are means of that, not of what is inside it.")
+    transform = transform_of(fit)
+    return Means(
+        cells,
+        by,
+        estimand,
+        covariance,
+        fit.style.means_df(fit),
+        headings,
+        view,
+        [x for x, values in grid.values.items() if x not in grid.specs and len(values) > 1],
+        list(filter(None, [nested, carried_note(fit, covariance)])),
+        transform.of if transform else fit.response,
+        [name for name, x in grid.predictors.items() if x.is_factor and x.type.kind == "numeric"],
+    )
 
 
-def _labels(name: str, values: pd.Series) -> list[str]:
-    """Numbers are named after their variable, as in cyl4."""
-    texts = [x if isinstance(x, str) else f"{x:.7g}" for x in values]
-    return [name + x for x in texts] if all(map(NUMBER.fullmatch, texts)) else texts
+def _trend(fit: Fitted, var: str) -> Node:
+    names = term_names(fit)
+    node = parse(quote(var) if var in names else str(var))
+    if len(used := node.names()) != 1:
+        raise GLMError(f"var must be one predictor, or an expression in one, not {var!r}.")
+    known(used[0], names)
+    return node
 
 
-class MarginalMeans(GroupedTable):
-    """The table that `emmeans` returns."""
+def _grid(
+    fit: Fitted, specs: Specs, options: GridOptions, trend: Node | None
+) -> tuple[ReferenceGrid, str]:
+    """The grid, and a note of any nested factors."""
+    recipe, names, offset = fit.recipe, _names(fit), options.offset
+    if not isinstance(options.at, Mapping | None):
+        raise GLMError('at must be a dict of values, such as {"age": [30, 60]}.')
+    at = {known(name, names): values for name, values in (options.at or {}).items()}
+    if offset is not None:
+        if not (recipe.request.offsets and pd.api.types.is_number(offset) and np.isfinite(offset)):
+            raise GLMError("offset must be a number, which stands in for the model's own offset.")
+        if idle := [
+            x for x in [*at, *specs.names, *specs.by] if x in names and x not in term_names(fit)
+        ]:
+            raise GLMError(f"{idle[0]} is only in the offset, which offset={offset} replaces.")
+        names = term_names(fit)
+    # As in R, a number inside factor(), cut() and the like is averaged over its distinct values.
+    made = [i for i in recipe.expansion.used if recipe.variables[i].levels]
+    inside = [recipe.formula.variables[i] for i in made if _is_factor(fit, i)]
+    predictors = describe(fit, names, in_full=set(names_in(fit, inside)) - set(at))
+    values = {name: x.values or [x.mean] for name, x in predictors.items()}
+    values |= {name: list(dict.fromkeys(predictors[name].read(x))) for name, x in at.items()}
 
-    _metadata: ClassVar[list[str]] = [*GroupedTable._metadata, "means"]
-    means: _Means
+    weighting = Weighting(fit, predictors, values, options.nesting)
+    parents, own = weighting.parents, [name for name in specs.names if name in names]
+    by = [name for name in specs.by if name in names]
+    outer = [x for name in own + by for x in parents.get(name, ()) if x not in own + by]
+    own = list(dict.fromkeys(own + outer + by))
+    tables = weighting.tables(own, options.weights)
+    grid = ReferenceGrid(fit, predictors, values, own, weighting.shown(own), tables, offset, trend)
+    nests = ", ".join(f"{x} %in% {'*'.join(outer)}" for x, outer in parents.items())
+    return grid, nests and f"Nested factors are averaged within their own groups: {nests} "
 
-    def pairs(self, adjust: str = "tukey") -> Table:
-        """Compare all pairs, adjusting by "tukey", "bonferroni", "holm" or "none". R: `pairs`."""
-        return self.means.pairs(choice("adjust", adjust, ADJUSTMENTS))
+
+def _is_factor(fit: Fitted, variable: int) -> bool:
+    """Whether a variable that has levels is more than a bare condition, such as I(x > 2)."""
+    if fit.recipe.variables[variable].levels != ("FALSE", "TRUE"):
+        return True
+    nodes = fit.recipe.formula.variables[variable].walk()
+    return any(getattr(node, "function", "") in FACTOR_FUNCTIONS for node in nodes)
+
+
+def _estimand(grid: ReferenceGrid, mode: str | None) -> tuple[Estimand, tuple[str, ...]]:
+    """The means on their scale, and the labels of those that each cell has, if it has several."""
+    fit, outputs = grid.fit, grid.fit.design.outputs
+    targets = {name: x for name, x in fit.family.targets.items() if not x.picks_label}
+    modes = [*targets, *["prob", "latent"] * bool(fit.family.classes)]
+    mode = choice("mode", mode or ("link" if fit.has_leverages else "response"), modes)
+    if mode == "latent":  # each class's log odds against the geometric mean of all
+        centred = (np.eye(outputs + 1) - 1 / (outputs + 1))[:, 1:]
+        return grid.of_predictors(centred).on(Scale()), tuple(fit.family.classes)
+    target, mean = targets.get(mode, targets["response"]), targets["response"]
+    if mode != "link" or not isinstance(target, Predictors):
+        scale = scale_of_means(fit, Scale()) if target is mean else Scale()
+        return grid.of_target(target).on(scale), target.labels
+    means = grid.of_predictors(np.eye(outputs)[list(target.which)])
+    gives_mean = isinstance(mean, Predictors) and mean.which == target.which
+    return means.on(scale_of_means(fit, mean.scale) if gives_mean else Scale()), target.labels

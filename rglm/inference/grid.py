@@ -1,133 +1,225 @@
-"""The reference grid over which marginal means are taken."""
+"""The reference grid over which marginal means and trends are taken."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
-from itertools import product
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rglm.arrays import Array
+from rglm.arrays import Array, add
 from rglm.design.block import Block
 from rglm.design.design import Design
-from rglm.design.rows import Rows
-from rglm.errors import GLMError
+from rglm.design.rows import Rows, Tangent
+from rglm.errors import DataError, GLMError
+from rglm.families.targets import Target
 from rglm.formula.data import Data
-from rglm.formula.labels import label
+from rglm.formula.derivatives import derivative
+from rglm.formula.expansion import Expansion, Term
 from rglm.formula.scope import Memory, Scope
 from rglm.formula.syntax import Node
-from rglm.formula.values import numeric
-from rglm.inference.predictors import (
-    Predictor,
-    names_in,
-)
+from rglm.formula.values import numeric, take
+from rglm.inference.cells import Cells
+from rglm.inference.predictors import Predictor, names_in
+from rglm.models.averages import along_tangent, refuse_too_many
 from rglm.models.estimand import Estimand
 from rglm.models.fitted import Fitted
 
-MAX_GRID = 100_000
 
-
+@dataclass(frozen=True, eq=False)
 class ReferenceGrid:
-    """Every combination of the predictors' values. It is built for one term at a time."""
+    """Combinations of the predictors' values, with weights.
 
-    def __init__(
-        self, fit: Fitted, predictors: dict[str, Predictor], at: Mapping[str, Any]
-    ) -> None:
-        self.fit, self.predictors = fit, predictors
-        self.values = {name: p.values or [p.mean] for name, p in predictors.items()}
-        self.values |= {name: predictors[name].read(values) for name, values in at.items()}
+    Attributes:
+        values: Those of each predictor.
+        specs: The predictors whose cells get a mean each.
+        shown: Those cells.
+        tables: What each mean averages over: see `Weighting.tables`.
+        offset: What stands in for the model's offset, if anything.
+        trend: For slopes, the expression in one predictor that they are per unit of.
+    """
 
-    def means(self, names: list[str]) -> tuple[pd.DataFrame, Estimand]:
-        """These predictors' cells, the first varying fastest, and the mean in each.
+    fit: Fitted
+    predictors: Mapping[str, Predictor]
+    values: Mapping[str, list[Any]]
+    specs: list[str]
+    shown: Cells
+    tables: list[Cells]
+    offset: float | None = None
+    trend: Node | None = None
 
-        With one linear predictor it is the mean of that. Otherwise it is the mean response, and
-        where that has a value per class, so has each cell.
+    def labels(self) -> pd.DataFrame:
+        """The cells that are shown, as the user knows them."""
+        columns = {
+            name: self.predictors[name].shown(self.values[name])[codes]
+            for name, codes in self.shown.codes.items()
+        }
+        return pd.DataFrame(columns, range(len(self.shown)))
+
+    def of_predictors(self, which: Array) -> Estimand:
+        """In each cell, the mean of each of L combinations of the K linear predictors: (L, K).
+
+        Those add up term by term, so each term needs a grid of only its own predictors.
         """
-        cells, fit = self._cells(names), self.fit
-        frame = pd.DataFrame(cells, columns=names)
-        for name in names:
-            if self.predictors[name].is_factor:
-                labels = [label(x) for x in self.values[name]]
-                frame[name] = pd.Categorical([label(x) for x in frame[name]], labels)
-        if not fit.has_leverages:  # the mean response does not add up term by term
-            others = [name for name in self.values if name not in names]
-            rest, target = self._cells(others), fit.family.targets["response"]
-            tables = (self._data(names + others, [cell + more for more in rest]) for cell in cells)
-            means = [fit.average(target, fit.recipe.new_rows(table)) for table in tables]
-            return frame, Estimand.joined(means)
-        columns = [self._term_means(i, names) for i in range(len(fit.recipe.expansion.terms))]
-        estimand = fit.combination(np.hstack([np.empty((len(cells), 0)), *columns]))
-        return frame, replace(estimand, value=estimand.value + self._offset(names))
+        fit, expansion = self.fit, self.fit.recipe.expansion
+        refuse_too_many(len(self.shown) * len(which), len(fit.parameters.names))
+        terms = [self._term_means(term) for term in expansion.terms]
+        columns = np.hstack([np.empty((len(self.shown), 0)), *terms])
+        if fit.design.copies > 1:
+            weights = which[:, :, None] * columns[:, None, None]
+        else:
+            weights = which[:, expansion.owners] * columns[:, None]
+        weights = weights.reshape(len(self.shown) * len(which), -1)
+        # Estimability is judged for a change of a typical size.
+        size = self._moving.spread if self.trend else 1.0
+        means = fit.combination(size * weights) / size
+        offset = self._offset(self._mean_in_cells, len(self.shown), bool(self.trend))
+        if offset is not None:
+            means = replace(means, value=means.value + (which @ np.atleast_2d(offset)).T.ravel())
+        return self._where_counted(means)
 
-    def _term_means(self, number: int, names: list[str]) -> Array:
-        """A term's columns in each cell of `names`, averaged over its other predictors."""
-        recipe = self.fit.recipe
-        alone = recipe.expansion.select([number])
-        own = names_in(self.fit, [recipe.formula.variables[i] for i in alone.used])
-        shared, averaged = self._split(own, names)
-        cells, run = self._cells(averaged + shared), len(self._cells(averaged))
-        design = Design(recipe.new_rows(self._data(averaged + shared, cells), alone), alone)
-        self._require_defined(design.count, own)
+    def of_target(self, target: Target) -> Estimand:
+        """In each cell, the mean over the whole grid of each of a target's values."""
+        size = len(target.labels) or 1
+        refuse_too_many(len(self.shown) * size, len(self.fit.parameters.names))
+        cells, groups = self._cells(list(self.values))
+        rows = self._rows(cells, groups, self.fit.recipe.expansion)
+        offset = self._offset(partial(self._evaluate, cells, False), len(cells), False)
+        rows = replace(rows, offset=offset)
+        if rows.tangent:
+            offset = self._offset(partial(self._evaluate, cells, True), len(cells), True)
+            rows = replace(rows, tangent=rows.tangent._replace(offset=offset))
+        means = self.fit.average(target, rows, groups=groups[-1] + 1)
+        positions = cells.margin(self.specs).positions(self.shown)
+        return self._where_counted(means[np.add.outer(size * positions, np.arange(size)).ravel()])
 
-        def sums(block: Block) -> Array:
-            """X′1 for each run of rows, which needs no row of X itself."""
-            runs, first = np.unique(np.arange(block.start, block.stop) // run, return_index=True)
-            result = np.zeros((len(cells) // run, design.width))
-            result[runs] = block.grouped(np.ones(block.size), first)
-            return result
+    def _cells(self, names: list[str]) -> tuple[Cells, Array]:
+        """The grid of some predictors in the order of the cells of `specs`, and those cells."""
+        wanted = list(dict.fromkeys(names + self.specs))
+        cells = Cells.crossed(x.margin(wanted) for x in self.tables if x.codes.keys() & names)
+        groups = cells.numbers(self.specs)
+        order = np.argsort(groups, kind="stable")
+        return cells.take(order), groups[order]
 
-        return self._in_cells(design.total(sums) / run, shared, names)
-
-    def _cells(self, names: list[str]) -> list[tuple[Any, ...]]:
-        if math.prod(len(self.values[name]) for name in names) > MAX_GRID:
-            raise GLMError(
-                f"The grid of {', '.join(names)} has over {MAX_GRID:,} rows. Narrow it with at=."
-            )
-        return [cell[::-1] for cell in product(*(self.values[name] for name in names[::-1]))]
-
-    def _data(self, names: list[str], cells: list[tuple[Any, ...]]) -> Data:
-        columns = {name: self.predictors[name].column(x) for name, x in zip(names, zip(*cells))}
+    def _data(self, cells: Cells) -> Data:
+        columns = {
+            name: take(self.predictors[name].column(self.values[name]), codes)
+            for name, codes in cells.codes.items()
+        }
         return Data(pd.DataFrame(index=range(len(cells)))).with_columns(columns)
 
-    def _split(self, own: list[str], names: list[str]) -> tuple[list[str], list[str]]:
-        """Of some predictors, those among `names`, and the others."""
-        return [x for x in own if x in names], [x for x in own if x not in names]
-
-    def _require_defined(self, rows: int, own: list[str]) -> None:
-        if rows != math.prod(len(self.values[name]) for name in own):
+    def _rows(self, cells: Cells, groups: Array, terms: Expansion) -> Rows:
+        """With no offset."""
+        recipe, data = self.fit.recipe.with_policy("nan"), self._data(cells)
+        try:
+            rows = recipe.new_rows(data, terms)
+            if rows.count < len(cells):
+                raise DataError("Some have no level.")
+            if self.trend:
+                name, spread = self._moving.name, self._moving.spread
+                tangent = recipe.with_tangent(rows, name, spread, offset=False).tangent
+                assert tangent
+                slopes = {i: x / self._pace(data) for i, x in tangent.values.items()}
+                rows = replace(rows, tangent=Tangent(slopes, None, spread))
+        except DataError as error:
             raise GLMError(
-                f"A term is undefined at some values of {', '.join(own)}. Give others in at=."
+                f"A term is undefined at some values of {', '.join(cells.codes)}. "
+                "Give others in at=."
+            ) from error
+        return replace(rows, weights=cells.weights, groups=(groups, pd.Index([])))
+
+    def _term_means(self, term: Term) -> Array:
+        """A term's columns in each cell that is shown, averaged over its other predictors."""
+        recipe = self.fit.recipe
+        names = names_in(self.fit, [recipe.formula.variables[x.variable] for x in term.parts])
+        if self.trend and self._moving.name not in names:
+            return np.zeros((len(self.shown), term.width))
+        if not term.parts:
+            return np.ones((len(self.shown), 1))
+        alone = Expansion(recipe.variables, (replace(term, owner=0),))
+        cells, groups = self._cells(names)
+        rows, means = self._rows(cells, groups, alone), np.zeros((groups[-1] + 1, term.width))
+
+        def sums(block: Block) -> Array:
+            """X′w within each cell, which needs no row of X itself."""
+            own, first = np.unique(groups[block.start : block.stop], return_index=True)
+            result = np.zeros_like(means)
+            result[own] = block.grouped(cells.weights[block.start : block.stop], first)
+            return result
+
+        designs = (
+            [x for _, x in along_tangent(alone, rows)] if self.trend else [Design(rows, alone)]
+        )
+        means = sum((design.total(sums) for design in designs), means)
+        return means[cells.margin(self.specs).positions(self.shown)]
+
+    def _where_counted(self, means: Estimand) -> Estimand:
+        """Under the data's own weights, a cell that has no rows has no mean."""
+        tied = [x for x in self.tables if len(x.codes) > 1 and x.codes.keys() & self.specs]
+        for table in tied:
+            empty = table.margin(self.specs).positions(self.shown) < 0
+            assert means.unsettled is not None
+            means.unsettled[np.repeat(empty, len(means.value) // len(empty)), 0] = np.nan
+        return means
+
+    # Offsets and trends
+
+    def _offset(self, value: Callable[[Node], Array], size: int, slope: bool) -> Array | None:
+        """As in emmeans: one in the formula at the grid's values, and an argument at its mean."""
+        recipe = self.fit.recipe
+        if not recipe.request.offsets:
+            return None
+
+        def of_node(node: Node) -> Array:
+            if self.offset is None and node in recipe.formula.offsets:
+                return value(node)
+            if slope or self.offset is not None:
+                return np.zeros(size)
+            source = self.fit.design.source
+            return np.full(
+                size, source.reduce(partial(_sum, node, recipe.memory), add) / source.count
             )
 
-    def _in_cells(self, values: Array, shared: list[str], names: list[str]) -> Array:
-        """From a row for each cell of `shared` to one for each cell of `names`."""
-        sizes = {name: len(self.values[name]) for name in names}
-        cells = np.arange(math.prod(sizes.values()))
-        if not shared:
-            return values[0 * cells]
-        position = dict(zip(names, np.unravel_index(cells, list(sizes.values()), "F")))
-        shape = [sizes[name] for name in shared]
-        return values[np.ravel_multi_index([position[name] for name in shared], shape, order="F")]
-
-    def _offset(self, names: list[str]) -> Any:
-        """As in emmeans: an offset in the formula at the grid's values, an argument at its mean."""
-        recipe, total = self.fit.recipe, np.zeros(1)
-        for node in recipe.request.offsets:
-            if node in recipe.formula.offsets:
-                shared, averaged = self._split(names_in(self.fit, [node]), names)
-                data = self._data(averaged + shared, self._cells(averaged + shared))
-                values = np.atleast_1d(numeric(Scope(data, recipe.memory).evaluate(node)))
-                means = values.reshape(len(self._cells(shared)), -1).mean(axis=1)
-                total = total + self._in_cells(means, shared, names)
-            else:
-                source = self.fit.design.source
-                total = (
-                    total + source.reduce(partial(_sum, node, recipe.memory), np.add) / source.count
-                )
+        total = recipe.total_offset(of_node).copy()
+        np.atleast_2d(total)[0] += 0 if slope else self.offset or 0
         return total
+
+    def _mean_in_cells(self, node: Node) -> Array:
+        names = names_in(self.fit, [node])
+        if self.trend and self._moving.name not in names:
+            return np.zeros(len(self.shown))
+        cells, groups = self._cells(names)
+        means = np.bincount(groups, cells.weights * self._evaluate(cells, bool(self.trend), node))
+        return means[cells.margin(self.specs).positions(self.shown)]
+
+    def _evaluate(self, cells: Cells, slope: bool, node: Node) -> Array:
+        """An offset in each of some cells, or its slope."""
+        data, memory = self._data(cells), self.fit.recipe.memory
+        if not slope:
+            values = np.zeros(len(cells)) + numeric(Scope(data, memory).evaluate(node))
+        elif self._moving.name in names_in(self.fit, [node]):
+            name, spread = self._moving.name, self._moving.spread
+            values = derivative(node, name, data, memory, None, spread) / self._pace(data)
+        else:
+            values = np.zeros(len(cells))
+        if not np.isfinite(values).all():
+            raise GLMError(f"{node.text} is undefined at some values. Give others in at=.")
+        return values
+
+    @cached_property
+    def _moving(self) -> Predictor:
+        assert self.trend
+        return self.predictors[names_in(self.fit, [self.trend])[0]]
+
+    def _pace(self, data: Data) -> Array:
+        """The slope of the trend's expression in its predictor."""
+        assert self.trend
+        name, spread = self._moving.name, self._moving.spread
+        pace = derivative(self.trend, name, data, self.fit.recipe.memory, None, spread)
+        if pace.ndim > 1 or not pace.all():
+            raise GLMError(f"var must be one number that rises or falls with {name} at its values.")
+        return pace
 
 
 def _sum(node: Node, memory: Memory, rows: Rows) -> float:

@@ -12,12 +12,13 @@ from rglm.models.estimand import critical_value, interval_labels
 from rglm.models.fitted import Fitted
 from rglm.models.profile import Profile
 from rglm.models.vcov_argument import VcovArgument
-from rglm.printing.table import Frame
+from rglm.printing.table import Frame, also_of_tables
 from rglm.progress import progress
 
 IntervalMethod = Literal["profile", "wald"]
 
 
+@also_of_tables
 def confint(
     fit: Fitted,
     parm: str | int | Iterable[str | int] | None = None,

@@ -42,20 +42,18 @@ class Wald(NamedTuple):
         """The statistic and its two-sided p-value."""
         with np.errstate(all="ignore"):
             statistic = (self.estimate - null) / self.error
-        tail = -np.abs(statistic)
-        one_side = special.ndtr(tail) if self.df == math.inf else special.stdtr(self.df, tail)
-        return statistic, 2 * one_side
+        return statistic, two_sided(statistic, self.df)
 
-    def interval(self, level: float) -> tuple[Array, Array]:
-        """The ends on this scale."""
-        reach = critical_value(level, self.df) * self.error
+    def interval(self, level: float, critical: Array | None = None) -> tuple[Array, Array]:
+        """The ends on this scale. `critical` is for intervals that hold together."""
+        reach = (critical_value(level, self.df) if critical is None else critical) * self.error
         return self.estimate - reach, self.estimate + reach
 
     @np.errstate(all="ignore")
-    def mapped_back(self, level: float) -> Array:
+    def mapped_back(self, level: float, critical: Array | None = None) -> Array:
         """Along a first axis: the quantity itself, its error, and the ends of its interval."""
         link, (low, high) = self.scale
-        ends = np.array(self.interval(level))
+        ends = np.array(self.interval(level, critical))
         if link.is_identity and (low, high) == IDENTITY.limits:
             return np.array([self.estimate, self.error, *ends])
         value, slope = link.mean_and_slope(self.estimate)
@@ -225,6 +223,12 @@ class Estimand:
         value = np.concatenate([part.value for part in parts])
         columns = np.vstack([part.columns for part in parts])
         return parts[0].with_columns(value, columns, np.concatenate([part.units for part in parts]))
+
+
+def two_sided(statistic: Array, df: float) -> Array:
+    """The p-value of a z or t statistic."""
+    tail = -np.abs(statistic)
+    return 2 * (special.ndtr(tail) if df == math.inf else special.stdtr(df, tail))
 
 
 def critical_value(level: float, df: float = math.inf) -> float:

@@ -12,6 +12,7 @@ from scipy import special
 
 from rglm.arrays import Array
 from rglm.families.links import LINKS, MEAN_RATIO, ODDS_RATIO, Link, Ratio
+from rglm.families.targets import Scale
 from rglm.formula.data import Data
 from rglm.formula.functions import ELEMENTWISE
 from rglm.formula.scope import Memory, Scope
@@ -133,6 +134,19 @@ class Transform(Link):
             value = value.clip(*step.limits)
             value, slope = step.apply(value), slope * step.slope(value)
         return value, slope
+
+
+def scale_of_means(fit: Fitted, scale: Scale) -> Scale:
+    """That of a mean, after which any transform of the response is undone too."""
+    transform = transform_of(fit)
+    return scale._replace(link=transform.after(scale.link)) if transform else scale
+
+
+def scale_of_ratios(ratio: Ratio) -> Scale:
+    """That of the differences which are logarithms of such ratios."""
+    link = Transform(ratio.scale, "", [_exponential(math.exp(ratio.per_unit))])
+    link.ratio = ratio
+    return Scale(link)
 
 
 def transform_of(fit: Fitted) -> Transform | None:

@@ -1,7 +1,7 @@
 """How R rounds each kind of table: coefficients, analyses of deviance, and plain frames."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -53,26 +53,26 @@ def frame_grid(table: pd.DataFrame, digits: int = 7, missing: str = "NA") -> Gri
     columns = [
         format_numbers(column, digits, missing)
         if pd.api.types.is_numeric_dtype(column)
-        else [str(cell) for cell in column]
+        else [str(cell).removesuffix(" 00:00:00") for cell in column]
         for _, column in table.items()
     ]
     return Grid([str(label) for label in table.index], list(map(str, table.columns)), columns)
 
 
-def means_grid(table: pd.DataFrame) -> Grid:
-    """Marginal means and their contrasts, rounded to suit their errors, as emmeans does."""
+def means_grid(table: pd.DataFrame, numbers: Collection[str] = ()) -> Grid:
+    """Means or contrasts rounded to suit their errors, as in emmeans. `numbers` align right."""
     estimate, error = table.iloc[:, table.columns.get_loc("SE") - 1], table["SE"]
     with np.errstate(all="ignore"):
         needed = np.log10((estimate.abs() + 2 * error) / (4 * error))
     digits = int(np.clip(np.nan_to_num(np.round(1.51 + needed.max())), 3, 7))
     headers, columns = [], []
     for name, values in table.items():
-        if not pd.api.types.is_numeric_dtype(values):
+        if name in numbers:
+            cells = _texts(values)
+        elif not pd.api.types.is_numeric_dtype(values):
             name, *cells = _left([name, *_texts(values)])
         elif name == "p.value":
-            cells = [
-                "NA" if math.isnan(p) else f"{p:.4f}".replace("0.0000", "<0.0001") for p in values
-            ]
+            cells = ["<0.0001" if p < 1e-4 else f"{p:.4f}".replace("nan", "NA") for p in values]
         elif name.endswith(".ratio") and name != "odds.ratio":
             cells = ["NA" if math.isnan(x) else f"{x:.3f}" for x in values]
         elif name == "SE":

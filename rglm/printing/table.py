@@ -1,14 +1,18 @@
 """A DataFrame that prints as R does."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from functools import wraps
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import pandas as pd
 
+from rglm.errors import GLMError
 from rglm.printing.console import Grid
 from rglm.printing.document import Part, Printable
 from rglm.printing.grids import LEGEND, anova_grid, frame_grid, has_stars
 from rglm.printing.readers import Wording
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Frame(pd.DataFrame):
@@ -99,3 +103,18 @@ def with_users_columns(
         **ours,
         **{name + "_" * (name in ours or name in later): x for name, x in theirs.items()},
     }
+
+
+def also_of_tables(verb: F, otherwise: Callable[..., Any] | None = None) -> F:
+    """A verb of fits that hands a table to the table's own method of that name, or `otherwise`."""
+
+    @wraps(verb)
+    def dispatched(fit: Any, *args: Any, **options: Any) -> Any:
+        if not isinstance(fit, pd.DataFrame):
+            return verb(fit, *args, **options)
+        own = vars(type(fit)) if isinstance(fit, Table) else {}  # not pandas's `plot`
+        if method := own.get(verb.__name__, otherwise):
+            return method(fit, *args, **options)
+        raise GLMError(f"{verb.__name__} takes a fit, or a table of means as it came.")
+
+    return cast(F, dispatched)

@@ -15,12 +15,13 @@ from rglm.models.fitted import Fitted
 from rglm.models.vcov_argument import VcovArgument
 from rglm.printing.console import WIDTH
 from rglm.printing.document import Part, Printable
-from rglm.printing.table import Frame
+from rglm.printing.table import Frame, also_of_tables
 
 SHARED = {"deviance", "null_deviance", "df_residual", "df_null", "aic", "iter", "family", "formula"}
 SHARED |= {"r_squared", "adj_r_squared", "sigma", "fstatistic", "theta", "se_theta"}
 
 
+@also_of_tables
 def summary(fit: Fitted, dispersion: float | None = None, vcov: VcovArgument = None) -> "Summary":
     """The table of coefficients and the measures of fit. R: `summary`, `lmtest::coeftest`.
 

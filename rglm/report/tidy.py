@@ -1,5 +1,6 @@
 """Results as plain DataFrames: a row per coefficient, per model, or per row of data."""
 
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -10,6 +11,7 @@ from rglm.arrays import Array
 from rglm.basics.accessors import BIC, nobs
 from rglm.basics.predict import predict
 from rglm.diagnostics.influence import Influence, on_influence
+from rglm.errors import warn
 from rglm.families.targets import MeanTarget
 from rglm.formula.data import PANDAS_3
 from rglm.formula.partitions import as_data
@@ -17,11 +19,17 @@ from rglm.formula.unseen import Policy
 from rglm.inference.intervals import IntervalMethod, confint
 from rglm.models.fitted import Fitted
 from rglm.models.vcov_argument import VcovArgument
-from rglm.printing.table import Frame
+from rglm.printing.table import Frame, also_of_tables
 
 COLUMNS = pd.Index(["term", "estimate", "std_error", "statistic", "p_value"])
 
 
+def _tidy_table(table: pd.DataFrame) -> pd.DataFrame:
+    """Such as that of `anova`, with its labels as a column."""
+    return Frame(table).reset_index(names="term", drop=isinstance(table.index, pd.RangeIndex))
+
+
+@partial(also_of_tables, otherwise=_tidy_table)
 def tidy(
     fit: Fitted,
     conf_int: bool = False,
@@ -41,8 +49,8 @@ def tidy(
         0  (Intercept)    12.040      4.510      2.670    0.008
         1           wt    -4.024      1.436     -2.801    0.005
     """
-    if isinstance(fit, pd.DataFrame):  # a table, as from anova
-        return Frame(fit).reset_index(names="term", drop=isinstance(fit.index, pd.RangeIndex))
+    if not conf_int and (conf_method is not None or conf_level != 0.95):
+        warn("conf_level and conf_method have no effect without conf_int=True.")
     wald, terms = fit.coefficient_estimand().wald(fit.covariance(vcov)), fit.recipe.expansion.names
     scale = _exp if exponentiate else np.asarray
     numbers = np.array([scale(wald.estimate), wald.error, *wald.test()])

@@ -3,7 +3,6 @@
 import io
 
 import numpy as np
-import pandas as pd
 import pytest
 from fits import FITS, QUASI, fitted
 from helpers import simulated
@@ -11,7 +10,7 @@ from matplotlib import pyplot
 from matplotlib.collections import PathCollection
 from matplotlib.text import Text
 from scipy import stats
-from textbook import LEVELS, ROWS, USED, N, assert_close, design, model
+from textbook import LEVELS, ROWS, USED, N, assert_close, model
 
 import rglm
 from rglm import GLMError, glm, lm
@@ -70,17 +69,14 @@ def check_diagnostics(axes, fit, m):
 
 
 def check_effects(axes, fit, m):
-    """As in emmeans, an offset argument stays at its mean, and a is averaged over."""
-    centre = dict(ROWS[USED][["x", "z"]].mean())
+    """Each point is the mean prediction with every row given that value."""
     assert [ax.get_xlabel() for ax in axes] == ["x", "a", "z"]
+    assert len({ax.get_ylim() for ax in axes}) == 1
+    weights = m.w[USED] if m.kind in BINARY or m.k > 1 else None
     for ax, name in zip(axes, "xaz"):
-        if name == "a":
-            want = m.link.mean(m.predictor(pd.DataFrame(centre | {"a": LEVELS}))(m.beta))
-        else:
-            grid = pd.DataFrame(centre | {name: ax.lines[0].get_xdata()})
-            designs = [design(m.terms, grid.assign(a=level)) for level in LEVELS]
-            etas = np.array([m.linear(m.beta, x, centre["z"] / 5) for x in designs])
-            want = m.link.mean(etas.mean(axis=0)) if m.k == 1 else m.link.mean(etas).mean(axis=0)
+        values = LEVELS if name == "a" else ax.lines[0].get_xdata()
+        means = [m.link.mean(m.predictor(ROWS[USED].assign(**{name: x}))(m.beta)) for x in values]
+        want = np.average(means, axis=1, weights=weights)
         assert_close(np.column_stack([line.get_ydata() for line in ax.lines]), np.c_[want])
 
 

@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from rglm.errors import choice, require
+from rglm.errors import choice
 from rglm.models.fitted import Fitted
-from rglm.report.plots import distribution, estimates, panels
+from rglm.printing.table import also_of_tables
+from rglm.report.plots import distribution, effects, estimates, panels
+from rglm.report.plots.canvas import as_text
 
 PLOTS: dict[str, Any] = {
     "diagnostics": panels.diagnostics,
-    "effects": estimates.effects,
+    "effects": effects.effects,
     "forest": estimates.forest,
     "ratios": estimates.forest_of_ratios,
     "rootogram": distribution.rootogram,
@@ -17,6 +19,7 @@ PLOTS: dict[str, Any] = {
 }
 
 
+@also_of_tables
 def plot(fit: Fitted, which: Any = None, **options: Any) -> Any:
     """Draw a fit, and return the matplotlib Figure without showing it. R: `plot.lm`.
 
@@ -33,13 +36,10 @@ def plot(fit: Fitted, which: Any = None, **options: Any) -> Any:
         >>> len(plot(lm("mpg ~ wt", mtcars)).axes)
         4
     """
-    require("matplotlib", "plot")
-    from matplotlib.text import Text
-
     if which is None or isinstance(which, str):
         figure = PLOTS[choice("which", which or fit.style.default_plot, PLOTS)](fit, **options)
     else:
-        figure = panels.diagnostics(fit, [which] if isinstance(which, int) else list(which))
-    for text in figure.findobj(Text):  # names and levels are text, whatever dollars they hold
-        text.set_parse_math(False)
-    return figure
+        figure = panels.diagnostics(
+            fit, [which] if isinstance(which, int) else list(which), **options
+        )
+    return as_text(figure)

@@ -6,22 +6,71 @@ from typing import Any
 import numpy as np
 
 from rglm.arrays import Array
+from rglm.errors import require
 
 INK, ACCENT, FAINT = "#1f4e79", "#c0392b", "0.55"
+MAX_KEYS = 12
 MAX_POINTS = 5000  # beyond this, points are shown by their density
 
 
-def canvas(panels: int, width: float = 4.6, height: float = 3.7) -> tuple[Any, list[Any]]:
+def canvas(
+    panels: int, width: float = 4.6, height: float = 3.7, share_y: bool = False
+) -> tuple[Any, list[Any]]:
     """A figure with its panels in rows."""
+    require("matplotlib", "plot")
     from matplotlib import pyplot
 
-    columns = min(panels, 2 if panels <= 4 else 3)
+    from rglm.report.plots.figure import Figure
+
+    columns = min(panels, 2 if panels in (2, 4) else 3)
     rows = math.ceil(panels / columns)
-    figure = pyplot.figure(figsize=(width * columns, height * rows), layout="constrained")
-    axes = [figure.add_subplot(rows, columns, i + 1) for i in range(panels)]
-    for ax in axes:
-        ax.spines[["top", "right"]].set_visible(False)
+    size = (width * columns, height * rows)
+    figure = pyplot.figure(figsize=size, layout="constrained", FigureClass=Figure)
+    axes: list[Any] = []
+    for i in range(panels):
+        axes.append(
+            figure.add_subplot(rows, columns, i + 1, sharey=axes[0] if share_y and i else None)
+        )
+        axes[-1].spines[["top", "right"]].set_visible(False)
     return figure, axes
+
+
+def as_text(figure: Any) -> Any:
+    """The figure, with its names shown as they are, whatever dollars they hold.
+
+    Any other text can still hold mathematics: that of numeric ticks, and what the user adds.
+    """
+    for ax in figure.axes:
+        key = ax.get_legend()
+        texts = [ax.title, ax.xaxis.label, ax.yaxis.label, *ax.texts]
+        for text in texts + ([key.get_title(), *key.get_texts()] if key else []):
+            if "$" in text.get_text():
+                text.set_parse_math(False)
+    return figure
+
+
+def legend(ax: Any, handles: list[Any], labels: list[str], title: str) -> None:
+    """A key to some lines, unless they are too many to tell apart."""
+    if len(handles) <= MAX_KEYS:
+        key = ax.legend(handles, ["?"] * len(handles), title=title, frameon=False, fontsize=8)
+        for text, label in zip(key.get_texts(), labels):  # matplotlib hides labels such as _a
+            text.set_text(label)
+
+
+def name_levels(ax: Any, labels: list[str]) -> None:
+    """Put these at 0, 1, 2, ... along the horizontal axis."""
+    every, crowded = 1 + len(labels) // 30, sum(map(len, labels)) > 36
+    places = range(0, len(labels), every)
+    ax.set_xticks(places, labels[::every], rotation=90 * crowded, parse_math=False)
+    ax.set_xlim(-0.5, len(labels) - 0.5)
+
+
+def date_axis(ax: Any) -> None:
+    """Dates along the horizontal axis, short enough not to overlap."""
+    from matplotlib import dates
+
+    locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+    ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
 
 
 def cloud(ax: Any, x: Array, y: Array) -> None:
