@@ -18,6 +18,7 @@ from rglm.diagnostics.influence import (
     rstandard,
     rstudent,
 )
+from rglm.diagnostics.variance import bptest
 from rglm.errors import ConvergenceWarning, GLMError, GLMWarning, SeparationWarning
 from rglm.families import (
     Binomial,
@@ -40,6 +41,7 @@ from rglm.fit import Fit, glm, glm_nb, lm, load, multinom
 from rglm.inference.anova import anova
 from rglm.inference.hypotheses import delta_method, linear_hypothesis
 from rglm.inference.intervals import confint
+from rglm.inference.lmtest import lrtest, waldtest
 from rglm.inference.margins import avg_comparisons, avg_predictions, avg_slopes
 from rglm.inference.selection import add1, drop1, step
 from rglm.models.fitted import Fitted
@@ -87,6 +89,7 @@ __all__ = [
     "avg_comparisons",
     "avg_predictions",
     "avg_slopes",
+    "bptest",
     "check",
     "coef",
     "confint",
@@ -111,6 +114,7 @@ __all__ = [
     "lm",
     "load",
     "loglik",
+    "lrtest",
     "model_matrix",
     "multinom",
     "nobs",
@@ -132,4 +136,5 @@ __all__ = [
     "vcov_cl",
     "vcov_hc",
     "vif",
+    "waldtest",
 ]

@@ -9,12 +9,12 @@ from typing import Any, TypeAlias, TypeVar, Unpack, cast, overload
 import pandas as pd
 
 from rglm.basics import accessors, predict, residuals, update, vcov
-from rglm.diagnostics import check, collinearity, dispersion, influence
+from rglm.diagnostics import check, collinearity, dispersion, influence, variance
 from rglm.errors import GLMError
 from rglm.families import Distribution, Gaussian, Link, Multinomial, NegativeBinomial
 from rglm.families.names import FamilyArgument, as_family
 from rglm.formula.partitions import as_data
-from rglm.inference import anova, hypotheses, intervals, margins, selection
+from rglm.inference import anova, hypotheses, intervals, lmtest, margins, selection
 from rglm.models.call import ModelCall, held, names_of_tables
 from rglm.models.fitted import Fitted, Shape
 from rglm.models.options import Options, showing_options, with_defaults
@@ -59,6 +59,8 @@ class Fit(Fitted[Shape], Printable):
     update = update.update
     confint = intervals.confint
     anova = anova.anova
+    lrtest = lmtest.lrtest
+    waldtest = lmtest.waldtest
     drop1 = selection.drop1
     add1 = selection.add1
     step = selection.step
@@ -78,6 +80,7 @@ class Fit(Fitted[Shape], Printable):
     dfbetas = influence.dfbetas
     vif = collinearity.vif
     dispersion_test = dispersion.dispersion_test
+    bptest = variance.bptest
     check = check.check
     glance = tidy.glance
     augment = tidy.augment

@@ -166,6 +166,52 @@ def check_linear_hypothesis(table, m):
         assert_columns(table, df, *map(first_blank, (1, chi_square, stats.chi2.sf(chi_square, 1))))
 
 
+def wald_statistics(m, vcov):
+    """For x, a and z."""
+    columns = [np.flatnonzero(np.isin(np.arange(m.rank) % 5, own)) for own in ([1], [2, 3], [4])]
+    return np.array([m.beta[j] @ np.linalg.solve(vcov[np.ix_(j, j)], m.beta[j]) for j in columns])
+
+
+def check_wald_terms(table, m):
+    """z and its double each stand in for the other."""
+    chi_square, df = np.r_[wald_statistics(m, m.hc0)[:2], NAN, NAN], m.k * np.array([1, 2, 0, 0])
+    assert_columns(table, df, chi_square, stats.chi2.sf(chi_square, df))
+
+
+def check_waldtest(table, m):
+    df = 2 * m.k
+    tests = f_test(wald_statistics(m, m.hc0)[1], np.array(df), 1, m.df)
+    assert_columns(table, [m.df, m.df + df], *map(first_blank, (-df, *tests)))
+
+
+def check_lrtest(table, m):
+    fits, extra = (
+        (m, m.without("a").with_best_theta()),
+        m.estimates_dispersion or m.kind == "glm_nb",
+    )
+    change = 2 * (fits[0].loglik - fits[1].loglik)
+    tests = map(first_blank, (-2 * m.k, change, stats.chi2.sf(change, 2 * m.k)))
+    assert_columns(table, [x.rank + extra for x in fits], [x.loglik for x in fits], *tests)
+
+
+def check_bptest(test, m):
+    """n R² of the squared weighted residuals."""
+    squares, x = m.pearson_residuals[USED] ** 2, m.x[USED]
+    statistic = N * np.var(x @ np.linalg.lstsq(x, squares)[0]) / np.var(squares)
+    assert_close(
+        [test.statistic, test.df, test.p_value], [statistic, 4, stats.chi2.sf(statistic, 4)]
+    )
+
+
+def check_jackknife(matrix, m):
+    weights = m.working(m.eta)[1].ravel()
+    changes = []
+    for own in (ROWS.g == g for g in set(ROWS.g)):
+        rest = m.x[~own].T * weights[~own] @ m.x[~own]
+        changes.append(np.linalg.solve(rest, m.scores[own].sum(axis=0)))
+    assert_close(matrix, np.transpose(changes) @ changes)
+
+
 def check_delta_method(table, m):
     estimate, error = m.delta(lambda beta: np.exp(beta[1]), m.vcov)
     assert_columns(table, estimate, error, *wald_ends(estimate, error))
@@ -581,6 +627,10 @@ VERBS = {
     "step(trace=False).coefficients": (check_step, refused("AIC", *QUASI, "tweedie", "firth")),
     "vcov_hc()": (check_hc3, MULTINOMIAL),
     "vcov_cl(['g', 'a'])": (check_two_way_clusters, {}),
+    "vcov_cl('g', 'CR3')": (check_jackknife, MULTINOMIAL),
+    "anova(type=2, vcov='HC0', test='Chisq')": (check_wald_terms, {}),
+    "waldtest('a', vcov='HC0', test='F')": (check_waldtest, {}),
+    "lrtest('a')": (check_lrtest, refused("likelihood", *QUASI, "tweedie", "firth")),
     "linear_hypothesis(f'{name} = 1')": (check_linear_hypothesis, {}),
     "delta_method(f'exp({name})')": (check_delta_method, {}),
     "emmeans('a', type='response')": (check_emmeans, {}),
@@ -616,6 +666,7 @@ RANDOM = {
         check_dispersion_test,
         refused("Poisson", *set(FITS) - {"poisson", "quasipoisson"}),
     ),
+    "bptest()": (check_bptest, refused("least-squares", *set(FITS) - {"lm"})),
     "check()": (check_findings, {}),
 }
 DELETIONS = ["anova(type=2)", "anova(type=3, test='F')", "drop1(test='Chisq')"]

@@ -1,6 +1,6 @@
 """The covariance of the estimates as a full matrix: the fit's own, or a robust one."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ import pandas as pd
 from rglm.errors import choice, listing, warn
 from rglm.models.covariance import WHY_NEGATIVE, Covariance
 from rglm.models.fitted import Fitted
-from rglm.models.sandwich import HC_TYPES, HCType
+from rglm.models.sandwich import HC_TYPES, ClusterType, HCType
 from rglm.models.vcov_argument import VcovArgument, cluster_robust
 from rglm.printing.table import Frame
 
@@ -41,14 +41,19 @@ def vcov_hc(fit: Fitted, type: HCType = "HC3") -> pd.DataFrame:
     return _without_aliased(fit, _labelled(fit, covariance))
 
 
-def vcov_cl(fit: Fitted, cluster: Any, type: Literal["HC0", "HC1"] | None = None) -> pd.DataFrame:
+def vcov_cl(
+    fit: Fitted, cluster: Any, type: ClusterType | None = None, fix: bool = False
+) -> pd.DataFrame:
     """A cluster-robust covariance. R: `sandwich::vcovCL`.
 
     `cluster` is text, a Series or an array, or a list of these. Text is read as terms, with or
     without `~`: "firm + year" clusters in two ways, and "firm:year" or "firm^year" on their
     combination.
     For errors alone, `vcov="~ firm"` in any verb forms no such matrix.
-    `type` is "HC0" or "HC1"; as in R the default is HC1 for `lm` and HC0 otherwise.
+
+    `type` is "HC0" to "HC3", as in R, where the default is HC1 for `lm` and HC0 otherwise; or
+    "CR3", from the one-step change in the estimates when each cluster is left out. For unweighted
+    least squares that is HC3. `fix` sets a multiway covariance's negative eigenvalues to zero.
 
     Examples:
         >>> round(float(vcov_cl(lm("mpg ~ wt", mtcars), "cyl").loc["wt", "wt"]), 4)
@@ -58,6 +63,9 @@ def vcov_cl(fit: Fitted, cluster: Any, type: Literal["HC0", "HC1"] | None = None
     matrix = _without_aliased(fit, _labelled(fit, covariance))
     if covariance.is_definite:
         return matrix
+    if fix:
+        values, vectors = np.linalg.eigh(matrix)
+        return Frame(vectors * values.clip(0) @ vectors.T, matrix.index, matrix.columns)
     own = fit.coefficient_estimand().wald(fit.covariance("model")).error[fit.parameters.kept]
     if (negative := matrix.index[np.diag(matrix) < -ROUNDING * own**2]).size:
         warn(f"The variance of {listing(negative)} is negative. {WHY_NEGATIVE}")

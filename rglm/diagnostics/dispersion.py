@@ -13,7 +13,7 @@ from rglm.models.fitted import Fitted
 from rglm.models.working import Working
 from rglm.printing.console import Vector
 from rglm.printing.document import Part, Printable
-from rglm.printing.numbers import format_number, format_p_values
+from rglm.printing.numbers import format_number, p_value_clause
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,10 +26,10 @@ class DispersionTest(Printable):
     formula: str
 
     def _parts(self) -> Sequence[Part]:
-        p = format_p_values([self.p_value], 4)[0]
+        p = p_value_clause(self.p_value, 4, "p-value")
         return [
             f"\n\tOverdispersion test\n\ndata:  {self.formula}\n"
-            f"z = {format_number(self.statistic, 5)}, p-value {p if p[0] == '<' else '= ' + p}\n"
+            f"z = {format_number(self.statistic, 5)}, {p}\n"
             "alternative hypothesis: true dispersion is greater than 1\nsample estimates:",
             Vector(["dispersion"], [format_number(self.estimate)]),
             "",

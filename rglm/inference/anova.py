@@ -1,19 +1,23 @@
 """Analysis of deviance for the terms of one fit."""
 
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from rglm.arrays import Array
 from rglm.design.design import Design
-from rglm.errors import GLMError, choice
+from rglm.errors import GLMError, choice, warn
 from rglm.formula.contrasts import Contrast
-from rglm.formula.expansion import Variable, expand
+from rglm.formula.expansion import Expansion, Variable, expand
 from rglm.inference.nested import compare, default_test, noting_covariance
+from rglm.inference.wald import NoWaldTest, estimable_part, joint_test, of_columns, recoding
+from rglm.models.covariance import Covariance
 from rglm.models.fitted import Fitted
 from rglm.models.refits import Refits
 from rglm.models.styles import Deviances
 from rglm.models.tails import TestArgument, chi_square, chosen_test, differences, f_test
+from rglm.models.vcov_argument import VcovArgument
 from rglm.printing.table import Table
 from rglm.progress import progress
 
@@ -23,17 +27,21 @@ KINDS = {1: 1, 2: 2, 3: 3, "I": 1, "II": 2, "III": 3}
 def anova(
     fit: Fitted,
     *others: Fitted,
-    test: TestArgument = None,
+    test: TestArgument | Literal["Wald"] = None,
     type: Literal[1, 2, 3, "I", "II", "III"] = 1,
+    vcov: VcovArgument = None,
 ) -> Table:
     """An analysis of deviance, or of variance for `lm`. R: `anova`, `car::Anova`.
 
     Args:
         fit: A fitted model.
         *others: Models nested with it, fitted to the same rows, to compare it with.
-        test: "Chisq" (or "LRT"), "F", "Rao" or "none". The default is R's.
+        test: "Chisq" (or "LRT"), "F", "Rao" or "none"; for types 2 and 3 also "Wald".
+            The default is R's.
         type: 1 adds the terms in order. 2 tests each after all others that do not contain it.
             3 tests each after all others, and unlike R always with sum-to-zero contrasts.
+        vcov: For types 2 and 3, a covariance by which to make Wald tests. Those are also the
+            default if the fit carries one; `test="LRT"` then compares deviances.
 
     The terms of a negative binomial fit are tested at its theta; to re-estimate theta, compare
     two fits. The deviances of a Firth fit are penalised.
@@ -51,6 +59,17 @@ def anova(
         Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
     kind = KINDS[choice("type", type, KINDS)]
+    is_marginal = kind != 1 and not others
+    if (
+        test == "Wald"
+        or vcov is not None
+        or (fit.carried and is_marginal and test not in ("LRT", "LR"))
+    ):
+        if not is_marginal:
+            raise GLMError(
+                "Wald tests, and so vcov, are for type=2 or 3. To compare fits, see waldtest."
+            )
+        return _by_wald(fit, kind, test, fit.covariance(vcov))
     if others:
         if kind != 1:
             raise GLMError("type=2 and type=3 test the terms of one fit, and take no other fits.")
@@ -59,7 +78,8 @@ def anova(
         table = _sequential(fit, chosen_test(test, default_test(fit)))
     else:
         allowed = fit.style.marginal_tests
-        table = _marginal(fit, kind, chosen_test(test, allowed[0], allowed))
+        asked = None if fit.carried and test not in allowed else test  # for lm, the F test is that
+        table = _marginal(fit, kind, chosen_test(asked, allowed[0], allowed))
     return noting_covariance(table, [fit, *others])
 
 
@@ -81,9 +101,7 @@ def _sequential(fit: Fitted, test: str) -> Table:
 def _marginal(fit: Fitted, kind: int, test: str) -> Table:
     models = Refits.within(fit) if kind == 2 else _with_sum_contrasts(fit)
     terms = models.design.expansion.terms
-    tested = [
-        i for i, term in enumerate(terms) if term.parts or (kind == 3 and fit.style.tests_intercept)
-    ]
+    tested = _tested(fit, kind)
     df, change = np.zeros((2, len(tested)))
     for row, i in enumerate(progress("anova", tested, "term")):
         above = {j for j, other in enumerate(terms) if kind == 2 and terms[i].key < other.key}
@@ -104,7 +122,53 @@ def _marginal(fit: Fitted, kind: int, test: str) -> Table:
     return Table.of(columns, [*labels, "Residuals"], heading + note)
 
 
+def _tested(fit: Fitted, kind: int) -> list[int]:
+    terms = fit.recipe.expansion.terms
+    return [i for i, x in enumerate(terms) if x.parts or (kind == 3 and fit.style.tests_intercept)]
+
+
+def _by_wald(fit: Fitted, kind: int, test: Any, covariance: Covariance) -> Table:
+    """A test of type II is that of a term and all that contain it, less that of those alone."""
+    default = fit.style.hypothesis_test
+    name = chosen_test(None if test == "Wald" else test, default, ("Chisq", "F"))
+    expansion = fit.recipe.expansion
+    summing = _summing_to_zero(fit) if kind == 3 else expansion
+    change = None if summing is expansion else recoding(expansion, summing)
+
+    def hypothesis(terms: list[int]) -> Array:
+        chosen = np.isin(summing.assign, terms)
+        return estimable_part(fit, of_columns(chosen) if change is None else change[chosen])
+
+    tested, terms = _tested(fit, kind), expansion.terms
+    df, value = np.zeros(len(tested)), np.full(len(tested), np.nan)
+    for row, i in enumerate(tested):
+        above = [j for j, other in enumerate(terms) if kind == 2 and terms[i].key < other.key]
+        both = hypothesis([i, *above]), hypothesis(above)
+        df[row] = len(both[0]) - len(both[1])
+        try:
+            with_term, without = (joint_test(fit, x, covariance, "It") for x in both)
+            value[row] = max(with_term - without, 0) if df[row] else np.nan
+        except NoWaldTest as error:
+            warn(f"{terms[i].label} is not tested. {error}")
+    labels = [terms[i].label for i in tested]
+    heading = f"Analysis of Deviance Table (Type {'I' * kind} tests)\n\nResponse: {fit.response}"
+    columns: dict[str, Any] = {"Df": df, "Chisq": value, "Pr(>Chisq)": chi_square(value, df)}
+    if name == "F":
+        value, p = f_test(value, df, 1, fit.df_residual)
+        columns = {"Df": [*df, fit.df_residual], "F": [*value, np.nan], "Pr(>F)": [*p, np.nan]}
+        labels.append("Residuals")
+    footer = f"Wald tests, with errors from {covariance.label}." if covariance.label else ""
+    return Table.of(columns, labels, heading, footer)
+
+
 def _with_sum_contrasts(fit: Fitted) -> Refits:
+    summing = _summing_to_zero(fit)
+    if summing is fit.recipe.expansion:
+        return Refits.within(fit)
+    return Refits(fit, Design(fit.design.source, summing, outputs=fit.family.outputs), recoded=True)
+
+
+def _summing_to_zero(fit: Fitted) -> Expansion:
     """Dropping a term's columns tests its main effect only if factors within others sum to zero."""
     formula = fit.recipe.formula
     crossed = {
@@ -114,10 +178,7 @@ def _with_sum_contrasts(fit: Fitted) -> Refits:
         v._replace(contrast=Contrast("sum")) if v.contrast and i in crossed and _is_full(v) else v
         for i, v in enumerate(fit.recipe.variables)
     )
-    if variables == fit.recipe.variables:
-        return Refits.within(fit)
-    design = Design(fit.design.source, expand(formula, variables), outputs=fit.family.outputs)
-    return Refits(fit, design, recoded=True)
+    return fit.recipe.expansion if variables == fit.recipe.variables else expand(formula, variables)
 
 
 def _is_full(variable: Variable) -> bool:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,8 @@ from rglm.formula.data import Data
 from rglm.formula.scope import CONSTANTS, Memory, Scope
 from rglm.formula.syntax import Node, parse, wrap
 from rglm.formula.values import numeric
-from rglm.models.estimand import Estimand, interval_labels
+from rglm.inference.wald import finite_combination, wald_statistic
+from rglm.models.estimand import interval_labels
 from rglm.models.fitted import Fitted
 from rglm.models.tails import chi_square, chosen_test, f_test
 from rglm.models.vcov_argument import VcovArgument
@@ -49,19 +50,11 @@ def linear_hypothesis(
     weights, targets, df = rows[:, :-1], rows[:, -1], len(rows)
     if np.linalg.matrix_rank(weights / np.abs(weights).max(axis=1, keepdims=True)) < df:
         raise GLMError("The hypotheses are not independent: one follows from the others.")
-    estimand, covariance = _finite(fit, weights, "The hypothesis"), fit.covariance(vcov)
-    assert isinstance(estimand.jacobian, np.ndarray)
-    gap, among = estimand.value - targets, covariance.of(estimand.jacobian)
-    rounding = covariance.rounding.of(estimand.jacobian) if covariance.rounding else 0
-    if covariance.label and np.isfinite(among).all() and not _is_definite(among - rounding):
-        raise GLMError(
-            "vcov gives some combination of the hypotheses a variance of zero or less, so they "
-            "have no Wald test. That happens with fewer clusters than hypotheses, and with "
-            "clustering in several ways."
-        )
-    statistic = gap @ np.linalg.solve(among, gap)
+    estimand, covariance = finite_combination(fit, weights, "The hypothesis"), fit.covariance(vcov)
+    statistic = wald_statistic(replace(estimand, value=estimand.value - targets), covariance)
 
     columns = fit.style.hypothesis_columns(fit, df, None if covariance.label else statistic)
+    value: Any
     value, p = statistic, chi_square(statistic, df)
     if name == "F":
         value, p = f_test(statistic, df, 1, fit.df_residual)
@@ -91,32 +84,13 @@ def delta_method(
     values = _evaluate(node, used, estimates[:, None] + shifts)
     gradient = np.zeros((1, len(fit.parameters.names)))
     gradient[0, used] = np.subtract(*values[1:].reshape(2, -1)) / (2 * steps)
-    estimand = replace(_finite(fit, gradient, expression), value=values[:1])
+    estimand = replace(finite_combination(fit, gradient, expression), value=values[:1])
     wald = estimand.wald(fit.covariance(vcov))._replace(df=math.inf)  # as in car
     ends = interval_labels(level)
     columns = dict(
         zip(["Estimate", "SE", *ends], [wald.estimate, wald.error, *wald.interval(level)])
     )
     return Table.of(columns, [expression], rounding=estimate_grid)
-
-
-def _finite(fit: Fitted, weights: Array, what: str) -> Estimand:
-    """Combinations of the kept coefficients, unless an infinite estimate moves one."""
-    each = [fit.combination(row[None]) for row in weights]  # so that each is on its own scale
-    if not all(estimand.is_finite.all() for estimand in each):
-        raise GLMError(
-            f"{what} rests on infinite estimates ({listing(fit.infinite)}), which have no Wald "
-            "error or test. Compare fits with anova(), or use confint()."
-        )
-    # As in R, a kept coefficient is defined with the aliased ones at zero.
-    return replace(Estimand.joined(each), unsettled=None)
-
-
-def _is_definite(matrix: Array) -> bool:
-    if not (matrix.diagonal() > 0).all():
-        return False
-    errors = np.sqrt(matrix.diagonal())
-    return bool(np.linalg.eigvalsh(matrix / errors / errors[:, None])[0] > 1e-13)
 
 
 def _read(fit: Fitted, text: str) -> tuple[Node, list[int]]:

@@ -1,13 +1,14 @@
 """Analysis of deviance for several nested fits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from rglm.arrays import Array
-from rglm.design.block import Block
+from rglm.arrays import Array, add
+from rglm.design.rows import Rows
 from rglm.errors import GLMError
 from rglm.formula.syntax import wrap
 from rglm.models.fitted import Fitted
@@ -32,11 +33,16 @@ def compare(fits: Sequence[Fitted], test: TestArgument) -> Table:
         scores.append(math.copysign(rao(a, null.estimate, alternative.estimate), b.rank - a.rank))
     models = Deviances(df_left, deviances, differences(df_left), differences(deviances), scores)
     columns: Columns = dict(zip(style.comparison_columns, models))
+    return listing_models(
+        columns | style.test_columns(largest, name, models), style.comparison_title, fits
+    )
+
+
+def listing_models(columns: Mapping[str, Any], title: str, fits: Sequence[Fitted]) -> Table:
+    """A table with a numbered row for each fit, whose formulas are in its heading."""
     listed = (f"Model {i}: " + "\n".join(wrap(fit.formula)) for i, fit in enumerate(fits, 1))
     return Table.of(
-        columns | style.test_columns(largest, name, models),
-        [str(i + 1) for i in range(len(fits))],
-        "\n".join([style.comparison_title, "", *listed]),
+        columns, [str(i + 1) for i in range(len(fits))], "\n".join([title, "", *listed])
     )
 
 
@@ -50,7 +56,7 @@ def noting_covariance(table: Table, fits: Sequence[Fitted]) -> Table:
     if carried := next((fit.carried for fit in fits if fit.carried), None):
         table.footer = (
             f"These compare deviances, and so take no account of {carried.label}.\n"
-            "For a Wald test that does, see linear_hypothesis()."
+            "For Wald tests that do, see anova(fit, type=2) and waldtest()."
         )
     return table
 
@@ -67,6 +73,14 @@ def _check_comparable(fits: Sequence[Fitted]) -> None:
                 f"The fits have different families, {' and '.join(families)}, so their deviances "
                 "cannot be compared. Use AIC()."
             )
+    refuse_different_responses(fits)
+
+
+def refuse_different_responses(fits: Sequence[Fitted]) -> None:
+    """Refuse fits that differ in their rows, responses or weights."""
+    first = fits[0]
+    for fit in fits[1:]:
+        pair = (first, fit)
         refuse_different_rows(pair)
         if not np.allclose(_fingerprint(first), _fingerprint(fit), rtol=1e-10, atol=0):
             responses = [x.response for x in pair]
@@ -83,8 +97,10 @@ def _estimation(fit: Fitted) -> str:
 def _fingerprint(fit: Fitted) -> Array:
     """Sums that change with the response or the weights."""
 
-    def of_block(block: Block) -> Array:
-        y = block.y if block.y.ndim == 1 else np.arange(len(block.y)) @ block.y
-        return block.weighted_sum(np.array([np.ones(block.size), np.abs(y), y * y, block.prior]))
+    def of_rows(rows: Rows) -> Array:
+        y = rows.take(rows.y).astype(float)
+        y = y if y.ndim == 1 else np.arange(len(y)) @ y
+        weights = np.ones(rows.count) if rows.weights is None else rows.take(rows.weights)
+        return np.array([weights.sum(), weights @ np.abs(y), weights * y @ y, weights @ weights])
 
-    return fit.design.total(of_block)
+    return fit.design.source.reduce(of_rows, add)

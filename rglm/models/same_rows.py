@@ -52,6 +52,11 @@ def _same_rows(a: Fitted, b: Fitted) -> bool:
     if isinstance(a.rows, NoRows) or isinstance(b.rows, NoRows):
         return True  # a saved fit knows only how many rows it had
     tables: Any = a.rows.data, b.rows.data
+    sources = a.design.source, b.design.source
+    if tables[0] is tables[1] and isinstance(sources[0], Rows) and isinstance(sources[1], Rows):
+        used: Any = sources[0].used, sources[1].used
+        if used[0] is used[1] or np.array_equal(*used):  # as after update()
+            return True
     with_response = a.response == b.response
 
     def shared(fit: Fitted) -> list[str]:

@@ -10,10 +10,12 @@ import pandas as pd
 from scipy import sparse
 
 from rglm.arrays import Array
+from rglm.design.design import Design
 from rglm.design.layout import Bordered
 from rglm.design.rows import Rows
 from rglm.engine.estimate import Estimate
 from rglm.errors import DataError, GLMError
+from rglm.models.cluster_leverages import POWERS, leverage_adjusted
 from rglm.models.clusters import cluster_keys
 from rglm.models.covariance import Meat, ModelBased, Sandwich
 from rglm.models.extras import Extra
@@ -21,6 +23,7 @@ from rglm.models.working import Working, on_blocks
 
 HCType = Literal["HC0", "HC1", "HC2", "HC3", "HC4"]
 HC_TYPES: tuple[HCType, ...] = get_args(HCType)
+ClusterType = Literal["HC0", "HC1", "HC2", "HC3", "CR3"]
 ROUNDING = 1e-12  # of the model's own variance: scores that cancel leave less than this
 MAX_HC4_POWER = 4  # Cribari-Neto's (2004)
 GROUP_ENTRIES = 2**22  # of a block's sums by cluster, 32 MB: each row can be a cluster
@@ -74,7 +77,11 @@ def clustered(found: Estimate, clusterings: list[list[Extra]], type: str) -> Mea
     for size in range(1, len(clusterings) + 1):
         for chosen in combinations(clusterings, size):
             columns = [column for clustering in chosen for column in clustering]
-            squares = _squares_by_cluster(found, columns)
+            if type in POWERS:
+                corner, count = leverage_adjusted(found, _by_cluster(found, columns), type)
+                squares = _Squares(count, corner * (count - 1) / count, np.zeros(0), [])
+            else:
+                squares = _squares_by_cluster(found, columns)
             if squares.clusters < 2:
                 name = ":".join(column.label for column in columns)
                 raise DataError(f"The cluster {name} has only one value in the rows used.")
@@ -84,7 +91,7 @@ def clustered(found: Estimate, clusterings: list[list[Extra]], type: str) -> Mea
             borders.append(factor * squares.border)
             across += [(factor, sums) for sums in squares.eliminated]
     corner = np.sum(corners, axis=0)
-    if not _eliminates(found):
+    if type in POWERS or not _eliminates(found):
         return Meat(corner)
     assert layout.diagonal
     others, levels = layout.others, layout.diagonal.columns
@@ -137,8 +144,9 @@ class _Squares(NamedTuple):
         return _Squares._make(mine + theirs for mine, theirs in zip(self, other))  # type: ignore[operator]
 
 
-def _squares_by_cluster(found: Estimate, columns: list[Extra]) -> _Squares:
-    in_memory, eliminates = found.design.in_memory, _eliminates(found)
+def _by_cluster(found: Estimate, columns: list[Extra]) -> Design:
+    """The design with its rows sorted by cluster."""
+    in_memory = found.design.in_memory
 
     def by_cluster(rows: Rows) -> Rows:
         assert rows.data
@@ -151,6 +159,13 @@ def _squares_by_cluster(found: Estimate, columns: list[Extra]) -> _Squares:
         codes, labels = _numbered(keys, in_memory)
         order = np.argsort(codes, kind="stable")
         return replace(rows.where(order), groups=(codes[order], labels))
+
+    names = [name for column in columns for name in column.columns]
+    return found.design.on(found.design.source.derive(by_cluster, names=names))
+
+
+def _squares_by_cluster(found: Estimate, columns: list[Extra]) -> _Squares:
+    in_memory, eliminates = found.design.in_memory, _eliminates(found)
 
     def sums(row: Working) -> tuple[_Squares, _Totals]:
         """The squares of the clusters that end in this block, and the totals of the others."""
@@ -168,8 +183,7 @@ def _squares_by_cluster(found: Estimate, columns: list[Extra]) -> _Squares:
         whole[1:-1] = in_memory
         return _Squares.of(totals.where(whole)), totals.where(~whole)
 
-    names = [name for column in columns for name in column.columns]
-    design = found.design.on(found.design.source.derive(by_cluster, names=names))
+    design = _by_cluster(found, columns)
     dense_columns = len(design.layout.others) if eliminates else len(found.beta)
     design.block_rows = min(design.block_rows, GROUP_ENTRIES // max(dense_columns, 1))
     squares, rest = design.total(

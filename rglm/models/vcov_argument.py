@@ -1,6 +1,6 @@
 """Reads a `vcov` argument: a name, clusters, or a matrix."""
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from rglm.arrays import Array
 from rglm.errors import GLMError, choice, listing
 from rglm.models.clusters import read_clusters
 from rglm.models.covariance import Covariance, Given
-from rglm.models.sandwich import HC_TYPES, clustered, heteroskedastic, sandwich
+from rglm.models.sandwich import HC_TYPES, ClusterType, clustered, heteroskedastic, sandwich
 
 if TYPE_CHECKING:
     from rglm.models.fitted import Fitted
@@ -37,8 +37,12 @@ def covariance_for(fit: "Fitted", vcov: VcovArgument) -> Covariance:
 
 def cluster_robust(fit: "Fitted", cluster: Any, type: str | None) -> Covariance:
     """The clustered covariance, with R's correction for this class of fit unless one is given."""
-    type = choice("The type of clustered covariance", type or fit.style.cluster_type, HC_TYPES[:2])
+    type = choice(
+        "The type of clustered covariance", type or fit.style.cluster_type, get_args(ClusterType)
+    )
     fit.require_rows()
+    if type not in ("HC0", "HC1"):
+        fit.require_leverages(type, "Use HC0 or HC1.")
     clusterings = read_clusters(fit.rows, cluster)
     names = (":".join(column.label for column in clustering) for clustering in clusterings)
     return sandwich(

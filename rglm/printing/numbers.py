@@ -70,6 +70,12 @@ def format_p_values(values: Iterable[float], digits: int, missing: str = "NA") -
     return [bound if x < EPSILON else shown for shown, x in zip(text, p)]
 
 
+def p_value_clause(p: float, digits: int, name: str = "p") -> str:
+    """Such as p = 0.03, or p < 2e-16."""
+    text = format_p_values([p], digits)[0]
+    return f"{name} < {text[1:].strip()}" if text[0] == "<" else f"{name} = {text}"
+
+
 def stars(p: float) -> str:
     """R's significance code for a p-value."""
     codes = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))

@@ -162,6 +162,29 @@ fitted_as(multinom(Sat ~ Infl + Cont, housing, Freq, trace = FALSE, reltol = 1e-
 means(emmeans(fit, ~ Infl | Sat, mode = "latent"), "emmeans(fit, '~ Infl | Sat', mode='latent')", 1e-4)
 means(emmeans(fit, ~ Sat | Cont, weights = "proportional"), "emmeans(fit, '~ Sat | Cont', weights='proportional')", 1e-4)
 
+fitted_as(glm(Days ~ Eth * Age + Sex, poisson, quine), "glm('Days ~ Eth * Age + Sex', quine, Poisson())")
+prints(lmtest::lrtest(fit), "lrtest(fit)")
+prints(lmtest::lrtest(fit, "Sex", . ~ . - Eth:Age), "lrtest(fit, 'Sex', '. ~ . - Eth:Age')")
+prints(lmtest::lrtest(fit, glm.nb(Days ~ Eth * Age + Sex, quine)), "lrtest(fit, glm_nb(fit.formula, quine))")
+prints(lmtest::waldtest(fit), "waldtest(fit)")
+prints(lmtest::waldtest(update(fit, . ~ Eth), update(fit, . ~ Eth + Age), fit, vcov = vcovHC, test = "Chisq"),
+       "waldtest(update(fit, '. ~ Eth'), update(fit, '. ~ Eth + Age'), fit, vcov='HC3', test='Chisq')")
+prints(Anova(fit, test.statistic = "Wald"), "anova(fit, type=2, test='Wald')")
+prints(Anova(fit, test.statistic = "Wald", vcov. = vcovHC(fit)), "anova(fit, type=2, vcov='HC3')")
+summing <- update(fit, contrasts = list(Eth = "contr.sum", Age = "contr.sum"))
+same(as.matrix(Anova(summing, type = 3, test.statistic = "Wald", vcov. = vcovHC(summing)))[-1, ], "anova(fit, type=3, vcov='HC3')", 1e-5)
+for (type in c("HC2", "HC3")) {
+  same(vcovCL(fit, (1:146) %/% 4 %% 30, type), sprintf("vcov_cl(fit, np.arange(1, 147) // 4 %% 30, '%s')", type), 1e-5)
+  same(vcovCL(fit, list(1:146 %% 5, 1:146 %% 7), type), sprintf("vcov_cl(fit, [np.arange(1, 147) %% 5, np.arange(1, 147) %% 7], '%s')", type), 1e-5)
+}
+same(unname(vcovCL(fit, ~ Lrn + Age, fix = TRUE)), "np.asarray(vcov_cl(fit, 'Lrn + Age', fix=True))", 1e-5)
+fitted_as(lm(mpg ~ factor(cyl) * wt + hp, mtcars), "lm('mpg ~ factor(cyl) * wt + hp', mtcars)")
+prints(Anova(fit, vcov. = vcovHC(fit)), "anova(fit, type=2, vcov='HC3')")
+summing <- update(fit, contrasts = list(`factor(cyl)` = "contr.sum"))
+prints(Anova(summing, type = 3, vcov. = vcovHC(summing)), "anova(fit, type=3, vcov='HC3')")
+prints(lmtest::bptest(fit), "str(bptest(fit)).replace(fit.formula, 'fit')")
+prints(lmtest::bptest(fit, ~ qsec + I(wt^2), FALSE, mtcars), "str(bptest(fit, '~ qsec + I(wt^2)', False)).replace(fit.formula, 'fit')")
+
 fitted_as(glm(Claims ~ District + Age + offset(log(Holders)), poisson, Insurance),
           "glm('Claims ~ District + Age + offset(log(Holders))', Insurance, Poisson())")
 means(emmeans(fit, "Age", type = "response"), "emmeans(fit, 'Age', type='response')")

@@ -1,0 +1,104 @@
+"""A test that a least-squares fit's errors have one variance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from rglm.arrays import Array
+from rglm.design.design import Design
+from rglm.design.rows import Rows, Source
+from rglm.errors import DataError, GLMError
+from rglm.formula.expansion import Expansion, Variable, expand
+from rglm.models.fitted import Fitted
+from rglm.models.prepare import prepare
+from rglm.printing.document import Part, Printable
+from rglm.printing.numbers import format_number, p_value_clause
+
+
+@dataclass(frozen=True, repr=False)
+class VarianceTest(Printable):
+    """The result of `bptest`."""
+
+    statistic: float
+    df: int
+    p_value: float
+    formula: str
+    studentized: bool
+
+    def _parts(self) -> Sequence[Part]:
+        return [
+            f"\n\t{'studentized ' * self.studentized}Breusch-Pagan test\n\ndata:  {self.formula}\n"
+            f"BP = {format_number(self.statistic, 5)}, df = {self.df}, "
+            f"{p_value_clause(self.p_value, 4, 'p-value')}\n"
+        ]
+
+
+def bptest(fit: Fitted, varformula: str | None = None, studentize: bool = True) -> VarianceTest:
+    """Breusch and Pagan's test that the variance depends on some terms. R: `lmtest::bptest`.
+
+    `varformula` names them, as in "~ x + I(x^2)"; the default is the fit's own. `studentize` gives
+    Koenker's test, which does not need normal errors. A weighted fit's residuals are weighted.
+    The result has `statistic`, `df` and `p_value`.
+
+    Examples:
+        >>> test = bptest(lm("breaks ~ wool + tension", warpbreaks))
+        >>> round(test.statistic, 3), test.df
+        (11.288, 3)
+    """
+    if not fit.family.linear:
+        raise GLMError(
+            f"bptest is for a least-squares fit, and this family is {fit.family!r}. See check(fit)."
+        )
+    fit.require_rows()
+    if not (fit.df_residual and fit.deviance > 0):
+        raise GLMError("The fit has no residual variation to test.")
+    n, recipe, source = fit.design.count, fit.recipe, fit.design.source
+    beta = np.nan_to_num(fit.parameters.from_engine(fit.estimate.beta))
+    terms, shared = recipe.expansion, recipe.variables
+    if varformula is not None or not terms.intercept:
+        source, shared, terms = _with_terms(fit, varformula or "~ .")
+    squared = partial(_squared_residuals, shared, recipe.expansion, terms, beta, fit.deviance / n)
+    squares = Design(source.derive(squared), terms)
+    found = replace(fit.model, design=squares).fit()
+    if len(found.beta) < 2:
+        raise GLMError("There is no term for the variance to depend on. Give varformula.")
+    total = squares.total(lambda block: block.y @ block.y)
+    explained = max(total - found.deviance, 0)
+    statistic = float(n * explained / total if studentize else explained / 2)
+    df = len(found.beta) - 1
+    return VarianceTest(
+        statistic, df, float(special.chdtrc(df, statistic)), fit.formula, studentize
+    )
+
+
+def _with_terms(fit: Fitted, text: str) -> tuple[Source, tuple[Variable, ...], Expansion]:
+    """The fit's rows with the variables of some other terms too, and those terms' columns."""
+    formula = fit.recipe.formula
+    other = formula.updated(f". ~ 1 + ({text.rpartition('~')[2]}) + 1")
+    _, both, model, *_ = prepare(fit.call, formula.plus(other, other.keys))
+    if model.design.count != fit.design.count:
+        raise DataError(f"{text} is missing in some rows that the fit used.")
+    known = {variable.label: variable for variable in both.variables}
+    variables = tuple(known.get(x.text, Variable(x.text)) for x in other.variables)
+    return model.design.source, both.variables, expand(other, variables)
+
+
+def _squared_residuals(
+    shared: tuple[Variable, ...],
+    own: Expansion,
+    terms: Expansion,
+    beta: Array,
+    mean: float,
+    rows: Rows,
+) -> Rows:
+    """Rows for `terms` whose response is each squared residual over their mean, less one."""
+    by_label = {variable.label: x for variable, x in zip(shared, rows.values)}
+    first, second = (tuple(by_label.get(x.label) for x in e.variables) for e in (own, terms))
+    design = Design(replace(rows, values=first), own)
+    squares = design.array(lambda block: block.weighted((block.y - block.predictor(beta)) ** 2))
+    y = np.zeros(len(rows.y))
+    y[slice(None) if rows.used is None else rows.used] = squares / mean - 1
+    return replace(rows, values=second, y=y, weights=None, offset=None)

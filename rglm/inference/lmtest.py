@@ -1,0 +1,146 @@
+"""Likelihood-ratio and Wald tests of each fit against the one before it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.errors import GLMError, listing, suggestion
+from rglm.inference.nested import listing_models, noting_covariance, refuse_different_responses
+from rglm.inference.predictors import listed
+from rglm.inference.wald import estimable_part, joint_test, of_columns
+from rglm.models.fitted import Fitted
+from rglm.models.tails import chi_square, chosen_test, differences, f_test
+from rglm.models.vcov_argument import VcovArgument, errors_note
+from rglm.printing.table import Table
+
+Other: TypeAlias = Fitted | str | Sequence[str]
+
+
+def lrtest(fit: Fitted, *others: Other) -> Table:
+    """Likelihood-ratio tests of nested fits, whose families may differ. R: `lmtest::lrtest`.
+
+    Each of `others` is a fit, a formula for `update`, or the terms to drop from the fit before it.
+    With none, the fit is compared with its intercept alone.
+
+    Examples:
+        >>> fit = glm("breaks ~ wool * tension", warpbreaks, Poisson())
+        >>> round(float(lrtest(fit, "wool:tension")["Chisq"].iloc[1]), 3)
+        28.087
+    """
+    fits = _fits(fit, others)
+    for x in fits:
+        if not x.family.has_likelihood:
+            raise GLMError(f"The {x.family.name} family has no likelihood. See anova or waldtest.")
+        if x.call.penalty:
+            raise GLMError(
+                f"A {x.call.penalty.name} fit does not maximise its likelihood. See anova."
+            )
+    if len({x.family.discrete for x in fits}) > 1:
+        raise GLMError("A density cannot be compared with the probability of a discrete response.")
+    sizes, values = np.array([(x.n_parameters, x.measures.log_likelihood) for x in fits]).T
+    df, change = -differences(sizes), -2 * differences(values)
+    if (worse := np.flatnonzero(np.sign(df) * change < -1e-6 * (1 + np.abs(values)))).size:
+        raise GLMError(
+            f"Of models {worse[0]} and {worse[0] + 1}, the one with more parameters has the lower "
+            "likelihood, so they are not nested. Use AIC()."
+        )
+    columns = {"#Df": sizes, "LogLik": values, "Df": df, "Chisq": np.abs(change)}
+    columns["Pr(>Chisq)"] = chi_square(np.abs(change), np.abs(df))
+    table = noting_covariance(listing_models(columns, "Likelihood ratio test", fits), fits)
+    if len({x.call.family.estimates_theta for x in fits}) > 1:
+        table.footer += (
+            "\nAn infinite theta is on a boundary: to test that alone, halve the p-value."
+        )
+    return table
+
+
+def waldtest(
+    fit: Fitted,
+    *others: Other,
+    vcov: VcovArgument = None,
+    test: Literal["F", "Chisq"] | None = None,
+) -> Table:
+    """Wald tests of nested fits, under any covariance. R: `lmtest::waldtest`.
+
+    `others` are as in `lrtest`. Each test uses the larger fit of its pair, and that fit's `vcov`.
+    As in R the default `test` is "F", but for a multinomial fit "Chisq".
+
+    Examples:
+        >>> fit = lm("breaks ~ wool + tension", warpbreaks)
+        >>> round(float(waldtest(fit, vcov="HC3")["F"].iloc[1]), 3)
+        4.664
+    """
+    fits = _fits(fit, others)
+    name = chosen_test(test, "F" if fit.has_leverages else "Chisq", ("F", "Chisq"))
+    if len(fits) > 2 and not isinstance(vcov, str | None):
+        raise GLMError('A matrix is the covariance of one fit. For several, name it, as in "HC3".')
+    rows, notes = [(np.nan,) * 3], []
+    for first, second in pairwise(fits):
+        small, large = sorted((first, second), key=lambda x: len(x.parameters.names))
+        weights, covariance = _restriction(small, large), large.covariance(vcov)
+        df = len(weights)
+        value = joint_test(large, weights, covariance, "The test") if df else np.nan
+        if name == "F":
+            value, p = map(float, f_test(value, df, 1, large.df_residual))
+        else:
+            p = float(chi_square(value, df))
+        rows.append((df if large is second else -df, value, p))
+        notes.append(errors_note(covariance))
+    columns: dict[str, Any] = {"Res.Df": [x.df_residual for x in fits]}
+    table = listing_models(
+        columns | dict(zip(("Df", name, f"Pr(>{name})"), zip(*rows))), "Wald test", fits
+    )
+    table.footer = "\n".join(filter(None, dict.fromkeys(notes)))
+    return table
+
+
+def _fits(fit: Fitted, others: Sequence[Other]) -> list[Fitted]:
+    fits = [fit]
+    for other in others or [fit.recipe.formula.labels]:
+        fits.append(other if isinstance(other, Fitted) else _changed(fits[-1], other))
+    refuse_different_responses(fits)
+    return fits
+
+
+def _changed(fit: Fitted, change: str | Sequence[str]) -> Fitted:
+    old = new = fit.recipe.formula
+    if isinstance(change, str) and "~" in change:
+        new = old.updated(change)
+    else:
+        for term in listed(change):
+            if term not in old.labels:
+                raise GLMError(
+                    f"There is no term {term!r}.{suggestion(term, old.labels)} "
+                    f"The fit has {listing(old.labels)}."
+                )
+            new = new.minus(old.keys[old.labels.index(term)])
+    # A variable that a formula mentions only to remove it still keeps its incomplete rows out.
+    gone = {x.text for x in old.variables} - {x.text for x in new.variables} if fit.dropped else ()
+    fit.require_rows()
+    text = " - ".join([new.text, *(f"({x})" for x in sorted(gone))])
+    return fit.from_call(
+        replace(fit.call, formula=text, options=fit.call.options | {"start": None})
+    )
+
+
+def _restriction(small: Fitted, large: Fitted) -> Array:
+    """What the smaller fit holds at zero in the larger."""
+    names, variables = large.recipe.expansion.names, {x.label: x for x in large.recipe.variables}
+    own = [small.recipe.variables[i] for i in small.recipe.expansion.used]
+    offsets = [{node.text for node in x.recipe.request.offsets} for x in (small, large)]
+    is_nested = (
+        small.recipe.expansion.names.isin(names).all()
+        and all(variables.get(x.label) == x for x in own)
+        and offsets[0] == offsets[1]
+        and repr(small.call.family) == repr(large.call.family)
+    )
+    if not is_nested:
+        raise GLMError(
+            f"{small.formula} is not {large.formula} with some terms left out, under the same "
+            "family, coding and offset. See linear_hypothesis, or anova."
+        )
+    return estimable_part(large, of_columns(~names.isin(small.recipe.expansion.names)))
