@@ -18,6 +18,7 @@ from rglm.diagnostics.influence import (
     rstandard,
     rstudent,
 )
+from rglm.diagnostics.performance import performance
 from rglm.diagnostics.variance import bptest
 from rglm.errors import ConvergenceWarning, GLMError, GLMWarning, SeparationWarning
 from rglm.families import (
@@ -119,6 +120,7 @@ __all__ = [
     "multinom",
     "nobs",
     "pairs",
+    "performance",
     "plot",
     "predict",
     "ratios",

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar, Unpack, cast, overload
 import pandas as pd
 
 from rglm.basics import accessors, predict, residuals, update, vcov
-from rglm.diagnostics import check, collinearity, dispersion, influence, variance
+from rglm.diagnostics import check, collinearity, dispersion, influence, performance, variance
 from rglm.errors import GLMError
 from rglm.families import Distribution, Gaussian, Link, Multinomial, NegativeBinomial
 from rglm.families.names import FamilyArgument, as_family
@@ -81,6 +81,7 @@ class Fit(Fitted[Shape], Printable):
     vif = collinearity.vif
     dispersion_test = dispersion.dispersion_test
     bptest = variance.bptest
+    performance = performance.performance
     check = check.check
     glance = tidy.glance
     augment = tidy.augment

@@ -522,6 +522,26 @@ def check_ratios_of_means(table, m):
     assert_columns(table, ratio, ratio * error, *wald_test(log, error), *ends)
 
 
+def check_performance(table, m):
+    """A binomial row is as many rows as it has trials."""
+    w, y, mu, got = m.w[USED], m.y[USED], m.mu[USED], table["estimate"]
+    if m.k > 1:
+        squares, deviances = ((y - mu) ** 2).sum(axis=1), m.law.deviance(y, mu)
+    elif m.law is BINOMIAL:
+        squares = y * (1 - mu) ** 2 + (1 - y) * mu**2
+        deviances = -2 * (y * np.log(mu) + (1 - y) * np.log(1 - mu))
+        wins = np.heaviside(mu[:, None] - mu, 0.5)
+        assert_close(got["AUC"], w * y @ wins @ (w * (1 - y)) / (w @ y) / (w @ (1 - y)))
+    else:
+        squares, deviances = (y - mu) ** 2, m.law.deviance(y, mu)
+    assert_close(got.get("Brier", got.get("RMSE", NAN) ** 2), np.average(squares, weights=w))
+    assert_close(got["Mean deviance"], np.average(deviances, weights=w))
+    if m.k == 1 and m.kind not in ("binomial", "trials", "quasibinomial", "firth"):
+        assert_close(got["Deviance explained"], 1 - m.deviance / m.on(["1"]).deviance)
+        assert_close(1 + got[["Calibration intercept", "Calibration slope"]], [1, 2])
+    assert ((table.conf_low < got) & (got < table.conf_high)).all()
+
+
 # Random results, and tests of the distribution
 
 
@@ -667,6 +687,7 @@ RANDOM = {
         refused("Poisson", *set(FITS) - {"poisson", "quasipoisson"}),
     ),
     "bptest()": (check_bptest, refused("least-squares", *set(FITS) - {"lm"})),
+    "performance()": (check_performance, {}),
     "check()": (check_findings, {}),
 }
 DELETIONS = ["anova(type=2)", "anova(type=3, test='F')", "drop1(test='Chisq')"]

@@ -97,6 +97,10 @@ class Distribution:
         """Each row's part of the deviance that is reported, per unit of prior weight."""
         return self.working(y, eta)[0]
 
+    def deviance_at_mean(self, y: Array, mean: Array) -> Array:
+        """The same if every row has this mean."""
+        return self.deviance(y, self.eta_at_mean(mean))
+
     def starting_eta(self, y: Array, trials: PerRow) -> Array:
         """Linear predictors close to the responses, from which to take the first step."""
         raise NotImplementedError
@@ -110,6 +114,11 @@ class Distribution:
     def mean_is_probability(self) -> bool:
         """Whether the mean lies between 0 and 1."""
         return self.bounds == (0, 1)
+
+    @property
+    def offset_is_exposure(self) -> bool:
+        """Whether an offset is the logarithm of something that the mean is in proportion to."""
+        return self.link is LINKS["log"] and not self.weights_are_counts
 
     @property
     def ratio_of_means(self) -> str:

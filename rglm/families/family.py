@@ -82,6 +82,9 @@ class Family(Distribution):
     def deviance(self, y: Array, eta: Array) -> Array:
         return self.unit_deviance(y, self.mean(eta))
 
+    def deviance_at_mean(self, y: Array, mean: Array) -> Array:
+        return self.unit_deviance(y, mean)
+
     def starting_eta(self, y: Array, trials: PerRow) -> Array:
         return self.link.link(self.start(y, trials))
 

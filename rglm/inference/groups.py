@@ -45,6 +45,10 @@ class Groups:
     def count(self) -> int:
         return self.keys.shape[1]
 
+    def numbers(self, rows: Rows) -> Array:
+        """The number of each row's group."""
+        return numbered(np.hstack([self.keys, _keys(self.columns, rows)]))[self.count :]
+
     def sorted(self, source: Source) -> Source:
         """The rows in the order of their groups, each with its group's number."""
         return source.derive(partial(_sorted, self)) if self.columns else source
@@ -87,6 +91,6 @@ def _shown(like: Any, keys: Array) -> Any:
 
 
 def _sorted(groups: Groups, rows: Rows) -> Rows:
-    codes = numbered(np.hstack([groups.keys, _keys(groups.columns, rows)]))[groups.count :]
+    codes = groups.numbers(rows)
     order = np.argsort(codes.astype(np.min_scalar_type(groups.count)), kind="stable")
     return replace(rows.where(order), groups=(codes[order], groups.table.index))

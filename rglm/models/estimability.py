@@ -1,5 +1,7 @@
 """The directions in which the data leave a fit's coefficients open: aliased ones, and infinite."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from rglm.arrays import Array
@@ -32,24 +34,30 @@ def breaches(measures: Measures, weights: Array) -> Array:
     return by_predictor @ np.random.default_rng(0).uniform(1, 2, by_predictor.shape[1])
 
 
-def warn_of_unsettled_rows(measures: Measures, source: Source, new: bool) -> None:
-    """Count the rows that rest on an infinite estimate, and the new ones that break an alias."""
-    breach = _breach(measures) if new else None
-    if breach is None and not measures.infinite:
-        return
-    expansion = measures.estimate.design.expansion
+def rows_that_move(measures: Measures, new: bool) -> Callable[[Block], Array]:
+    """For a block of all columns: which rows break an alias, and which rest on an infinity."""
+    expansion, breach = measures.estimate.design.expansion, _breach(measures) if new else None
     width = len(expansion.assign)
     drift = measures.drift.reshape(-1, width)
     probes = np.vstack([np.zeros(width) if breach is None else breach, drift])
     # Columns far from zero, such as times, cancel to rounding error that is large in itself.
     limits = 1 + ROUNDING * np.abs(probes) @ np.abs(measures.column_means)
 
-    def counts(block: Block) -> Array:
+    def of_block(block: Block) -> Array:
         changes = np.abs(block.times(probes)).reshape(len(probes), expansion.predictors, block.size)
         moved = changes.max(axis=1) > limits[:, None]
-        return np.array([moved[0].sum(), moved[1:].any(axis=0).sum()])
+        return np.array([moved[0], moved[1:].any(axis=0)])
 
-    aliased, infinite = Design(source, expansion).total(counts)
+    return of_block
+
+
+def warn_of_unsettled_rows(measures: Measures, source: Source, new: bool) -> None:
+    """Count the rows that rest on an infinite estimate, and the new ones that break an alias."""
+    design = measures.estimate.design
+    if not (measures.infinite or (new and design.basis.null is not None)):
+        return
+    moved = rows_that_move(measures, new)
+    aliased, infinite = Design(source, design.expansion).total(lambda x: moved(x).sum(axis=1))
     rows = "of the new rows" if new else "rows"
     if aliased:
         warn(

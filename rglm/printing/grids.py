@@ -8,7 +8,14 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.printing.console import Grid, pad, width
-from rglm.printing.numbers import format_numbers, format_p_values, signif, stars, zap_small
+from rglm.printing.numbers import (
+    format_number,
+    format_numbers,
+    format_p_values,
+    signif,
+    stars,
+    zap_small,
+)
 
 LEGEND = "---\nSignif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1"
 ROUNDED = ("estimate", "std_error", "statistic", "conf_low", "conf_high")  # but not a predictor
@@ -108,6 +115,22 @@ def margins_grid(table: pd.DataFrame) -> Grid:
         headers.append(name)
         columns.append(cells)
     return Grid([""] * len(table), headers, columns)
+
+
+def measures_grid(table: pd.DataFrame) -> Grid:
+    """Each row in a format of its own, since its measure has its own units."""
+    rows = []
+    for row in table.to_numpy():
+        size = np.abs(row[np.isfinite(row)]).max(initial=0)
+        places = max(3 - math.ceil(math.log10(size)) + (size > 1), 0) if size else 3
+        rows.append(format_numbers(row, 3) if places > 8 else [_fixed(x, places) for x in row])
+    return Grid(list(table.index), list(table.columns), list(zip(*rows)))
+
+
+def _fixed(value: float, places: int) -> str:
+    return (
+        f"{round(value, places) + 0:.{places}f}" if math.isfinite(value) else format_number(value)
+    )
 
 
 def _texts(values: pd.Series) -> list[str]:

@@ -96,6 +96,13 @@ prints(pairs(emmeans(fit, "race", type = "response"), adjust = "holm"), "emmeans
 prints(pairs(emmeans(fit, "race"), adjust = "none"), "emmeans(fit, 'race').pairs('none')")
 means(emmeans(fit, c("lwt", "smoke"), at = list(lwt = c(100, 150)), vcov. = vcovHC(fit)),
       "emmeans(fit, ['lwt', 'smoke'], at={'lwt': [100, 150]}, vcov='HC3')")
+same(c(pROC::ci.auc(birthwt$low[-(1:40)], predict(fit, birthwt[-(1:40), ]), conf.level = 0.9, quiet = TRUE))[c(2, 1, 3)],
+     "performance(fit, birthwt[40:], level=0.9).loc['AUC']")
+same(boot::cv.glm(birthwt, fit)$delta[1], "performance(fit, cv='loo').loc['Brier', 'estimate']", 1e-5)
+held_out <- transform(birthwt[-(1:40), ], eta = predict(fit, birthwt[-(1:40), ]))
+wald <- function(x, j) unname(c(coef(x)[j], confint.default(x)[j, ]))
+same(rbind(wald(glm(low ~ offset(eta), binomial, held_out), 1), wald(glm(low ~ eta, binomial, held_out), 2)),
+     "np.asarray(performance(fit, birthwt[40:]).loc[['Calibration intercept', 'Calibration slope']])", 1e-3)
 traced(step(fit, ~ . + ht + ui), "step(fit, '~ . + ht + ui')")
 same(unname(unlist(broom::glance(fit))), "glance(fit).iloc[0]")
 same(columns(broom::augment(fit), ".fitted", ".resid", ".hat", ".sigma", ".cooksd", ".std.resid"), "np.asarray(augment(fit).iloc[:, -6:])")

@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 from fits import FITS, QUASI, fitted
 from helpers import simulated
@@ -10,7 +11,7 @@ from matplotlib import pyplot
 from matplotlib.collections import PathCollection
 from matplotlib.text import Text
 from scipy import stats
-from textbook import LEVELS, ROWS, USED, N, assert_close, model
+from textbook import LEVELS, LOG, ROWS, USED, N, assert_close, model
 
 import rglm
 from rglm import GLMError, glm, lm
@@ -48,7 +49,7 @@ def marked(ax):
 def drawn(ax):
     """Every coordinate of a panel's lines, points, bands and bars."""
     parts = [line.get_xydata() for line in ax.lines] + [
-        bar.get_bbox().extents for bar in ax.patches
+        bar.get_extents().extents for bar in ax.patches
     ]
     for collection in ax.collections:
         parts += [
@@ -98,15 +99,43 @@ def check_rootogram(axes, fit, m):
     assert_close([bar.get_height() ** 2 for bar in axes[0].patches], (m.y == counts) @ m.w)
 
 
-def check_calibration(axes, fit, m):
+def assert_runs_in_order(points, fit, m):
     """Each point is the mean prediction and mean response of a run of rows in order of risk."""
-    order = np.argsort(m.mu[USED])
-    w, mu, y = (values[USED][order] for values in (m.w, m.mu, m.y))
-    for point in marked(axes[0]):
-        size = 1 + np.abs(np.cumsum(w * mu) / np.cumsum(w) - point[0]).argmin()
-        assert_close(point, np.average([mu[:size], y[:size]], axis=1, weights=w[:size]))
-        w, mu, y = w[size:], mu[size:], y[size:]
-    assert not len(w)
+    is_rate = m.link is LOG
+    exposure = m.w * np.exp(m.offset * is_rate)
+    order = np.argsort((m.w * m.mu)[USED] / exposure[USED])
+    mu, y, exposure = (np.cumsum(x[USED][order]) for x in (m.w * m.mu, m.w * m.y, exposure))
+    for point in points:
+        last = np.abs(mu / exposure - point[0]).argmin()
+        assert_close(point, np.array([mu[last], y[last]]) / exposure[last])
+        mu, y, exposure = (x[last + 1 :] - x[last] for x in (mu, y, exposure))
+    assert not len(mu)
+
+
+def check_calibration(axes, fit, m):
+    assert_runs_in_order(marked(axes[0]), fit, m)
+
+
+def check_lift(axes, fit, m):
+    actual, expected = (line.get_ydata() for line in axes[0].lines)
+    assert len(actual) == 10
+    assert_runs_in_order(np.c_[expected, actual], fit, m)
+
+
+def check_actual(axes, fit, m):
+    parts = {"y": m.w * m.y, "mu": m.w * m.mu, "exposure": m.w * np.exp(m.offset * (m.link is LOG))}
+    totals = pd.DataFrame(parts, ROWS.index).groupby(ROWS.g).sum()
+    assert [text.get_text() for text in axes[0].get_xticklabels()] == list(totals.index)
+    for line, name in zip(axes[0].lines, ["y", "mu"]):
+        assert_close(line.get_ydata(), totals[name] / totals.exposure)
+
+
+def check_roc(axes, fit, m):
+    x, y = axes[0].lines[0].get_data()
+    assert_close(np.trapezoid(y, x), fit.performance().loc["AUC", "estimate"])
+    above = m.mu > np.median(m.mu)
+    point = [m.w * own @ above / (m.w @ own) for own in (1 - m.y, m.y)]
+    assert np.hypot(x - point[0], y - point[1]).min() < 1e-9
 
 
 def check_qq(axes, fit, m):
@@ -123,6 +152,9 @@ PLOTS = {
     "ratios": (check_ratios, set(FITS) - {"lm", "binomial"}, "logit"),
     "rootogram": (check_rootogram, COUNTS, "Poisson"),
     "calibration": (check_calibration, BINARY, "binomial"),
+    "roc": (check_roc, BINARY, "binomial"),
+    "lift": (check_lift, set(FITS) - {"multinom"}, "multinomial"),
+    "actual": (check_actual, set(FITS) - {"multinom"}, "multinomial"),
     "qq": (check_qq, set(FITS) - QUASI - {"multinom"}, "distribution|multinomial"),
 }
 
@@ -131,13 +163,14 @@ PLOTS = {
 @pytest.mark.parametrize("which", PLOTS)
 def test_every_plot_draws_or_gives_its_reason(which, kind):
     check, kinds, reason = PLOTS[which]
+    options = {"by": "g"} if which == "actual" else {}
     if kind in kinds:
-        axes = fitted(kind).plot(which).axes
+        axes = fitted(kind).plot(which, **options).axes
         assert all(ax.has_data() and np.isfinite(drawn(ax)).all() for ax in axes)
         check(axes, fitted(kind), model(kind))
     else:
         with pytest.raises(GLMError, match=reason):
-            fitted(kind).plot(which)
+            fitted(kind).plot(which, **options)
 
 
 def test_a_fit_still_plots_after_many_others():

@@ -5,7 +5,7 @@ from typing import Any
 from rglm.errors import choice
 from rglm.models.fitted import Fitted
 from rglm.printing.table import also_of_tables
-from rglm.report.plots import distribution, effects, estimates, panels
+from rglm.report.plots import distribution, effects, estimates, panels, validation
 from rglm.report.plots.canvas import as_text
 
 PLOTS: dict[str, Any] = {
@@ -14,7 +14,10 @@ PLOTS: dict[str, Any] = {
     "forest": estimates.forest,
     "ratios": estimates.forest_of_ratios,
     "rootogram": distribution.rootogram,
-    "calibration": distribution.calibration,
+    "calibration": validation.calibration,
+    "roc": validation.roc,
+    "lift": validation.lift,
+    "actual": validation.actual,
     "qq": distribution.quantile_residuals,
 }
 
@@ -25,12 +28,17 @@ def plot(fit: Fitted, which: Any = None, **options: Any) -> Any:
 
     Args:
         fit: A fitted model.
-        which: "diagnostics" (the default) for R's four panels, or their numbers from 1 to 5;
-            "effects" for each term's effect with its band (the default for a multinomial fit);
-            "forest" for the coefficients; "ratios" for rate or odds ratios; "rootogram" for
-            counts; "calibration" for binary outcomes; "qq" for quantile residuals.
-        **options: `level` and `vcov` for effects and forests, `variables` for effects, and
-            `level` and `seed` for "qq".
+        which: One of these, or the numbers of R's panels from 1 to 5.
+            "diagnostics": R's four panels; the default, except for a multinomial fit.
+            "effects": mean predictions over the data along each term. It takes `variables`, `vcov`,
+            `wts` and `observations=True`.
+            "forest", "ratios": the coefficients, or the table of `ratios`. They take `terms`,
+            `vcov` and `method`.
+            "roc", "calibration": for a binary outcome. "lift": actual and expected means in `bins`
+            of the predictions. "actual": the same by the column `by`. These four take the `newdata`
+            or `cv` of `performance`.
+            "rootogram": for counts. "qq": quantile residuals, from a `seed`.
+        **options: Those above, and `level` wherever there are intervals.
 
     Examples:
         >>> len(plot(lm("mpg ~ wt", mtcars)).axes)

@@ -8,7 +8,7 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.errors import require
 
-INK, ACCENT, FAINT = "#1f4e79", "#c0392b", "0.55"
+INK, ACCENT, FAINT, PALE = "#1f4e79", "#c0392b", "0.55", "#a9c4de"
 MAX_KEYS = 12
 MAX_POINTS = 5000  # beyond this, points are shown by their density
 
@@ -80,7 +80,7 @@ def cloud(ax: Any, x: Array, y: Array) -> None:
         return
     from matplotlib import colors
 
-    shades = colors.LinearSegmentedColormap.from_list("", ["#a9c4de", "#0b2239"])
+    shades = colors.LinearSegmentedColormap.from_list("", [PALE, "#0b2239"])
     ax.hexbin(x, y, gridsize=70, bins="log", mincnt=1, cmap=shades, linewidths=0.1)
 
 

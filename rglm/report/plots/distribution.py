@@ -11,7 +11,7 @@ from rglm.errors import GLMError
 from rglm.models.estimand import critical_value
 from rglm.models.fitted import Fitted
 from rglm.models.working import on_blocks
-from rglm.report.plots.canvas import ACCENT, FAINT, INK, canvas, cloud, thinned
+from rglm.report.plots.canvas import ACCENT, FAINT, PALE, canvas, cloud, thinned
 
 MAX_BARS = 60
 MAX_GROUPS = 4000
@@ -44,33 +44,11 @@ def rootogram(fit: Fitted) -> Any:
     centres = edges[:-1] + (width - 1) / 2
     figure, (ax,) = canvas(1, 6.4, 4.2)
     ax.use_sticky_edges = False
-    ax.bar(centres, -np.sqrt(observed), 0.9 * width, expected, color="#a9c4de", label="observed")
+    ax.bar(centres, -np.sqrt(observed), 0.9 * width, expected, color=PALE, label="observed")
     ax.plot(centres, expected, "o-", color=ACCENT, markersize=3, linewidth=1.2, label="expected")
     ax.axhline(0, color="0.2", linewidth=0.8)
     ax.set(title="Hanging rootogram", xlabel=fit.response, ylabel="√frequency")
     ax.legend(frameon=False)
-    return figure
-
-
-def calibration(fit: Fitted) -> Any:
-    """The observed share of successes against the predicted one, in groups of similar risk."""
-    if fit.family.has_classes or not (fit.family.mean_is_probability and fit.family.attains_bounds):
-        raise GLMError(f"A calibration plot needs a binomial outcome, not {fit.family.name}.")
-    mu, y, weights, *_ = _by_mean(fit)
-    count = int(np.clip(np.sqrt(weights.sum()) / 2, 3, 20))
-    marks = np.searchsorted(np.cumsum(weights), weights.sum() * np.arange(count) / count)
-    groups = np.unique(np.searchsorted(mu, mu[marks]))  # equal predictions stay together
-    size, predicted, observed = (np.add.reduceat(weights * x, groups) for x in (1, mu, y))
-    ends = special.betaincinv(observed + 0.5, size - observed + 0.5, [[0.025], [0.975]])  # Jeffreys
-    figure, (ax,) = canvas(1, 5, 4.6)
-    ax.axline((predicted[0] / size[0],) * 2, slope=1, color=FAINT, linestyle=":")
-    ax.vlines(predicted / size, *ends, color=INK, linewidth=1)
-    ax.plot(predicted / size, observed / size, "o", color=INK, markersize=4)
-    ax.set(
-        title="Calibration",
-        xlabel="Predicted probability",
-        ylabel="Observed share, with 95% interval",
-    )
     return figure
 
 
