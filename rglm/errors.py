@@ -11,6 +11,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 PACKAGE = os.path.dirname(__file__) + os.sep
+GO_BETWEENS = {"sklearn", "joblib", "threading", "multiprocessing", "concurrent", "runpy"}
 
 
 class GLMError(ValueError):
@@ -61,11 +62,19 @@ class SeparationWarning(GLMWarning):
 
 
 def caller() -> tuple[FrameType, int]:
-    """The nearest frame outside rglm, and how far above this function's caller it is."""
+    """The nearest frame of the user's, and how far above this function's caller it is."""
     frame, depth = sys._getframe(1), 0  # noqa: SLF001 (it is documented)
-    while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
+    while frame.f_back and not is_users(frame):
         frame, depth = frame.f_back, depth + 1
     return frame, depth
+
+
+def is_users(frame: FrameType) -> bool:
+    """Whether a frame is neither rglm's nor one of those through which a pipeline calls it."""
+    if frame.f_code.co_filename.startswith(PACKAGE):
+        return False
+    spec = frame.f_globals.get("__spec__")
+    return getattr(spec, "name", "").partition(".")[0] not in GO_BETWEENS
 
 
 def warn(message: str, category: type[Warning] = GLMWarning) -> None:

@@ -96,11 +96,12 @@ class Fit(Fitted[Shape], Printable):
     __maketables_stat__ = side_by_side.statistic
 
 
-def _fit(
+def model_call(
     formula: str, data: Any, family: FamilyArgument, options: Options, function: str | None = None
-) -> Fit[Any]:
+) -> ModelCall:
+    """A fitter's arguments. `function` is its name, if the family does not settle that."""
     distribution = as_family(family)
-    call = ModelCall(
+    return ModelCall(
         STYLES[function or distribution.style],
         formula,
         as_data(data),
@@ -108,7 +109,6 @@ def _fit(
         with_defaults(held(options)),
         names_of_tables(data, options),
     )
-    return Fit.from_call(call)
 
 
 def _data_second(fitter: F) -> F:
@@ -153,7 +153,7 @@ def glm(
         >>> glm("breaks ~ wool + tension", warpbreaks, Poisson()).coefficients.round(4).to_dict()
         {'(Intercept)': 3.692, 'woolB': -0.206, 'tensionM': -0.3213, 'tensionH': -0.5185}
     """
-    return _fit(formula, data, family, options)
+    return Fit.from_call(model_call(formula, data, family, options))
 
 
 @showing_options
@@ -166,7 +166,7 @@ def lm(formula: str, data: Any, **options: Unpack[Options]) -> PlainFit:
         >>> round(lm("mpg ~ wt", mtcars).sigma, 3)
         3.046
     """
-    return _fit(formula, data, Gaussian, options, "lm")
+    return Fit.from_call(model_call(formula, data, Gaussian, options, "lm"))
 
 
 @showing_options
@@ -182,7 +182,7 @@ def glm_nb(
         >>> round(fit.theta, 3), round(fit.se_theta, 3)
         (1.249, 0.157)
     """
-    return _fit(formula, data, NegativeBinomial(link=link), options)
+    return Fit.from_call(model_call(formula, data, NegativeBinomial(link=link), options))
 
 
 @showing_options
@@ -195,7 +195,7 @@ def multinom(formula: str, data: Any, **options: Unpack[Options]) -> Fit[pd.Data
         >>> multinom("Sat ~ Cont", housing, weights="Freq").coefficients.shape
         (2, 2)
     """
-    return _fit(formula, data, Multinomial(), options)
+    return Fit.from_call(model_call(formula, data, Multinomial(), options))
 
 
 def load(path: str | os.PathLike[str]) -> Fit[Any]:

@@ -1,61 +1,98 @@
 """Formula models as scikit-learn estimators."""
 
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self, cast
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from rglm.diagnostics.performance import deviance_explained
+from rglm.diagnostics.scored import Scored
 from rglm.errors import GLMError, require
 from rglm.families import Binomial, Multinomial
-from rglm.fit import Fit, glm
+from rglm.families.names import as_family
+from rglm.fit import Fit, model_call
 from rglm.formula.data import Data
+from rglm.formula.expansion import INTERCEPT
 from rglm.formula.syntax import Name, quote
 from rglm.formula.terms import read_formula
 from rglm.models.detached import without_rows
+from rglm.models.options import Options
 
 require("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa: E402
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d  # noqa: E402
+from sklearn.utils import validation  # noqa: E402
+from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
 
 __all__ = ["GLMClassifier", "GLMRegressor"]
 
 
 class _Estimator(BaseEstimator):
     formula: str
+    variables: Mapping[str, Any] | None
     fit_: Fit
 
-    def _fit(self, X: Any, y: Any, family: Any, **options: Any) -> Self:
-        table = _table(X)
-        check_consistent_length(table, y)
+    def _fit(
+        self, table: pd.DataFrame, y: Any, family: Any, sample_weight: Any, **options: Any
+    ) -> None:
+        validation.check_consistent_length(table, y)
         response = read_formula(self.formula, list(map(str, table.columns))).response
         if response and not isinstance(response, Name):
             raise GLMError(f'The response is y, so leave {response.text} out: write "~ x1 + x2".')
         name = response.name if isinstance(response, Name) else ".y"
         formula = self.formula if response else f"{quote(name)} {self.formula}"
-        self.fit_ = glm(formula, table.assign(**{name: y}), family, **options)
-        self.n_features_in_ = table.shape[1]
-        return self
+        if len(table) < 2:
+            raise GLMError(f"A model needs more than {len(table)} sample.")
+        options["weights"] = _weights(sample_weight, len(table))
+        call = model_call(formula, table.assign(**{name: y}), family, cast(Options, options))
+        self.fit_ = Fit.from_call(replace(call, captured=dict(self.variables or {})))
+        names = self.fit_.recipe.expansion.names
+        self.coef_names_ = names[names != INTERCEPT].to_numpy(object)
+
+    def _table(self, X: Any, fitting: bool = False) -> pd.DataFrame:
+        """A frame keeps its labels and types, and new rows need only the columns of the formula."""
+        if not fitting:
+            validation.check_is_fitted(self)
+        X = X.toarray() if sparse.issparse(X) else X
+        if not (isinstance(X, Mapping) or nw.dependencies.is_into_dataframe(X)):
+            holds_text = np.asarray(X).dtype.kind in "OUSM"
+            X = np.array(X, object) if holds_text and isinstance(X, list) else X
+            options = {"dtype": None if holds_text else "numeric", "ensure_all_finite": "allow-nan"}
+            X = validation.validate_data(self, X, reset=fitting, **options)
+            names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
+            return pd.DataFrame(X, columns=names).infer_objects()
+        table = Data(X).to_pandas()
+        if fitting:
+            validation.validate_data(self, table, skip_check_array=True)
+        return table
+
+    def _slopes_and_intercepts(self) -> tuple[np.ndarray, np.ndarray]:
+        """A row for each linear predictor. An aliased column has zero, as in the predictions."""
+        values = np.nan_to_num(np.atleast_2d(self.fit_.coefficients))
+        is_intercept = self.fit_.recipe.expansion.names == INTERCEPT
+        return values[:, ~is_intercept], values[:, is_intercept].sum(axis=1)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled estimator is deployed and shared, so it holds no training rows."""
         state = dict(super().__getstate__())
         return state | {"fit_": without_rows(self.fit_)} if "fit_" in state else state
 
-    def _predict(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        if isinstance(X, np.ndarray) and X.shape[1:] != (self.n_features_in_,):
-            raise GLMError(
-                f"X has the shape {X.shape}, but the fit had {self.n_features_in_} columns."
-            )
-        return self.fit_.predict(_table(X), type="response").to_numpy()
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
 
 
 class GLMRegressor(RegressorMixin, _Estimator):
     """A GLM that predicts the mean. The rglm fit is `fit_`. R: `parsnip::linear_reg`.
 
-    The columns of an array are named x0, x1, and so on.
+    The columns of an array are named x0, x1, and so on. `coef_` has a value for each column of the
+    model matrix but the intercept; `coef_names_` names them. The formula finds your own variables
+    and functions, but under `n_jobs` it runs apart from them: give them in the dict `variables`.
 
     Examples:
         >>> model = GLMRegressor("~ wool + tension", family="poisson")
@@ -64,42 +101,82 @@ class GLMRegressor(RegressorMixin, _Estimator):
     """
 
     def __init__(
-        self, formula: str = "~ .", family: Any = "gaussian", offset: str | None = None
+        self,
+        formula: str = "~ .",
+        family: Any = "gaussian",
+        offset: str | None = None,
+        variables: Mapping[str, Any] | None = None,
     ) -> None:
-        self.formula, self.family, self.offset = formula, family, offset
+        self.formula, self.family, self.offset, self.variables = formula, family, offset, variables
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._fit(
-            X, column_or_1d(y), self.family, offset=self.offset, weights=_array(sample_weight)
-        )
+        table = self._table(X, fitting=True)
+        self._fit(table, _response(y), self.family, sample_weight, offset=self.offset)
+        (self.coef_,), (self.intercept_,) = self._slopes_and_intercepts()
+        return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._predict(X)
+        table = self._table(X)
+        return self.fit_.predict(table, type="response").to_numpy()
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """D², the share of the deviance that is explained. For the Gaussian family it is R²."""
+        table, y = self._table(X), _response(y)
+        validation.check_consistent_length(table, y)
+        assert self.fit_.recipe.formula.response
+        table = table.assign(**{self.fit_.recipe.formula.response.names()[0]: y})
+        weights = _weights(sample_weight, len(table))
+        scored = Scored.of(self.fit_, table, weights=1 if weights is None else weights)
+        return float(deviance_explained(scored).estimate)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.positive_only = as_family(self.family).bounds[0] >= 0
+        return tags
 
 
 class GLMClassifier(ClassifierMixin, _Estimator):
     """A binomial model for two classes, and a multinomial one for more. R: `parsnip::logistic_reg`.
+
+    It is otherwise as `GLMRegressor`. With more than two classes `coef_` has a row for each, of
+    which the first is zero. As for any classifier, `score` is the accuracy.
 
     Examples:
         >>> GLMClassifier("~ wt").fit(mtcars, mtcars["am"]).score(mtcars, mtcars["am"])
         0.90625
     """
 
-    def __init__(self, formula: str = "~ .", link: str = "logit", method: str = "ml") -> None:
-        self.formula, self.link, self.method = formula, link, method
+    def __init__(
+        self,
+        formula: str = "~ .",
+        link: str = "logit",
+        method: str = "ml",
+        variables: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.formula, self.link, self.method, self.variables = formula, link, method, variables
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        codes, classes = pd.factorize(column_or_1d(y), sort=True)
+        table = self._table(X, fitting=True)
+        codes, classes = pd.factorize(_response(y), sort=True)
+        validation.assert_all_finite(classes, input_name="y")
+        check_classification_targets(classes)
+        if len(classes) < 2:
+            raise GLMError(f"y has {len(classes)} class, and a classifier needs two.")
         if len(classes) > 2 and self.link != "logit":
             raise GLMError(f"The {self.link} link is for two classes, and y has {len(classes)}.")
         family = Binomial(self.link) if len(classes) <= 2 else Multinomial()
         response = pd.Categorical.from_codes(codes, range(len(classes)))
-        self._fit(X, response, family, method=self.method, weights=_array(sample_weight))
+        self._fit(table, response, family, sample_weight, method=self.method)
         self.classes_ = classes[list(map(int, self.fit_.recipe.classes))]  # those with used rows
+        self.coef_, self.intercept_ = (
+            np.insert(x, 0, 0, axis=0) if len(x) > 1 else x for x in self._slopes_and_intercepts()
+        )
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        p = self._predict(X)
+        table = self._table(X)
+        p = self.fit_.predict(table, type="response").to_numpy()
         return p if p.ndim == 2 else np.column_stack([1 - p, p])
 
     def predict(self, X: Any) -> np.ndarray:
@@ -111,13 +188,17 @@ class GLMClassifier(ClassifierMixin, _Estimator):
         return self.classes_[p.argmax(axis=1)]
 
 
-def _table(X: Any) -> pd.DataFrame:
-    X = X.toarray() if sparse.issparse(X) else X
-    return (
-        pd.DataFrame(X).add_prefix("x") if isinstance(X, np.ndarray | list) else Data(X).to_pandas()
-    )
+def _response(y: Any) -> np.ndarray:
+    if y is None:
+        raise GLMError("The estimator requires y to be passed, but the target y is None.")
+    return validation.column_or_1d(y, warn=True)
 
 
-def _array(values: Any) -> Any:
+def _weights(given: Any, rows: int) -> np.ndarray | None:
     """scikit-learn matches rows by position."""
-    return None if values is None else np.asarray(values)
+    if given is None:
+        return None
+    weights = np.full(rows, given, float) if np.isscalar(given) else np.asarray(given, float)
+    if weights.shape != (rows,):
+        raise GLMError(f"sample_weight has the shape {weights.shape}, but X has {rows} rows.")
+    return weights

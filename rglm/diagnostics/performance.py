@@ -100,15 +100,11 @@ def _measures(scored: Scored, level: float) -> dict[str, Array]:
         rows["RMSE"], rows["MAE"] = np.sqrt(mean((y - mu) ** 2)), mean(np.abs(y - mu))
         if y.min() >= 0:
             rows["Gini"] = _gini(scored).with_interval(level)
-    y = y if family.has_classes else y.astype(float)
-    deviances = family.deviance(y, scored.eta)
+    deviances = scored.deviances
     rows["Mean deviance"] = _ratio(scored, deviances, np.ones(len(y))).with_interval(level)
     if family.loss_is_deviance or (scored.fit.has_leverages and deviances.min() > -1e-9):
         rows["Mean deviance"] = rows["Mean deviance"].clip(0)
-        left = _ratio(scored, deviances, _null_deviances(scored))
-        rows["Deviance explained"] = Measure(1 - left.estimate, left.error, high=1).with_interval(
-            level
-        )
+        rows["Deviance explained"] = deviance_explained(scored).with_interval(level)
     if not family.has_classes and family.bounds[0] == 0:
         ratio = _ratio(scored, y, mu)
         log = Measure(np.log(ratio.estimate), ratio.error / ratio.estimate)
@@ -164,10 +160,15 @@ def _gini(scored: Scored) -> Measure:
     return Measure(value, _error(scored, influence), -1, 1)
 
 
+@np.errstate(all="ignore")
+def deviance_explained(scored: Scored) -> Measure:
+    """D²: the share of the deviance, from that of the best intercept for these rows."""
+    left = _ratio(scored, scored.deviances, _null_deviances(scored))
+    return Measure(1 - left.estimate, left.error, high=1)
+
+
 def _null_deviances(scored: Scored) -> Array:
-    """Each row's, under the best intercept for these rows."""
     family, y = scored.fit.family, scored.y
-    y = y if family.has_classes else y.astype(float)
     if scored.offset is None or family.weights_are_counts:
         mean = family.as_mean(y) @ scored.weights / scored.weights.sum()
         return family.deviance_at_mean(y, np.asarray(mean)[..., None])
@@ -177,7 +178,7 @@ def _null_deviances(scored: Scored) -> Array:
 
 def _calibration(scored: Scored) -> tuple[Measure, Measure]:
     """Cox's (1958): the shift that the predictions need, and their slope. Ideally 0 and 1."""
-    family, y, eta, offset = scored.fit.family, scored.y.astype(float), scored.eta, scored.offset
+    family, y, eta, offset = scored.fit.family, scored.y, scored.eta, scored.offset
     if family.weights_are_counts:
         eta, offset = log_odds(scored), None
     shift = regress(family, y, scored.weights, eta, np.zeros((0, len(y))))

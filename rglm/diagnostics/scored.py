@@ -69,7 +69,13 @@ class Scored:
 
     @cached_property
     def y(self) -> Array:
-        return self.rows.take(self.rows.y)
+        """The responses, or the numbers of their classes."""
+        y = self.rows.take(self.rows.y)
+        return y if self.fit.family.has_classes else np.asarray(y, float)
+
+    @cached_property
+    def deviances(self) -> Array:
+        return self.fit.family.deviance(self.y, self.eta)
 
     @cached_property
     def mu(self) -> Array:
@@ -92,9 +98,13 @@ class Scored:
             return self.weights
         return self.weights * np.exp(np.atleast_2d(self.offset)[0])
 
+    @property
+    def _is_binary(self) -> bool:
+        return self.y.ndim == 1 and not self.y @ (1 - self.y)
+
     def trials(self) -> "Scored":
         """With a row for each outcome that a row of trials had, weighted by its count."""
-        if not self.fit.family.weights_are_counts or self.y.dtype.kind != "f":
+        if not self.fit.family.weights_are_counts or self.y.dtype.kind != "f" or self._is_binary:
             return self
         shares = self.y if self.y.ndim > 1 else np.array([1 - self.y, self.y])
         which, outcomes = np.nonzero(shares.T)

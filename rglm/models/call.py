@@ -11,7 +11,7 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.design.design import Design
 from rglm.engine.stopping import Control
-from rglm.errors import GLMError, caller, listing
+from rglm.errors import GLMError, caller, is_users, listing
 from rglm.families import Distribution
 from rglm.formula.columns import true_copy
 from rglm.formula.data import Data
@@ -116,6 +116,8 @@ def names_of_tables(data: object, options: Options) -> dict[str, str]:
 def caller_namespaces() -> Iterator[Mapping[str, Any]]:
     """The user's locals, those around a comprehension or an inner function, and globals."""
     frame = caller()[0]
+    if not is_users(frame):  # as in a worker of scikit-learn's
+        return
     yield frame.f_locals
     while frame.f_back and any(x is frame.f_code for x in frame.f_back.f_code.co_consts):
         frame = frame.f_back

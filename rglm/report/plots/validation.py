@@ -97,7 +97,7 @@ def _smoothed(scored: Scored, level: float) -> Array | None:
         own, along = (Scope(Data({"x": z}), memory).evaluate(SPLINE).values for z in (x, grid))
     except GLMError:  # the predictions are too tied for knots
         return None
-    beta, covariance = regress(scored.fit.family, scored.y.astype(float), scored.weights, None, own)
+    beta, covariance = regress(scored.fit.family, scored.y, scored.weights, None, own)
     if np.isnan(beta).any():
         return None
     columns = np.vstack([np.ones(len(grid)), along])
