@@ -1,5 +1,7 @@
 """A short report of what is wrong with a model, and what to try next."""
 
+import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,11 +15,15 @@ from rglm.diagnostics.influence import Influence, on_influence
 from rglm.errors import listing
 from rglm.models.fitted import Fitted
 from rglm.models.working import Working
+from rglm.printing.console import WIDTH
 from rglm.printing.document import Part, Printable
-from rglm.printing.numbers import format_p_values
+from rglm.printing.numbers import p_value_clause
 
 ALARM = 0.005  # the p-value below which a test reports a fault: a true model seldom gets any
 MAX_INFLATION = 10
+# In large data a test finds departures too small to matter.
+MAX_DISPERSION = 1.1
+MAX_EXCESS = 0.05  # of the zeros expected
 
 
 class Finding(NamedTuple):
@@ -43,9 +49,17 @@ class Check(Printable):
     def _parts(self) -> Sequence[Part]:
         lines = [f"Checks of {self.formula}", ""]
         for name, failed, figure, advice in self.findings:
-            lines.append(f"{'PROBLEM' if failed else 'ok':7}  {name.capitalize()}: {figure}.")
-            lines += [f"{'':9}{advice}"] * failed
+            lines += _indented("PROBLEM" if failed else "ok", f"{name.capitalize()}: {figure}.")
+            lines += _indented("", advice) * failed
+        if any("p = " in x.figure or "p < " in x.figure for x in self.findings):
+            lines += ["", f"A test fails at p < {ALARM}, so that a true model seldom fails any."]
         return ["\n".join(lines)]
+
+
+def _indented(verdict: str, text: str) -> list[str]:
+    whole = re.sub(r"\b([pz]) ([=<]) ", "\\1\0\\2\0", text)  # so that no line ends inside one
+    lines = textwrap.wrap(whole, WIDTH - 9, break_long_words=False, break_on_hyphens=False)
+    return [f"{verdict * (i == 0):9}" + x.replace("\0", " ") for i, x in enumerate(lines)]
 
 
 def check(fit: Fitted) -> Check:
@@ -65,8 +79,7 @@ def check(fit: Fitted) -> Check:
 
 
 def _p(value: float) -> str:
-    text = format_p_values([value], 2)[0]
-    return f"p {text[0]} {text[1:].strip()}" if text[0] == "<" else f"p = {text}"
+    return p_value_clause(value, 2)
 
 
 def _separation(fit: Fitted) -> Finding | None:
@@ -96,8 +109,11 @@ def _overdispersion(fit: Fitted) -> Finding | None:
     if not informative or spread <= 0:
         return None
     p, ratio = special.ndtr(-score / np.sqrt(spread)), pearson / fit.df_residual
-    figure = f"Pearson's χ² is {ratio:.2f} times its degrees of freedom ({_p(p)})"
-    return Finding("overdispersion", bool(p < ALARM and ratio > 1.1), figure, advice)
+    figure = (
+        f"the score test for extra variance has {_p(p)}. Pearson's χ² is {ratio:.2f} times its "
+        f"degrees of freedom, and up to {MAX_DISPERSION} is let pass"
+    )
+    return Finding("overdispersion", bool(p < ALARM and ratio > MAX_DISPERSION), figure, advice)
 
 
 def _zeros(fit: Fitted) -> Finding | None:
@@ -111,10 +127,13 @@ def _zeros(fit: Fitted) -> Finding | None:
     observed, expected, variance = fit.sum_rows(sums)
     p = special.ndtr((expected - observed + 0.5) / np.sqrt(variance + TINY))
     advice = fit.family.remedies.get("excess zeros", "")
-    figure = f"{observed:,.0f} observed and {expected:,.0f} expected ({_p(p)})"
-    return Finding(
-        "excess zeros", bool(p < ALARM and observed > 1.05 * expected + 2), figure, advice
+    allowed = (1 + MAX_EXCESS) * expected + 2
+    figure = (
+        f"{observed:,.0f} observed and {expected:,.0f} expected; a one-sided z test of that count "
+        f"has {_p(p)}"
     )
+    figure += f", but up to {allowed:,.0f} are let pass" * bool(p < ALARM and observed <= allowed)
+    return Finding("excess zeros", bool(p < ALARM and observed > allowed), figure, advice)
 
 
 def _collinearity(fit: Fitted) -> Finding | None:
@@ -133,7 +152,10 @@ def _collinearity(fit: Fitted) -> Finding | None:
         return None
     factors, df = inflation(fit, groups)
     factors = factors ** (1 / df)
-    figure = f"the largest variance inflation is {factors.max():.1f}, for {factors.idxmax()}"
+    figure = (
+        f"among the main effects alone, the largest variance inflation per coefficient is "
+        f"{factors.max():.1f}, for {factors.idxmax()} (limit {MAX_INFLATION})"
+    )
     return Finding("collinearity", bool(factors.max() > MAX_INFLATION), figure, advice)
 
 
@@ -153,7 +175,7 @@ def _influence(fit: Fitted) -> Finding | None:
     distance, row = fit.sum_rows(on_influence(fit, "check", worst), merge=max)
     # Cook's rule: leaving the row out moves the estimate to the edge of its 50% region.
     limit = max(special.fdtri(fit.rank, fit.df_residual, 0.5), 0.7)
-    figure = f"the largest Cook's distance is {distance:.2g}, in {row}"
+    figure = f"the largest Cook's distance is {distance:.2g}, in {row} (limit {limit:.2g})"
     advice = "Look at cooks_distance(fit).nlargest(), and fit again without such rows."
     return Finding("influential rows", bool(distance > limit), figure, advice)
 
@@ -189,6 +211,5 @@ def _link(fit: Fitted) -> Finding | None:
     advice = "Try a curve for a predictor, such as ns(x, df = 3)"
     if others and "link" in fit.family.arguments():
         advice += f', or another link, such as {type(fit.family).__name__}(link="{others[0]}")'
-    return Finding(
-        "link", bool(p < ALARM), f"the squared predictor has z = {z:.2f} ({_p(p)})", advice + "."
-    )
+    figure = f"the score test for adding the squared linear predictor has z = {z:.2f}, {_p(p)}"
+    return Finding("link", bool(p < ALARM), figure, advice + ".")

@@ -82,3 +82,14 @@ def test_a_planted_fault_is_found(fault, formula, family, change):
 def test_the_report_gives_the_figure_and_the_call_to_try():
     text = str(rglm.glm("visits ~ chronic", rglm.datasets.load("NMES1988"), "poisson").check())
     assert "683 observed" in text and "glm_nb()" in text and "zero-inflated" in text
+
+
+def test_each_line_says_what_was_tested_and_against_which_limit():
+    text = " ".join(str(rglm.glm("spread ~ x * z", simulated(300), "poisson").check()).split())
+    for words in (
+        "score test for extra variance has p",
+        "main effects alone",
+        "(limit 10)",
+        "p < 0.005",
+    ):
+        assert words in text
