@@ -1,17 +1,25 @@
 """The plug-in protocol of maketables, whose `ETable([fit1, fit2])` sets models side by side."""
 
+import math
+
 import pandas as pd
 
+from rglm.design.rows import NoRows
 from rglm.models.fitted import Fitted
-from rglm.report.summary import summary
+from rglm.printing.table import Frame
 from rglm.report.tidy import glance
 
 STATISTICS = {"N": "nobs", "ll": "loglik", "aic": "AIC", "bic": "BIC", "deviance": "deviance"}
-STATISTICS |= {"r2": "r_squared", "adj_r2": "adj_r_squared", "rmse": "sigma"}
+STATISTICS |= {"r2": "r_squared", "adj_r2": "adj_r_squared"}
 
 
 def coefficient_table(fit: Fitted) -> pd.DataFrame:
-    table = summary(fit).coefficients.set_axis(["b", "se", "t", "p"], axis=1)
+    """The intervals are Wald's, to go with the errors and tests beside them."""
+    wald = fit.coefficient_estimand().wald(fit.covariance())
+    columns = dict(zip(["b", "se", "t", "p"], [wald.estimate, wald.error, *wald.test()]))
+    for percent in (95, 90):
+        columns |= zip([f"ci{percent}l", f"ci{percent}u"], wald.interval(percent / 100))
+    table = Frame(columns, fit.parameters.names)
     return table.iloc[fit.parameters.kept].rename(index={"(Intercept)": "Intercept"})
 
 
@@ -21,6 +29,18 @@ def default_statistics(fit: Fitted) -> list[str]:
 
 def statistic(fit: Fitted, key: str) -> float | str | None:
     if key == "se_type":
-        return fit.covariance().label or None
+        return fit.covariance().label or "model-based"
+    if key == "rmse":
+        return _rmse(fit)
     row = glance(fit).dropna(axis=1)
     return row[STATISTICS[key]].item() if STATISTICS.get(key) in row else None
+
+
+def _rmse(fit: Fitted) -> float | None:
+    """The root of the weighted mean of the squared residuals, where sigma divides by their df."""
+    if fit.family.linear:
+        return math.sqrt(fit.deviance / fit.measures.total_weight)
+    if fit.family.has_classes or isinstance(fit.rows, NoRows):
+        return None
+    squares = fit.sum_rows(lambda row: row.block.weighted_sum(row.response_residuals**2))
+    return math.sqrt(squares / fit.measures.total_weight)
