@@ -12,7 +12,19 @@ import pytest
 from fits import DATA, FITS, QUASI, fitted
 from numpy.testing import assert_allclose
 from scipy import special, stats
-from textbook import BINOMIAL, LEVELS, NORMAL, ROWS, TERMS, TOLERANCE, USED, N, assert_close, model
+from textbook import (
+    BINOMIAL,
+    LEVELS,
+    LOG,
+    NORMAL,
+    ROWS,
+    TERMS,
+    TOLERANCE,
+    USED,
+    N,
+    assert_close,
+    model,
+)
 
 from rglm import GLMError
 
@@ -137,7 +149,16 @@ def check_ratios(table, m):
 
     estimate, error, _, p = coefficient_table(m, m.vcov, model_df(m))
     others = (*np.exp(wald_ends(estimate, error)), p)
-    assert_columns(table, laid_out(np.exp(estimate), 1), *(laid_out(x, NAN) for x in others))
+    ratios = laid_out(np.exp(estimate), 1)
+    assert_columns(table.iloc[:, -4:], ratios, *(laid_out(x, NAN) for x in others))
+    assert_close(table.base["estimate"], np.exp(m.beta[::5]))
+    levels, among = table[table.term == "a"], np.equal.outer(LEVELS, ROWS.a.to_numpy()) & USED
+    assert_close(levels["rows"], np.tile(among.sum(axis=1), m.k))
+    assert_close(
+        levels.iloc[:, -5], np.tile(among @ (m.w * np.exp(m.offset * (m.link is LOG))), m.k)
+    )
+    if "events" in table:
+        assert_close(levels["events"], (m.w * m.y.T @ among.T).ravel()[-3 * m.k :])
 
 
 def check_glance(table, m):

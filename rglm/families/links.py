@@ -12,14 +12,14 @@ from rglm.arrays import Array, PerRow
 class Ratio(NamedTuple):
     """What the exponential of a difference on a link's scale is, in the words of each table."""
 
-    heading: str
+    name: str  # empty if it is the family's ratio of means
     column: str
     scale: str
     per_unit: float = 1.0  # the logarithm of the ratio for a difference of one
 
 
-MEAN_RATIO = Ratio("Ratios of means", "ratio", "log")
-ODDS_RATIO = Ratio("Odds ratios", "odds.ratio", "log odds ratio")
+MEAN_RATIO = Ratio("", "ratio", "log")
+ODDS_RATIO = Ratio("Odds ratio", "odds.ratio", "log odds ratio")
 
 
 class Link:

@@ -66,20 +66,21 @@ class Profile:
         # Walk well inside the valid means, and measure at their edge.
         return replace(likelihood, observed=True, barrier=BARRIERS[0] * self.dispersion)
 
-    def end(self, j: int, side: int) -> float:
-        """The lower (side −1) or the upper (side 1) end for coefficient j."""
-        gradient, found = self.fit.parameters.gradient(j), self.fit.estimate
+    def ends(self, weights: Array, name: str, is_infinite: bool) -> list[float]:
+        """The lower and the upper end for a combination of the coefficients."""
+        gradient = self.fit.parameters.gradients(weights[None])[0]
+        return [self._end(gradient, side, name, is_infinite) for side in (-1, 1)]
+
+    def _end(self, gradient: Array, side: int, name: str, is_infinite: bool) -> float:
+        found = self.fit.estimate
         unit = math.sqrt(self.dispersion * gradient @ self.best.information.solve(gradient))
-        if found.separation and self.fit.measures.drift[j]:
+        if found.separation and is_infinite:
             unit = float(np.linalg.norm(gradient / found.separation.scale))  # it has no error
             if side * gradient @ found.separation.direction > NONZERO_SHARE * unit:
                 return side * math.inf
         distance = self._distance(side * gradient, unit)
         if math.isnan(distance):
-            warn(
-                f"The profile of {self.fit.parameters.names[j]} did not converge.",
-                ConvergenceWarning,
-            )
+            warn(f"The profile of {name} did not converge.", ConvergenceWarning)
         return float(gradient @ found.beta) + side * distance
 
     @np.errstate(all="ignore")

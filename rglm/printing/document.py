@@ -8,6 +8,9 @@ from rglm.printing.console import Grid, Vector
 
 Part = str | Grid | Vector
 
+NOTEBOOK_ROWS = 100
+SHOWN_ROWS = 25  # at each end of a table that has more
+
 LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -20,6 +23,8 @@ LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
     "`": r"\textasciigrave{}",
     "‘": "`",
     "’": "'",
+    "χ": r"$\chi$",
+    "²": "$^2$",
 }
 
 
@@ -40,17 +45,12 @@ class Printable:
         return repr(self)
 
     def _repr_html_(self) -> str:
-        return self.to_html()
+        """A notebook shows the two ends of a long table, and `to_html` all of it."""
+        return _html([short for part in self._parts_for_readers() for short in _shortened(part)])
 
     def to_html(self) -> str:
         """HTML that sets no colours, so that it follows the page's light or dark theme."""
-
-        def paragraph(lines: list[str]) -> str:
-            return '<p style="white-space: pre-wrap">' + "<br>".join(lines) + "</p>"
-
-        body = _render(self._parts_for_readers(), "unsafehtml", _escape_html, paragraph)
-        # The classes stop Jupyter's MathJax from reading $...$ in a label as mathematics.
-        return f'<div class="rglm tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
+        return _html(self._parts_for_readers())
 
     def to_markdown(self) -> str:
         """Markdown, with pipe tables."""
@@ -65,6 +65,31 @@ class Printable:
         return _render(self._parts_for_readers(), "latex_raw", _escape_latex, paragraph)
 
 
+def _shortened(part: Part) -> list[Part]:
+    grid = part.grid() if isinstance(part, Vector) else part
+    if not isinstance(grid, Grid):
+        return [part]
+    if isinstance(part, Vector) and len(part.names) > NOTEBOOK_ROWS:
+        grid = Grid(part.names, ["Value"], [part.cells])
+    if (count := len(grid.labels)) <= NOTEBOOK_ROWS:
+        return [grid]
+
+    def ends(cells: Sequence[str]) -> list[str]:
+        return [*cells[:SHOWN_ROWS], "…" * any(cells), *cells[-SHOWN_ROWS:]]
+
+    note = f"{count - 2 * SHOWN_ROWS:,} of {count:,} rows are not shown; print() shows all."
+    return [Grid(ends(grid.labels), grid.headers, list(map(ends, grid.columns))), note]
+
+
+def _html(parts: Sequence[Part]) -> str:
+    def paragraph(lines: list[str]) -> str:
+        return '<p style="white-space: pre-wrap">' + "<br>".join(lines) + "</p>"
+
+    body = _render(parts, "unsafehtml", _escape_html, paragraph)
+    # The classes stop Jupyter's MathJax from reading $...$ in a label as mathematics.
+    return f'<div class="rglm tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
+
+
 def _escape_html(text: str) -> str:
     return html.escape(text, quote=False)
 
@@ -75,6 +100,13 @@ def _escape_markdown(text: str) -> str:
 
 def _escape_latex(text: str) -> str:
     return text.translate(str.maketrans(LATEX))
+
+
+def _alignment(header: str, cells: Sequence[str]) -> str:
+    """As on the console, where labels are padded on their right, and numbers on their left."""
+    is_padded = any(text.endswith(" ") for text in (header, *cells))
+    has_numbers = any(re.match(r"[-< ]*(\d|Inf|NA|$)", cell) for cell in cells)
+    return "right" if header and has_numbers and not is_padded else "left"
 
 
 def _render(
@@ -95,7 +127,7 @@ def _render(
             labelled = any(part.labels)
             rows = list(zip(*map(cells, [part.labels] * labelled + list(part.columns))))
             headers = cells([""] * labelled + list(part.headers))
-            aligned = ["left"] * labelled + ["right" if h else "left" for h in part.headers]
+            aligned = ["left"] * labelled + list(map(_alignment, part.headers, part.columns))
             pieces.append(
                 tabulate(rows, headers, style, disable_numparse=True, colalign=rows and aligned)
             )

@@ -99,7 +99,13 @@ def ratios_grid(table: pd.DataFrame) -> Grid:
     cells = [cell.replace("nan", "").replace("inf", "Inf") for cell in cells]
     columns = [cells[i * size : (i + 1) * size] for i in range(3)]
     columns[0] = [cell or "NA" for cell in columns[0]]
-    return Grid(grid.labels, grid.headers, [*grid.columns[:-4], *columns, grid.columns[-1]])
+    others = list(grid.columns[:-4])
+    for j, (_, totals) in enumerate(table.iloc[:, :-4].items()):
+        if pd.api.types.is_numeric_dtype(totals):
+            is_whole = np.allclose(totals, totals.round(), rtol=1e-9, equal_nan=True)
+            places = 0 if is_whole or totals.min() >= 100 else 1 if totals.min() >= 1 else 3
+            others[j] = [f"{x:.{places}f}".replace("nan", "") for x in totals]
+    return Grid(grid.labels, grid.headers, [*others, *columns, grid.columns[-1]])
 
 
 def margins_grid(table: pd.DataFrame) -> Grid:

@@ -7,7 +7,7 @@ from rglm.printing.console import Grid
 
 HEADINGS = {
     **{x: x.capitalize() for x in ("term", "level", "contrast", "estimate", "ratio", "null")},
-    **{x: x.capitalize() for x in ("rows", "events", "trials", "exposure", "rate")},
+    **{x: x.capitalize() for x in ("rows", "events", "trials", "exposure", "weight", "rate")},
     **{"y_level": "Outcome", "std_error": "SE", "statistic": "z", "z.ratio": "z", "t.ratio": "t"},
     **{"p_value": "p-value", "p.value": "p-value", "odds.ratio": "Odds ratio"},
     **{"emmean": "Mean", "response": "Mean", "prob": "Probability"},
@@ -31,7 +31,7 @@ class Wording(NamedTuple):
     def reworded(self, grid: Grid) -> Grid:
         """With readers' headings, and the two ends of an interval in one column."""
         names = {**HEADINGS, **self.headings}
-        headers = [names.get(header.strip(), header) for header in grid.headers]
+        headers = [names.get(header.strip(), header.strip()) for header in grid.headers]
         columns = list(grid.columns)
         for j in (j for j, header in enumerate(grid.headers) if header in LOWER_ENDS):
             ends = zip(*columns[j : j + 2])

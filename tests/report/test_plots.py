@@ -1,6 +1,8 @@
 """Pictures of a fit."""
 
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ from helpers import simulated
 from matplotlib import pyplot
 from matplotlib.collections import PathCollection
 from matplotlib.text import Text
-from scipy import stats
+from scipy import special, stats
 from textbook import LEVELS, LOG, ROWS, USED, N, assert_close, model
 
 import rglm
@@ -81,16 +83,20 @@ def check_effects(axes, fit, m):
         assert_close(np.column_stack([line.get_ydata() for line in ax.lines]), np.c_[want])
 
 
-def check_forest(axes, fit, m, scale=np.asarray):
+def check_forest(axes, fit, m):
     slopes = np.arange(m.rank) % 5 > 0
     estimate, reach = m.beta[slopes], stats.norm.ppf(0.975) * np.sqrt(np.diag(m.vcov))[slopes]
-    assert_close(marked(axes[0])[:, 0], scale(estimate))
+    assert_close(marked(axes[0])[:, 0], estimate)
     ends = np.array(axes[0].collections[0].get_segments())[:, :, 0]
-    assert_close(ends, scale(np.c_[estimate - reach, estimate + reach]))
+    assert_close(ends, np.c_[estimate - reach, estimate + reach])
 
 
 def check_ratios(axes, fit, m):
-    check_forest(axes, fit, m, np.exp)
+    """The intervals are those of the table, which is checked with the verbs."""
+    table = fit.ratios().dropna(subset="conf_low")
+    assert_close(marked(axes[0])[:, 0], np.exp(m.beta[np.arange(m.rank) % 5 > 0]))
+    ends = np.array(axes[0].collections[0].get_segments())[:, :, 0]
+    assert_close(ends, table[["conf_low", "conf_high"]])
 
 
 def check_rootogram(axes, fit, m):
@@ -195,8 +201,99 @@ def test_the_panels_are_rs_and_label_the_extreme_rows():
     }
 
 
-@pytest.mark.parametrize("which", ["diagnostics", "effects", "forest", "ratios"])
-def test_names_stay_text_in_plots(nasty, which):
-    figure = nasty.plot(which)
+@pytest.mark.parametrize(
+    "call",
+    [
+        *(f"plot('{which}')" for which in ["diagnostics", "effects", "forest", "ratios"]),
+        "plot('actual', by='a')",
+        "emmeans('x', by='a').plot()",
+        "emmeans('a').pairs().plot()",
+    ],
+)
+def test_names_stay_text_in_plots(nasty, call):
+    figure = eval(f"nasty.{call}")
     figure.savefig(io.BytesIO(), dpi=30)  # as mathematics, these names would fail here
-    assert which == "diagnostics" or any(NASTY in text.get_text() for text in figure.findobj(Text))
+    assert "diagnostics" in call or any(NASTY in text.get_text() for text in figure.findobj(Text))
+
+
+@pytest.mark.parametrize("which", ["diagnostics", "effects", "ratios"])
+def test_the_users_own_titles_and_numeric_ticks_can_hold_mathematics(nasty, which):
+    ax = nasty.plot(which).axes[-1]
+    ax.set(xscale="log", xlim=(1, 1e3), xlabel=r"$\beta$", title=r"$\mu$")
+    ax.figure.canvas.draw()
+    assert all(x.get_parse_math() for x in [ax.title, ax.xaxis.label, *ax.get_xticklabels()])
+
+
+def test_a_notebook_shows_a_plot_once():
+    script = """
+from IPython.core.interactiveshell import InteractiveShell
+import rglm
+
+shown, shell = [], InteractiveShell.instance()
+shell.enable_gui = lambda gui: None
+shell.enable_matplotlib("inline")
+shell.display_pub.publish = lambda data, **_: shown.append(data)
+shell.displayhook.write_format_data = lambda data, _: shown.append(data)
+shell.user_ns["fit"] = rglm.lm("mpg ~ wt", rglm.datasets.load("mtcars"))
+for cell in ["fit.plot(1)", "figure = fit.plot(1)", "figure"]:
+    shell.run_cell(cell)
+    assert sum("image/png" in data for data in shown) == 1, cell
+    shown.clear()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_an_effect_is_drawn_at_the_level_of_the_data_however_rare_a_level_is():
+    data = DATA.assign(rare=DATA.index < 9, y=DATA.binary * (DATA.index >= 9))
+    with pytest.warns(rglm.SeparationWarning):
+        curve = glm("y ~ z + rare", data, "binomial").plot("effects").axes[0].lines[0]
+    assert abs(np.interp(data.z, *curve.get_data()).mean() - data.y.mean()) < 0.005
+
+
+def test_effects_show_dates_as_dates_and_a_transformed_response_as_it_was():
+    data = DATA.assign(day=pd.Timestamp("2021-01-01") + pd.to_timedelta(DATA.index, "D"))
+    ax = lm("log(positive) ~ day", data).plot("effects", observations=True).axes[0]
+    assert list(ax.lines[0].get_xdata()[[0, -1]]) == list(data.day.iloc[[0, -1]])
+    assert_close(points(ax)[:, 1], data.positive)
+
+
+def test_the_ratios_plot_keeps_every_label_and_only_the_terms_chosen():
+    fit = glm(
+        "positive ~ ns(x, 3) + id + a",
+        DATA.assign(id=[f"n{i % 99}" for i in DATA.index]),
+        "quasipoisson",
+    )
+    labels = [
+        [
+            text.get_text()
+            for text in fit.plot("ratios", method="wald", terms=terms).axes[0].get_yticklabels()
+        ]
+        for terms in (None, "a")
+    ]
+    assert labels[1] == ["a", *LEVELS] and len(labels[0]) == 104
+
+
+def test_contrasts_are_drawn_with_their_adjusted_intervals():
+    table = glm("count ~ a + x", DATA, "poisson").emmeans("a", type="response").pairs()
+    ax = rglm.plot(table, level=0.9).axes[0]
+    ends = np.array(ax.collections[0].get_segments())[:, :, 0]
+    assert_close(ends, table.confint(0.9).iloc[:, -2:])
+    assert ax.get_xscale() == "log" and "90% simultaneous" in ax.get_xlabel()
+
+
+def test_the_calibration_curve_shows_how_new_rows_differ():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=40_000)
+    old, new = ({"x": x, "y": rng.logistic(size=len(x)) < eta} for eta in (x, x / 2 - 1))
+    predicted, observed = (
+        glm("y ~ x", old, "binomial").plot("calibration", newdata=new).axes[0].lines[1].get_data()
+    )
+    assert np.abs(observed - special.expit(special.logit(predicted) / 2 - 1)).max() < 0.03
+
+
+def test_actual_against_expected_bands_a_number_and_keeps_its_gaps():
+    fit = glm("count ~ x", DATA.assign(z=DATA.z.mask(DATA.index < 5)), "poisson")
+    ax = fit.plot("actual", by="z", bins=5).axes[0]
+    bands = DATA["count"][5:].groupby(pd.qcut(DATA.z[5:], 5), observed=True).mean()
+    assert_close(ax.lines[0].get_ydata(), [*bands, DATA["count"][:5].mean()])
+    assert ax.get_xticklabels()[-1].get_text() == "NA"

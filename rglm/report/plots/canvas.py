@@ -50,9 +50,13 @@ def as_text(figure: Any) -> Any:
 
 
 def legend(ax: Any, handles: list[Any], labels: list[str], title: str) -> None:
-    """A key to some lines, unless they are too many to tell apart."""
+    """A key to some lines, above them, unless they are too many to tell apart."""
     if len(handles) <= MAX_KEYS:
-        key = ax.legend(handles, ["?"] * len(handles), title=title, frameon=False, fontsize=8)
+        columns = max(1, min(len(labels), 60 // (8 + max(map(len, labels)))))
+        above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": columns}
+        key = ax.legend(
+            handles, ["?"] * len(handles), title=title, frameon=False, fontsize=8, **above
+        )
         for text, label in zip(key.get_texts(), labels):  # matplotlib hides labels such as _a
             text.set_text(label)
 

@@ -8,7 +8,7 @@ import numpy as np
 from rglm.errors import GLMError
 from rglm.report.plots.canvas import FAINT, INK, canvas
 
-MAX_ROWS = 400  # each keeps its label, so the figure grows with them
+MAX_ROWS = 2400  # each keeps its label, and matplotlib draws no taller figure
 
 
 class Row(NamedTuple):
