@@ -16,15 +16,19 @@ import rglm
 pytestmark = pytest.mark.filterwarnings("ignore:treat has levels that differ only by case")
 HERE = Path(__file__).parent
 PUBLIC = {name: getattr(rglm, name) for name in rglm.__all__} | {"np": np, "pd": pd}
-CORPUS = json.loads((HERE / "conformance/cases.json").read_text("utf-8"))
+CORPUS = [
+    case | {"data": (folder, case["data"])}
+    for folder in ("conformance", "extensions")
+    for case in json.loads((HERE / folder / "cases.json").read_text("utf-8"))
+]
 VERBS = json.loads((HERE / "reference/verbs.json").read_text("utf-8"))
 
 
-def corpus_data(name):
-    meta = json.loads((HERE / "conformance/data/index.json").read_text("utf-8"))[name]
+def corpus_data(folder, name):
+    meta = json.loads((HERE / folder / "data/index.json").read_text("utf-8"))[name]
     types = {k: pd.CategoricalDtype(f["levels"], f["ordered"]) for k, f in meta["factors"].items()}
     types |= dict.fromkeys(meta["logical"], bool)
-    path = HERE / f"conformance/data/{name}.csv"
+    path = HERE / folder / f"data/{name}.csv"
     return pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
 
 
@@ -38,7 +42,7 @@ def printed(action):
 def fitted_scope(model, data=None):
     names = PUBLIC | {"printed": printed}
     if data:
-        names["d"] = corpus_data(data)
+        names["d"] = corpus_data(*data)
     else:
         names |= {name: rglm.datasets.load(name) for name in rglm.datasets.names()}
     return names | {"fit": eval(model, names)}

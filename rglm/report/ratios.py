@@ -110,9 +110,10 @@ def ratios(
     columns["level"] = [line.level for line in lines] * len(groups)
     columns |= _totals(fit, lines) | dict(zip(NUMBERS, estimates(lines).T))
     base = estimates([_base(fit)])[:, :3] if expansion.intercept else np.zeros((0, 3))
+    plural = kind.replace("ratio", "ratios").replace("Ratio", "Ratios")
     table = RatioTable.of(
         columns,
-        heading=f"{kind.replace('ratio', 'ratios').replace('Ratio', 'Ratios')}, with {100 * level:g}% intervals",
+        heading=f"{plural}, with {100 * level:g}% intervals",
         footer="\n".join(["", *_notes(fit, kind, base, curves), intervals.description]),
         rounding=ratios_grid,
         wording=Wording(level, headings={"ratio": kind}),
@@ -259,12 +260,14 @@ def _notes(fit: Fitted, kind: str, base: Array, curves: list[str]) -> Iterator[s
     per_unit = " per unit of exposure" * (
         fit.family.offset_is_exposure and bool(fit.recipe.request.offsets)
     )
+    has_numbers = any(not fit.recipe.variables[i].levels for i in fit.recipe.expansion.used)
+    where = ", with every numeric term at zero" * has_numbers
     for group, (value, low, high) in zip(fit.parameters.groups or [""], base):
         of = f" of {group} against {fit.family.classes[0]}" if group else ""
-        yield f"Base {name}{of}{per_unit}: {value:.4g} ({low:.4g} to {high:.4g})"
+        yield f"Base {name}{of}{per_unit}{where}: {value:.4g} ({low:.4g} to {high:.4g})"
     if not len(base):
         yield f"With no intercept, a factor that has no reference level shows each level's {name}."
     if curves:
-        yield f"Left out as curves, and zero in the base: {', '.join(curves)}."
+        yield f"Left out as curves, and at zero in the base: {', '.join(curves)}."
     if transform_of(fit):
         yield f"These are of {fit.response}, as it is written."

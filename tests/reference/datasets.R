@@ -3,10 +3,10 @@ index <- list()
 # As each package's DESCRIPTION has it. R's own packages have R's licence.
 licences <- c(AER = "GPL-2 or GPL-3", MASS = "GPL-2 or GPL-3", datasets = "GPL-2 or GPL-3",
               carData = "GPL-2 or later", faraway = "GPL, any version")
-bundle <- function(package, name, about, authors, change = identity, index_name = NULL) {
+bundle <- function(package, name, about, authors, change = identity, index_name = NULL, from = name) {
   found <- new.env()
-  data(list = name, package = package, envir = found)
-  d <- change(found[[name]])
+  data(list = from, package = package, envir = found)
+  d <- change(found[[from]])
   factors <- lapply(Filter(is.factor, d), \(x) list(levels = I(levels(x)), ordered = is.ordered(x)))
   if (!is.null(index_name)) d <- cbind(setNames(data.frame(rownames(d)), index_name), d)
   write.csv(d, file.path("rglm/datasets", paste0(name, ".csv")), row.names = FALSE, quote = FALSE)
@@ -22,6 +22,9 @@ bundle("AER", "NMES1988", "Doctor visits by 4,406 older Americans", "Deb and Tri
 bundle("AER", "MurderRates", "Murder rates and executions in 44 US states", "McManus (1985)")
 bundle("datasets", "mtcars", "Fuel use and design of 32 cars", "Henderson and Velleman (1981)", index_name = "model")
 bundle("datasets", "warpbreaks", "Breaks in yarn during weaving", "Tippett (1950)")
+bundle("datasets", "ToothGrowth", "Tooth growth in guinea pigs given vitamin C", "Crampton (1947)")
+bundle("MASS", "Pima", "Diabetes in 532 Pima women, in a training and a test sample", "Smith and others (1988)",
+       \(d) rbind(cbind(d, sample = "train"), cbind(MASS::Pima.te, sample = "test")), from = "Pima.tr")
 bundle("MASS", "birthwt", "Low birth weight and its risk factors", "Hosmer and Lemeshow (1989)",
        \(d) transform(d, race = factor(race, labels = c("white", "black", "other"))))
 bundle("MASS", "housing", "Satisfaction with housing in Copenhagen", "Madsen (1976)")
