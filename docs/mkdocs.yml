@@ -17,6 +17,7 @@ nav:
       - docs/from-r.md
       - docs/formulas.md
       - docs/families.md
+      - docs/after-the-fit.md
       - docs/differences.md
       - docs/limits.md
       - docs/saving.md
@@ -27,6 +28,8 @@ nav:
       - vignettes/coming-from-r.md
       - vignettes/counts.md
       - vignettes/binary.md
+      - vignettes/experiment.md
+      - vignettes/validation.md
       - vignettes/insurance.md
       - vignettes/categories.md
       - vignettes/exponential-family.md

@@ -86,13 +86,7 @@ class Means:
         if not self.are_contrasts:
             return self.cells
         sign = " / " if self.is_transformed_back else " - "
-        columns = {
-            name: column.array
-            if name in self.by
-            else [x.replace(MINUS, sign) for x in column.tolist()]
-            for name, column in self.cells.items()
-        }
-        return pd.DataFrame(columns)
+        return pd.DataFrame({name: _signed(column, sign) for name, column in self.cells.items()})
 
     @cached_property
     def wald(self) -> Wald:
@@ -189,3 +183,8 @@ class Means:
             names=(back.name, back.name),
             view=back.view._replace(null=null),
         )
+
+
+def _signed(column: pd.Series, sign: str) -> Any:
+    is_text = pd.api.types.is_string_dtype(column.dtype)  # as only the names of contrasts are
+    return [x.replace(MINUS, sign) for x in column.tolist()] if is_text else column.array

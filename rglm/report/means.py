@@ -264,6 +264,7 @@ class MarginalMeans(GroupedTable):
         *,
         type: MeanTarget | None = None,
         null: float | None = None,
+        by: Names | None = None,
     ) -> "MarginalMeans":
         """The same estimates, shown otherwise. What is not given stays as it is.
 
@@ -273,6 +274,7 @@ class MarginalMeans(GroupedTable):
             adjust: As in `contrast`.
             type: "link" or "response".
             null: What the tests are against, on the scale of the link.
+            by: The columns that make the families; `[]` makes one of all the estimates.
         """
         means, view = self.estimates, self.estimates.view
         if infer is not None:
@@ -287,11 +289,14 @@ class MarginalMeans(GroupedTable):
             view = view._replace(null=float(null), tests=view.tests or infer is None)
         if type is not None:
             view = view._replace(transforms_back=_is_response(type))
+        if by is not None and set(groups := _columns(means, by)) != set(means.by):
+            means = replace(means, by=groups, are_pairs=False)
+            adjust = adjust or view.adjust
         means = replace(means, view=view)
         own_adjust = adjust is not None and not self.attached
         table = self.showing(adjusted(means, adjust) if adjust and own_adjust else means)
         table.attached = [
-            x.summary(infer, level, adjust, type=type, null=null) for x in self.attached
+            x.summary(infer, level, adjust, type=type, null=null, by=by) for x in self.attached
         ]
         return table
 

@@ -188,6 +188,12 @@ def test_tukeys_method_is_not_used_for_what_are_not_all_pairs():
         assert "sidak method" in str(contrast(MEANS, "consec", adjust="tukey"))
 
 
+def test_the_tests_of_several_groups_can_be_one_family():
+    table = pairs(emmeans(lm("real ~ a * region", DATA), "~ region | a"), "none")
+    adjusted = table.summary(by=[], adjust="bonferroni")
+    assert_allclose(adjusted["p.value"], np.minimum(3 * table["p.value"], 1))
+
+
 def test_tidy_has_the_tests_and_intervals_of_the_table():
     table, tidied = pairs(MEANS), tidy(pairs(MEANS), conf_int=True, conf_level=0.9)
     assert_allclose(tidied[["estimate", "std_error", "statistic", "p_value"]], numbers(table))

@@ -63,7 +63,9 @@ def legend(ax: Any, handles: list[Any], labels: list[str], title: str) -> None:
 
 def name_levels(ax: Any, labels: list[str]) -> None:
     """Put these at 0, 1, 2, ... along the horizontal axis."""
-    every, crowded = 1 + len(labels) // 30, sum(map(len, labels)) > 36
+    inches = ax.figure.get_figwidth() / ax.get_gridspec().ncols
+    every = 1 + int(len(labels) / (7 * inches))
+    crowded = (2 + max(map(len, labels))) * len(labels) > 10 * inches
     places = range(0, len(labels), every)
     ax.set_xticks(places, labels[::every], rotation=90 * crowded, parse_math=False)
     ax.set_xlim(-0.5, len(labels) - 0.5)

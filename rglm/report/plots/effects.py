@@ -19,6 +19,7 @@ from rglm.report.plots.canvas import FAINT, INK, canvas, date_axis, legend, name
 
 MAX_PANELS = 24
 MAX_SHOWN = 1000  # observations in a panel
+WIDTH = 0.6  # that the marks at one level take up
 POINTS = 40  # on a curve
 
 
@@ -41,7 +42,9 @@ def effects(
     scale = fit.family.targets["response"].scale
     panels = []
     for group in groups:
-        along, *others = sorted((predictors[name] for name in group), key=lambda p: bool(p.values))
+        along, *others = sorted(
+            (predictors[name] for name in group), key=lambda p: -len(p.values) or -np.inf
+        )
         values = [*((p, p.values or _three_values(p)) for p in others), (along, _grid(along))]
         means = predictions(population, values).estimand
         with np.errstate(all="ignore"):  # a band made on the link's scale stays within range
@@ -52,17 +55,17 @@ def effects(
         lines: Array = numbers.reshape(shape).transpose(1, 3, 0, 2)
         keys = [p.labels(own) for p, own in values[:-1]] + [list(classes)] * bool(classes)
         title = ", ".join([p.name for p in others] + [fit.response] * bool(classes))
-        panels.append((along, lines.reshape(-1, *lines.shape[2:]), keys, title))
+        panels.append((along, others, lines.reshape(-1, *lines.shape[2:]), keys, title))
 
     figure, axes = canvas(len(groups), share_y=True)
     response = transform.of if transform else fit.response
     caption = f"Mean {response}" if not transform else f"{response}, transformed back"
-    for ax, (along, lines, keys, title) in zip(axes, panels):
+    for ax, (along, others, lines, keys, title) in zip(axes, panels):
         handles = _draw_lines(ax, along, lines)
         if keys:
             legend(ax, handles, list(map(", ".join, pd.MultiIndex.from_product(keys))), title)
         y = transform.inverse(seen[-1]) if transform else seen[-1]
-        _draw_data(ax, along, seen[names.index(along.name)], y if observations else None)
+        _draw_data(ax, along, others, dict(zip(names, seen)), y if observations else None)
         ax.set_xlabel(along.name)
         if ax.get_subplotspec().is_first_col():
             ax.set_ylabel("Probability" if fit.family.weights_are_counts else caption)
@@ -120,7 +123,7 @@ def _draw_lines(ax: Any, along: Predictor, lines: Array) -> list[Any]:
     for i, (mean, _, low, high) in enumerate(lines):
         colour = f"C{i}" if len(lines) > 1 else INK
         if along.values:
-            x = np.arange(len(mean)) + 0.4 * (i - (len(lines) - 1) / 2) / len(lines)
+            x = np.arange(len(mean)) + _dodge(i, len(lines))
             ax.vlines(x, low, high, color=colour)
             handles += ax.plot(x, mean, "o", color=colour, markersize=4)
         else:
@@ -142,15 +145,31 @@ def _positions(along: Predictor, values: Any) -> Array:
     return np.asarray(values, float)
 
 
-def _draw_data(ax: Any, along: Predictor, x: Array, y: Array | None) -> None:
-    """The observations, or else a rug of their places."""
-    known = np.isfinite(x)
+def _dodge(line: Any, lines: int) -> Any:
+    """How far from its level a line's mark is drawn."""
+    return WIDTH * (line - (lines - 1) / 2) / lines
+
+
+def _draw_data(
+    ax: Any, along: Predictor, others: list[Predictor], seen: dict[str, Array], y: Array | None
+) -> None:
+    """The observations, with the lines that they belong to; or else a rug of their places."""
+    known = np.isfinite(seen[along.name])
+    x, lines, colours = seen[along.name][known], np.zeros(known.sum(), int), [FAINT]
+    if y is not None and others and all(p.values for p in others):
+        sizes = [len(p.values) for p in others]
+        lines = np.ravel_multi_index(
+            [seen[p.name][known].astype(int) for p in others], sizes, "clip"
+        )
+        colours = [f"C{i}" for i in range(np.prod(sizes))]
     if along.values:
-        places = x[known] + np.random.default_rng(0).uniform(-0.25, 0.25, known.sum())
+        jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(x))
+        places = x + _dodge(lines + jitter, len(colours))
     else:
-        places = _positions(along, x[known])
+        places = _positions(along, x)
     if y is None:
         on_floor = ax.get_xaxis_transform()
         ax.vlines(places, 0, 0.025, transform=on_floor, color="0.2", alpha=0.3, linewidth=0.6)
     else:
-        ax.scatter(places, y[known], s=8, color=FAINT, alpha=0.4, linewidths=0, zorder=0)
+        shades = [colours[i] for i in lines]
+        ax.scatter(places, y[known], s=9, color=shades, alpha=0.35, linewidths=0, zorder=0)
