@@ -127,6 +127,8 @@ class GLMRegressor(RegressorMixin, _Estimator):
         table = table.assign(**{self.fit_.recipe.formula.response.names()[0]: y})
         weights = _weights(sample_weight, len(table))
         scored = Scored.of(self.fit_, table, weights=1 if weights is None else weights)
+        if lost := (len(table) if weights is None else np.count_nonzero(weights)) - len(scored.y):
+            raise GLMError(f"{lost:,} rows have a missing value, so they cannot be scored.")
         return float(deviance_explained(scored).estimate)
 
     def __sklearn_tags__(self) -> Any:

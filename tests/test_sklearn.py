@@ -115,3 +115,8 @@ def test_variables_go_with_an_estimator_to_its_workers():
     given, written = GLMRegressor("~ poly(x, k)", variables={"k": 2}), GLMRegressor("~ poly(x, 2)")
     with parallel_config("threading"):
         assert_allclose(*(cross_val_score(x, DATA, DATA.real, n_jobs=2) for x in (given, written)))
+
+
+def test_a_score_is_not_of_some_of_the_rows():
+    with pytest.raises(rglm.GLMError, match="5 rows have a missing value"):
+        GLMRegressor().fit(DATA[["x"]], DATA.real).score(DATA[["x"]].shift(5), DATA.real)

@@ -104,6 +104,10 @@ class Design:
         """A value for each row in memory, unlabelled."""
         return self.source.reduce(self._sweep(function, _join), lambda *parts: _join(parts))
 
+    def predictors(self, beta: Array) -> Array:
+        """η for each row in memory, from a flat β."""
+        return self.array(lambda block: block.predictor(beta.reshape(self.shape)))
+
     def beside(self, block: Block) -> Block:
         """These columns for the same run of rows in memory as another design's block."""
         assert isinstance(self.source, Rows)

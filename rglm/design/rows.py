@@ -57,6 +57,11 @@ class Rows:
             return array[..., start:stop]
         return array.take(self.used[start:stop], axis=-1, mode="clip")
 
+    def name(self, number: Any) -> str:
+        """One of the rows in use, for a message."""
+        assert self.data
+        return self.data.row(number if self.used is None else self.used[number])
+
     def where(self, which: Array) -> "Rows":
         """Some of the rows in use, by their numbers among them."""
         used = which if self.used is None else self.used[which]

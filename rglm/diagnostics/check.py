@@ -167,10 +167,7 @@ def _influence(fit: Fitted) -> Finding | None:
         block, distances = x.row.block, np.nan_to_num(x.cooks)
         if not block.size or not block.rows.data:
             return 0.0, ""
-        at = block.start + int(distances.argmax())
-        return distances.max(), block.rows.data.row(
-            at if block.rows.used is None else block.rows.used[at]
-        )
+        return distances.max(), block.rows.name(block.start + distances.argmax())
 
     distance, row = fit.sum_rows(on_influence(fit, "check", worst), merge=max)
     # Cook's rule: leaving the row out moves the estimate to the edge of its 50% region.

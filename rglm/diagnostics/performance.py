@@ -1,5 +1,6 @@
 """How well a fit predicts: its discrimination, calibration and error."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,11 @@ from rglm.models.fitted import Fitted
 from rglm.printing.grids import measures_grid
 from rglm.printing.readers import Wording
 from rglm.printing.table import Table
+
+POOLED = (
+    "The AUC and Gini compare predictions from different fits, which makes them too\n"
+    "low, and far too low for a weak model. With cv=10 each fold is ranked by itself."
+)
 
 
 class Measure(NamedTuple):
@@ -67,6 +73,8 @@ def performance(
     method = "The intervals take the predictions as fixed, and the rows as independent."
     notes = ["The fit has seen these rows, so they flatter it. See newdata and cv."]
     notes = [*notes * (newdata is None and cv is None), *scored.notes, method]
+    if cv is not None and "Gini" in rows and len(scored.comparable()) == 1:
+        notes.insert(-1, POOLED)
     return Table.of(
         pd.DataFrame.from_dict(rows, "index", columns=["estimate", "conf_low", "conf_high"]),
         heading=f"Performance in {scored.origin}, with {100 * level:g}% intervals",
@@ -99,7 +107,7 @@ def _measures(scored: Scored, level: float) -> dict[str, Array]:
     else:
         rows["RMSE"], rows["MAE"] = np.sqrt(mean((y - mu) ** 2)), mean(np.abs(y - mu))
         if y.min() >= 0:
-            rows["Gini"] = _gini(scored).with_interval(level)
+            rows["Gini"] = _within_folds(_gini, scored).with_interval(level)
     deviances = scored.deviances
     rows["Mean deviance"] = _ratio(scored, deviances, np.ones(len(y))).with_interval(level)
     if family.loss_is_deviance or (scored.fit.has_leverages and deviances.min() > -1e-9):
@@ -139,6 +147,24 @@ def _below(totals: Array) -> Array:
 @np.errstate(all="ignore")
 def auc(trials: Scored) -> Measure:
     """The chance that a success is ranked above a failure, with DeLong's (1988) error."""
+    return _within_folds(_auc, trials)
+
+
+def _within_folds(measure: Callable[[Scored], Measure], scored: Scored) -> Measure:
+    """The mean of a measure of ranks, over the parts that can be ranked and that have one."""
+    parts = [x for x in map(measure, scored.comparable()) if np.isfinite(x.estimate)]
+    if not parts:
+        return Measure(np.nan, np.nan)
+    estimates, errors, *_ = np.array(parts).T
+    error = (
+        np.sqrt(np.mean(errors[np.isfinite(errors)] ** 2) / len(parts))
+        if np.isfinite(errors).any()
+        else np.nan
+    )
+    return parts[0]._replace(estimate=estimates.mean(), error=error)
+
+
+def _auc(trials: Scored) -> Measure:
     successes = trials.by_rank(trials.weights * trials.y)
     failures = trials.by_rank(trials.weights * (1 - trials.y))
     value = successes @ _below(failures) / successes.sum()

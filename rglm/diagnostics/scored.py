@@ -1,47 +1,48 @@
 """Responses beside their predictions: in the fit's own rows, in new ones, or out of fold."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
-from rglm.design.design import Design
 from rglm.design.rows import Rows
-from rglm.errors import DataError, GLMError, SeparationWarning, listing, warn
+from rglm.diagnostics.folds import Folds, Outcomes
+from rglm.errors import DataError, GLMError, listing, warn
 from rglm.formula.frame import evaluate_frame
 from rglm.formula.partitions import as_data
-from rglm.formula.values import Factor, missing
+from rglm.formula.values import Factor
 from rglm.models.census import take_census
-from rglm.models.clusters import cluster_keys
-from rglm.models.estimability import rows_that_move, warn_of_unsettled_rows
+from rglm.models.estimability import warn_of_unsettled_rows
 from rglm.models.extras import read_extra
 from rglm.models.fitted import Fitted
 from rglm.models.recipe import response_arrays
 from rglm.models.row_weights import NoWeights, own_weights, weighted_by
-from rglm.progress import progress
 
-MAX_FOLDS = 10_000
+LEAST_FOLD = 10  # outcomes, to rank within it
 TIE = 1e-12  # of a prediction: equal rows can differ by this much, by the order of a sum
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """Some n rows in memory, of positive weight.
+    """Some n outcomes of positive weight, from rows in memory.
 
     Attributes:
         eta: Their linear predictors.
         origin: In words, where they and their predictions come from.
-        notes: Which rows were left out.
+        notes: What a reader must know of that.
+        folds: Those of a cross-validation.
     """
 
     fit: Fitted
-    rows: Rows
+    source: Rows
+    outcomes: Outcomes
     eta: Array
     origin: str
     notes: tuple[str, ...] = ()
+    folds: Folds | None = None
 
     @classmethod
     def of(
@@ -57,20 +58,27 @@ class Scored:
         if newdata is None:
             fit.require_rows(in_memory=True)
         if cv is not None:
-            return _out_of_fold(fit, _folds(fit, cv, seed))
+            return _out_of_fold(fit, Folds.of(fit, cv, seed))
         rows: Any = fit.design.source if newdata is None else _new_rows(fit, newdata, weights)
-        eta = _predictors(fit.design.on(rows), fit.estimate.beta)
+        scored = partial(
+            cls, fit, rows, Outcomes.of(rows), fit.design.on(rows).predictors(fit.estimate.beta)
+        )
         if newdata is None:
-            return cls(fit, rows, eta, f"the {rows.count:,} rows of the fit")
+            return scored(f"the {rows.count:,} rows of the fit")
         warn_of_unsettled_rows(fit.measures, rows, new=True)
         lost = len(rows.data.index) - rows.count
         notes = [f"{lost:,} rows with a missing value or no weight are left out."] * bool(lost)
-        return cls(fit, rows, eta, f"{rows.count:,} new rows", tuple(notes))
+        return scored(f"{rows.count:,} new rows", tuple(notes))
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The row of each outcome."""
+        return self.source.where(self.outcomes.which)
 
     @cached_property
     def y(self) -> Array:
         """The responses, or the numbers of their classes."""
-        y = self.rows.take(self.rows.y)
+        y = self.outcomes.y
         return y if self.fit.family.has_classes else np.asarray(y, float)
 
     @cached_property
@@ -82,10 +90,9 @@ class Scored:
         with np.errstate(all="ignore"):
             return self.fit.family.mean(self.eta)
 
-    @cached_property
+    @property
     def weights(self) -> Array:
-        rows = self.rows
-        return np.ones(rows.count) if rows.weights is None else rows.take(rows.weights)
+        return self.outcomes.weights
 
     @cached_property
     def offset(self) -> Array | None:
@@ -98,20 +105,40 @@ class Scored:
             return self.weights
         return self.weights * np.exp(np.atleast_2d(self.offset)[0])
 
-    @property
-    def _is_binary(self) -> bool:
-        return self.y.ndim == 1 and not self.y @ (1 - self.y)
-
     def trials(self) -> "Scored":
-        """With a row for each outcome that a row of trials had, weighted by its count."""
-        if not self.fit.family.weights_are_counts or self.y.dtype.kind != "f" or self._is_binary:
+        """With each class of a row of trials as an outcome of its own, weighted by its count."""
+        family, outcomes = self.fit.family, self.outcomes
+        if not family.weights_are_counts:
             return self
-        shares = self.y if self.y.ndim > 1 else np.array([1 - self.y, self.y])
-        which, outcomes = np.nonzero(shares.T)
-        counts, offset = self.weights[which] * shares[outcomes, which], self.offset
-        offset = None if offset is None else offset[..., which]
-        rows = Rows(None, len(which), (), outcomes, counts, offset)
-        return replace(self, rows=rows, eta=self.eta[..., which])
+        own, y, counts = outcomes._replace(which=np.arange(len(outcomes.which))).by_class()
+        if family.estimates_dispersion:  # the trials are worth fewer, and the weights have no unit
+            with np.errstate(all="ignore"):
+                squares = (
+                    self.weights * (self.y - self.mu) ** 2 / family.response_variance(self.eta)
+                )
+            counts = counts / (np.nanmean(squares[squares < np.inf]) or 1)
+        folds = self.folds and self.folds._replace(numbers=self.folds.numbers[own])
+        outcomes = Outcomes(outcomes.which[own], y, counts)
+        return replace(self, outcomes=outcomes, eta=self.eta[..., own], folds=folds)
+
+    def comparable(self) -> list["Scored"]:
+        """The parts within which to rank: random folds, if they are large enough, or else all.
+
+        A fold with many events leaves few to its own fit. So across folds, the higher outcomes
+        tend to get the lower predictions.
+        """
+        folds = self.folds
+        if not (folds and folds.are_random and self._size >= LEAST_FOLD * folds.count):
+            return [self]
+        members = (np.flatnonzero(folds.numbers == k) for k in np.unique(folds.numbers))
+        return [
+            replace(self, outcomes=self.outcomes.take(x), eta=self.eta[..., x], folds=None)
+            for x in members
+        ]
+
+    @property
+    def _size(self) -> float:
+        return self.weights.sum() if self.folds and self.folds.splits_trials else len(self.weights)
 
     @cached_property
     def ranks(self) -> Array:
@@ -162,64 +189,29 @@ def _new_rows(fit: Fitted, newdata: Any, weights: Any) -> Rows:
     return rows
 
 
-def _folds(fit: Fitted, cv: Any, seed: Any) -> Array:
-    """The number of each row's fold."""
+def _out_of_fold(fit: Fitted, folds: Folds) -> Scored:
     rows: Any = fit.design.source
-    if isinstance(cv, str) and cv == "loo" and cv not in rows.data:
-        folds = np.arange(rows.count)
-    elif np.isscalar(cv) and not isinstance(cv, str):
-        if not (pd.api.types.is_integer(cv) and 2 <= cv <= rows.count):  # type: ignore[operator]
-            raise GLMError(f"cv must be a number of folds from 2 to {rows.count:,}, not {cv!r}.")
-        folds = np.random.default_rng(0 if seed is None else seed).permutation(rows.count) % cv
-    else:
-        column = read_extra(rows, cv, "cv")
-        if (gaps := rows.take(missing(value := column.read(rows.data)))).any():
-            row = rows.data.row(rows.take(np.arange(len(rows.data.index)))[gaps.argmax()])
-            raise DataError(f"The fold {column.label} is missing in {row}.")
-        folds = pd.factorize(rows.take(cluster_keys(value)))[0]
-    if not 2 <= folds.max() + 1 <= MAX_FOLDS:
-        raise GLMError(f"cv takes from 2 to {MAX_FOLDS:,} folds, and this has {folds.max() + 1:,}.")
-    return folds
-
-
-def _out_of_fold(fit: Fitted, folds: Array) -> Scored:
-    """Each fold is predicted by a fit to the others, on the same columns."""
-    rows: Any = fit.design.source
-    count, separated, expansion = folds.max() + 1, 0, fit.recipe.expansion
-    model = replace(fit.model, control=replace(fit.model.control, like_r=False))
-    if fit.call.family.estimates_theta:
-        model = replace(model, distribution=fit.call.family)
-    start = np.nan_to_num(fit.parameters.from_engine(fit.estimate.beta))
-    eta = np.zeros((fit.design.outputs, rows.count))
     with fit.data.unedited():
-        for fold in progress("cv", range(count), "fold"):
-            inside = np.flatnonzero(folds == fold)
-            train, test = rows.where(np.flatnonzero(folds != fold)), rows.where(inside)
-            design = Design(train, expansion, outputs=fit.design.outputs)
-            found = replace(model, design=design).fit(start if fit.converged else None)
-            eta[:, inside] = _predictors(found.design.on(test), found.beta)
-            separated += not found.converged
-            if len(found.beta) < fit.rank:
-                measures = replace(fit.measures, estimate=found, rows=train)
-                aliased = Design(test, expansion).array(rows_that_move(measures, True))[0]
-                eta[:, inside[aliased]] = np.nan
-    if separated:
-        warn(
-            f"In {separated} of {count} folds the fit is separated or did not converge, so some "
-            "predictions are at their limits. Merge rare levels, or use more folds.",
-            SeparationWarning,
-        )
+        eta = folds.predictors(fit)
     known, notes = np.flatnonzero(~np.isnan(eta[0])), []
-    if len(known) < rows.count:
+    outcomes = folds.outcomes.take(known)
+    count = len(np.unique(outcomes.which))
+    if len(known) < eta.shape[1]:
         cause = "since the other folds lack their level or cell"
-        if not len(known):
+        if not count:
             raise GLMError(f"No row can be predicted, {cause}.")
-        notes.append(f"{rows.count - len(known):,} rows are left out, {cause}.")
+        notes.append(f"{eta.shape[1] - len(known):,} rows are left out, {cause}.")
         warn(notes[0])
+    if rows.weights is not None and not folds.splits_trials:
+        notes.append("Each row lies in one fold, whatever its weight.")
+    how = "leaving out each trial" if folds.by_trial else f"{folds.count:,}-fold cross-validation"
     eta = eta[:, known] if len(eta) > 1 else eta[0, known]
-    origin = f"{len(known):,} rows, by {count:,}-fold cross-validation"
-    return Scored(fit, rows.where(known), eta, origin, tuple(notes))
-
-
-def _predictors(design: Design, beta: Array) -> Array:
-    return design.array(lambda block: block.predictor(beta.reshape(design.shape)))
+    return Scored(
+        fit,
+        rows,
+        outcomes,
+        eta,
+        f"{count:,} rows, by {how}",
+        tuple(notes),
+        folds._replace(numbers=folds.numbers[known]),
+    )

@@ -29,7 +29,7 @@ def weighted_by(source: Source, weights: Extra, complete: bool = True) -> Source
         used = rows.take(values)
         for fault, bad in (("negative", used < 0), ("missing or infinite", ~np.isfinite(used))):
             if bad.any() and (complete or fault == "negative"):
-                row = rows.data.row(rows.take(np.arange(len(values)))[bad.argmax()])
+                row = rows.name(bad.argmax())
                 raise DataError(f"The weight {weights.label} is {fault} in {row}.")
         return replace(rows, weights=values)
 

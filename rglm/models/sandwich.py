@@ -154,8 +154,7 @@ def _by_cluster(found: Estimate, columns: list[Extra]) -> Design:
         for name, _, read in columns:
             keys.append(rows.take(cluster_keys(read(rows.data), not in_memory)))
             if (gaps := pd.isna(keys[-1])).any():
-                position = rows.take(np.arange(len(rows.data.index)))[gaps.argmax()]
-                raise DataError(f"The cluster {name} is missing in {rows.data.row(position)}.")
+                raise DataError(f"The cluster {name} is missing in {rows.name(gaps.argmax())}.")
         codes, labels = _numbered(keys, in_memory)
         order = np.argsort(codes, kind="stable")
         return replace(rows.where(order), groups=(codes[order], labels))

@@ -59,6 +59,29 @@ def test_leaving_one_out_of_least_squares_gives_press():
     assert_allclose(fit.performance(cv="loo").loc["RMSE", "estimate"] ** 2, press)
 
 
+def test_the_trials_of_one_row_go_to_different_folds():
+    cells = DATA.groupby(["a", "w", "binary"], observed=True).size().reset_index(name="n")
+    single = glm("binary ~ a + w", DATA, "binomial", epsilon=1e-13)
+    counted = single.update(data=cells, weights="n")
+    assert_allclose(
+        *(x.performance(cv="loo")["estimate"][2:] for x in (single, counted)), 1e-4, 1e-6
+    )
+    briers = [x.performance(cv=10).loc["Brier", "estimate"] for x in (single, counted)]
+    assert_allclose(*briers, rtol=0.02)
+
+
+def test_random_folds_do_not_rank_a_model_that_knows_nothing_below_chance():
+    assert_allclose(
+        glm("binary ~ 1", DATA, "binomial").performance(cv=10).loc["AUC", "estimate"], 0.5
+    )
+    assert "too\nlow" in str(glm("binary ~ 1", DATA, "binomial").performance(cv="loo"))
+
+
+def test_the_units_of_a_quasi_familys_weights_do_not_matter():
+    fits = (glm("binary ~ x", DATA, "quasibinomial", weights=w) for w in ("w/100", "100 * w"))
+    assert_allclose(*(fit.performance() for fit in fits), rtol=1e-4, atol=1e-6)
+
+
 def test_random_folds_follow_their_seed():
     fit = lm("real ~ x + a", DATA)
     first, again, other = (fit.performance(cv=5, seed=seed) for seed in (1, 1, 2))
