@@ -8,10 +8,10 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.design.design import Design
 from rglm.errors import GLMError, choice, warn
-from rglm.formula.contrasts import Contrast
-from rglm.formula.expansion import Expansion, Variable, expand
+from rglm.formula.expansion import Expansion
 from rglm.inference.nested import compare, default_test, noting_covariance
-from rglm.inference.wald import NoWaldTest, estimable_part, joint_test, of_columns, recoding
+from rglm.inference.recoding import recoding, with_contrast
+from rglm.inference.wald import NoWaldTest, estimable_part, joint_test
 from rglm.models.covariance import Covariance
 from rglm.models.fitted import Fitted
 from rglm.models.refits import Refits
@@ -133,11 +133,10 @@ def _by_wald(fit: Fitted, kind: int, test: Any, covariance: Covariance) -> Table
     name = chosen_test(None if test == "Wald" else test, default, ("Chisq", "F"))
     expansion = fit.recipe.expansion
     summing = _summing_to_zero(fit) if kind == 3 else expansion
-    change = None if summing is expansion else recoding(expansion, summing)
+    change = recoding(expansion, summing)
 
     def hypothesis(terms: list[int]) -> Array:
-        chosen = np.isin(summing.assign, terms)
-        return estimable_part(fit, of_columns(chosen) if change is None else change[chosen])
+        return estimable_part(fit, change[np.flatnonzero(np.isin(summing.assign, terms))].toarray())
 
     tested, terms = _tested(fit, kind), expansion.terms
     df, value = np.zeros(len(tested)), np.full(len(tested), np.nan)
@@ -174,15 +173,4 @@ def _summing_to_zero(fit: Fitted) -> Expansion:
     crossed = {
         i for term in formula.terms if len(term) > 1 or fit.style.tests_intercept for i in term
     }
-    variables = tuple(
-        v._replace(contrast=Contrast("sum")) if v.contrast and i in crossed and _is_full(v) else v
-        for i, v in enumerate(fit.recipe.variables)
-    )
-    return fit.recipe.expansion if variables == fit.recipe.variables else expand(formula, variables)
-
-
-def _is_full(variable: Variable) -> bool:
-    """Whether a contrast has all the columns that its levels allow."""
-    contrast, full = variable.contrast, len(variable.levels) - 1
-    assert contrast
-    return (contrast.columns or len(contrast.suffixes) or full) >= full
+    return with_contrast(fit, "sum", crossed)

@@ -1,16 +1,12 @@
 """Wald tests that several combinations of the coefficients are zero."""
 
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 from scipy import linalg
 
 from rglm.arrays import Array
-from rglm.design.design import Design
-from rglm.design.rows import Rows
 from rglm.errors import GLMError, listing
-from rglm.formula.expansion import Expansion
 from rglm.models.covariance import Covariance
 from rglm.models.estimand import Estimand
 from rglm.models.fitted import Fitted
@@ -77,28 +73,3 @@ def estimable_part(fit: Fitted, weights: Array) -> Array:
 def joint_test(fit: Fitted, weights: Array, covariance: Covariance, what: str) -> float:
     """χ² for the rows of `estimable_part`."""
     return wald_statistic(finite_combination(fit, weights, what), covariance) if len(weights) else 0
-
-
-def recoding(old: Expansion, new: Expansion) -> Array:
-    """The matrix that turns coefficients into those of another coding of the same terms.
-
-    The two agree on any rows, so each term's cells are enough to find it.
-    """
-    cells = []
-    for term in old.terms:
-        own = [part.variable for part in term.parts]
-        sizes = [len(old.variables[i].levels or old.variables[i].suffixes) for i in own]
-        cells += [dict(zip(own, cell)) for cell in product(*map(range, sizes))]
-    values = []
-    for i, variable in enumerate(old.variables):
-        codes = np.array([cell.get(i, -1) for cell in cells])
-        units = np.equal.outer(np.arange(len(variable.suffixes)), codes).astype(float)
-        values.append(np.maximum(codes, 0) if variable.levels else units)
-    rows = Rows(None, len(cells), tuple(values))
-    before, after = (Design(rows, x).array(lambda block: block.matrix()).T for x in (old, new))
-    # Linear predictors that have terms of their own are recoded apart.
-    result = np.zeros((after.shape[1], before.shape[1]))
-    for k in range(old.predictors):
-        to, of = new.owners == k, old.owners == k
-        result[np.ix_(to, of)] = np.linalg.lstsq(after[:, to], before[:, of])[0]
-    return np.where(np.abs(result) < 1e-12, 0, result)

@@ -93,11 +93,14 @@ def means_grid(table: pd.DataFrame, numbers: Collection[str] = ()) -> Grid:
 
 def ratios_grid(table: pd.DataFrame) -> Grid:
     """As `margins_grid`, with common decimals, and blanks beside a reference level."""
-    grid, size = margins_grid(table), len(table)
-    numbers = table[["ratio", "conf_low", "conf_high"]].to_numpy().T.ravel()
-    cells = [f"{x:.3f}" if 0.01 <= x < 1e4 else f"{x:.3g}" for x in numbers]
-    cells = [cell.replace("nan", "").replace("inf", "Inf") for cell in cells]
-    columns = [cells[i * size : (i + 1) * size] for i in range(3)]
+    grid = margins_grid(table)
+    rows = []
+    for row in table[["ratio", "conf_low", "conf_high"]].to_numpy():
+        gap = np.abs(row[np.isfinite(row)] - 1).max(initial=0)  # as small as a number's unit is
+        places = max(3, 1 - math.floor(math.log10(gap))) if 1e-12 < gap < 0.002 else 3
+        cells = [f"{x:.{places}f}" if 0.01 <= x < 1e4 else f"{x:.3g}" for x in row]
+        rows.append([cell.replace("nan", "").replace("inf", "Inf") for cell in cells])
+    columns = [list(column) for column in zip(*rows)]
     columns[0] = [cell or "NA" for cell in columns[0]]
     others = list(grid.columns[:-4])
     for j, (_, totals) in enumerate(table.iloc[:, :-4].items()):

@@ -1,6 +1,7 @@
 """Rate, risk and odds ratios, laid out for a report."""
 
 from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -9,10 +10,11 @@ import pandas as pd
 from rglm.arrays import Array, add
 from rglm.design.rows import NoRows, Rows
 from rglm.errors import GLMError, listing, suggestion
-from rglm.formula.expansion import Term
+from rglm.formula.expansion import Expansion, Term
 from rglm.formula.syntax import Call, Name, Node
 from rglm.inference.intervals import Combination, IntervalMethod, Intervals
 from rglm.inference.predictors import listed
+from rglm.inference.recoding import recoding, with_contrast
 from rglm.models.fitted import Fitted
 from rglm.models.scales import transform_of
 from rglm.models.vcov_argument import VcovArgument
@@ -21,6 +23,7 @@ from rglm.printing.readers import Wording
 from rglm.printing.table import Frame, Table
 
 BASES = ("poly", "polym", "ns", "bs")
+UNLABELLED = ("poly", "sum", "helmert")  # contrasts whose columns are not levels
 NUMBERS = ["ratio", "conf_low", "conf_high", "p_value"]
 
 
@@ -40,13 +43,13 @@ class _Line(NamedTuple):
     """One ratio.
 
     Attributes:
-        weights: Those of some columns in its logarithm. A reference level has none.
+        column: The one whose coefficient is its logarithm. A reference level has none.
         code: The number of its level, if it is one of a factor.
     """
 
     term: Term
     level: str
-    weights: dict[int, float]
+    column: int | None
     code: int | None = None
 
 
@@ -61,8 +64,8 @@ def ratios(
     """Exponentiated coefficients, by level. R: `gtsummary::tbl_regression(exponentiate = TRUE)`.
 
     For a log link these are rate, risk or mean ratios, and for a logit link odds ratios. Each level
-    has its rows, events and exposure, and `.base` is what the ratios multiply. An ordered factor's
-    levels are compared with its first. The columns of a spline or a polynomial get no ratio.
+    has its rows, events and exposure, and `.base` is what the ratios multiply. Under polynomial, sum
+    or Helmert contrasts, levels are compared with the first. A spline or polynomial gets no ratio.
 
     `vcov` and `method` are those of `confint`. `terms` chooses some, by label or by variable.
 
@@ -78,8 +81,12 @@ def ratios(
     """
     kind, intervals = ratio_name(fit), Intervals.of(fit, level, method, vcov)
     expansion, chosen = fit.recipe.expansion, chosen_terms(fit, terms)
-    curves = [term.label for term in chosen if _is_curve(fit, term)]
-    lines = [line for term in chosen if term.label not in curves for line in _lines(fit, term)]
+    variables = enumerate(fit.recipe.variables)
+    unlabelled = [i for i, x in variables if x.contrast and x.contrast.name in UNLABELLED]
+    plain = with_contrast(fit, "treatment", unlabelled)
+    change = recoding(expansion, plain)
+    curves = [plain.terms[i].label for i in chosen if _is_curve(fit, plain, i)]
+    lines = [x for i in chosen if plain.terms[i].label not in curves for x in _lines(plain, i)]
     if not lines:
         cause = f"{listing(curves)} are curves. See plot(fit, 'effects')" if curves else ""
         raise GLMError(f"There are no ratios: {cause or 'the model has no terms'}.")
@@ -87,21 +94,18 @@ def ratios(
 
     def estimates(own: list[_Line]) -> Array:
         """A row of `NUMBERS` for each class and line."""
-        asked = [
-            Combination(
-                line.term.label + line.level, {k * width + j: x for j, x in line.weights.items()}
-            )
-            for k in range(len(groups))
-            for line in own
-        ]
-        numbers, has_weights = (
-            np.tile([0, *[np.nan] * 3], (len(asked), 1)),
-            [bool(x.weights) for x in asked],
-        )
-        wald, ends = intervals.for_combinations([x for x in asked if x.weights])
-        numbers[has_weights] = np.column_stack([wald.estimate, ends, wald.test()[1]])
+        asked = []
+        for k, (term, name, column, _) in product(range(len(groups)), own):
+            if column is not None:
+                row = slice(*change.indptr[column : column + 2])
+                weights = dict(zip(k * width + change.indices[row], change.data[row]))
+                asked.append(Combination(term.label + name, weights))
+        wald, ends = intervals.for_combinations(asked)
+        numbers = np.tile([1, *[np.nan] * 3], (len(groups) * len(own), 1))
         with np.errstate(over="ignore"):
-            return np.column_stack([np.exp(numbers[:, :3]), numbers[:, 3]])
+            found = np.column_stack([np.exp(wald.estimate), np.exp(ends), wald.test()[1]])
+        numbers[[line.column is not None for line in own] * len(groups)] = found
+        return numbers
 
     columns: dict[str, Any] = (
         {"y_level": np.repeat(groups, len(lines))} if fit.family.classes else {}
@@ -109,12 +113,16 @@ def ratios(
     columns["term"] = [line.term.label for line in lines] * len(groups)
     columns["level"] = [line.level for line in lines] * len(groups)
     columns |= _totals(fit, lines) | dict(zip(NUMBERS, estimates(lines).T))
-    base = estimates([_base(fit)])[:, :3] if expansion.intercept else np.zeros((0, 3))
+    base = (
+        estimates([_Line(plain.terms[0], "", 0)])[:, :3]
+        if expansion.intercept
+        else np.zeros((0, 3))
+    )
     plural = kind.replace("ratio", "ratios").replace("Ratio", "Ratios")
     table = RatioTable.of(
         columns,
         heading=f"{plural}, with {100 * level:g}% intervals",
-        footer="\n".join(["", *_notes(fit, kind, base, curves), intervals.description]),
+        footer="\n".join(["", *_notes(fit, kind, base, curves, lines), intervals.description]),
         rounding=ratios_grid,
         wording=Wording(level, headings={"ratio": kind}),
     )
@@ -135,17 +143,19 @@ def ratio_name(fit: Fitted) -> str:
     return link.ratio.name or fit.family.ratio_of_means
 
 
-def chosen_terms(fit: Fitted, asked: Any) -> list[Term]:
-    """Those with one of these labels or variables, in that order; or all but the intercepts."""
-    terms = [term for term in fit.recipe.expansion.terms if term.parts]
+def chosen_terms(fit: Fitted, asked: Any) -> list[int]:
+    """The numbers of those with one of these labels or variables, or of all but the intercepts."""
+    terms = {i: term for i, term in enumerate(fit.recipe.expansion.terms) if term.parts}
     if asked is None:
-        return terms
-    nodes, found = fit.recipe.formula.variables, []
+        return list(terms)
+    nodes, labels = fit.recipe.formula.variables, [term.label for term in terms.values()]
+    names = {
+        i: [x for p in term.parts for x in nodes[p.variable].names()] for i, term in terms.items()
+    }
+    found = []
     for name in listed(asked):
-        own = [x for x in terms if x.label == name]
-        own = own or [x for x in terms if any(name in nodes[p.variable].names() for p in x.parts)]
+        own = [i for i in terms if terms[i].label == name] or [i for i in terms if name in names[i]]
         if not own:
-            labels = [term.label for term in terms]
             raise GLMError(
                 f"There is no term {name!r}.{suggestion(name, labels)} "
                 f"The fit has {listing(labels)}."
@@ -154,31 +164,19 @@ def chosen_terms(fit: Fitted, asked: Any) -> list[Term]:
     return list(dict.fromkeys(found))
 
 
-def _is_ordered(fit: Fitted, variable: int) -> bool:
-    contrast = fit.recipe.variables[variable].contrast
-    return contrast is not None and contrast.name == "poly"
+def _is_curve(fit: Fitted, expansion: Expansion, number: int) -> bool:
+    """Whether a term's columns mean something only together with others."""
+    nodes, variables = fit.recipe.formula.variables, expansion.variables
+    numbers = [nodes[i] for i in expansion.used if not variables[i].levels]
 
+    def is_curved(i: int) -> bool:
+        if contrast := variables[i].contrast:
+            return contrast.name == "poly"
+        alike = [x for x in numbers if x.names() == nodes[i].names()]
+        calls = (x.function.rpartition("::")[2] for x in nodes[i].walk() if isinstance(x, Call))
+        return any(x in BASES for x in calls) or (len(alike) > 1 and any(map(_is_power, alike)))
 
-def _is_curve(fit: Fitted, term: Term) -> bool:
-    """Whether its columns mean something only together with others."""
-    expansion, nodes = fit.recipe.expansion, fit.recipe.formula.variables
-    crossed = {p.variable for x in expansion.terms if len(x.parts) > 1 for p in x.parts}
-    numbers = [nodes[i] for i in expansion.used if not fit.recipe.variables[i].levels]
-    for part in term.parts:
-        node = nodes[part.variable]
-        if part.coding:
-            if (
-                _is_ordered(fit, part.variable)
-                and part.coding.dense is not None
-                and part.variable in crossed
-            ):
-                return True
-            continue
-        alike = [x for x in numbers if x.names() == node.names()]
-        calls = (x.function.rpartition("::")[2] for x in node.walk() if isinstance(x, Call))
-        if any(name in BASES for name in calls) or (len(alike) > 1 and any(map(_is_power, alike))):
-            return True
-    return False
+    return any(is_curved(part.variable) for part in expansion.terms[number].parts)
 
 
 def _is_power(node: Node) -> bool:
@@ -190,36 +188,15 @@ def _is_power(node: Node) -> bool:
     )
 
 
-def _columns(fit: Fitted, term: Term) -> list[int]:
-    expansion = fit.recipe.expansion
-    return np.flatnonzero(expansion.assign == expansion.terms.index(term)).tolist()
-
-
-def _lines(fit: Fitted, term: Term) -> list[_Line]:
-    columns, (first, *others) = _columns(fit, term), term.parts
-    levels, coding = fit.recipe.variables[first.variable].levels, first.coding
-    if coding and not others and coding.indicated is not None:
+def _lines(expansion: Expansion, number: int) -> list[_Line]:
+    term, columns = expansion.terms[number], np.flatnonzero(expansion.assign == number).tolist()
+    (variable, _, coding), *others = term.parts
+    if coding and coding.indicated is not None and not others:
         own = dict(zip(coding.indicated.tolist(), columns))
-        return [_Line(term, x, {own[i]: 1.0} if i in own else {}, i) for i, x in enumerate(levels)]
-    if coding and not others and coding.dense is not None and _is_ordered(fit, first.variable):
-        rises = coding.dense - coding.dense[0]
-        return [
-            _Line(term, x, dict(zip(columns, row)) if i else {}, i)
-            for i, (x, row) in enumerate(zip(levels, rises))
-        ]
+        levels = expansion.variables[variable].levels
+        return [_Line(term, level, own.get(i), i) for i, level in enumerate(levels)]
     names = (filter(None, (p.suffixes[j] for p, j in zip(term.parts, x))) for x in term.choices())
-    return [_Line(term, ":".join(name), {j: 1.0}) for name, j in zip(names, columns)]
-
-
-def _base(fit: Fitted) -> _Line:
-    """The intercept, with each ordered factor moved to its first level."""
-    intercept, *terms = fit.recipe.expansion.terms
-    weights = {0: 1.0}
-    for term in (x for x in terms if len(x.parts) == 1 and not x.owner and not _is_curve(fit, x)):
-        variable, _, coding = term.parts[0]
-        if coding and coding.dense is not None and _is_ordered(fit, variable):
-            weights |= zip(_columns(fit, term), coding.dense[0])
-    return _Line(intercept, "", weights)
+    return [_Line(term, ":".join(name), j) for name, j in zip(names, columns)]
 
 
 def _totals(fit: Fitted, lines: list[_Line]) -> dict[str, Array]:
@@ -255,7 +232,9 @@ def _totals(fit: Fitted, lines: list[_Line]) -> dict[str, Array]:
     return columns
 
 
-def _notes(fit: Fitted, kind: str, base: Array, curves: list[str]) -> Iterator[str]:
+def _notes(
+    fit: Fitted, kind: str, base: Array, curves: list[str], lines: list[_Line]
+) -> Iterator[str]:
     name = {"Ratio": "mean"}.get(word := kind.split()[0], word.lower())
     per_unit = " per unit of exposure" * (
         fit.family.offset_is_exposure and bool(fit.recipe.request.offsets)
@@ -269,5 +248,9 @@ def _notes(fit: Fitted, kind: str, base: Array, curves: list[str]) -> Iterator[s
         yield f"With no intercept, a factor that has no reference level shows each level's {name}."
     if curves:
         yield f"Left out as curves, and at zero in the base: {', '.join(curves)}."
+    terms = fit.recipe.expansion.terms
+    shown = {line.term.label: line.term.key for line in lines}
+    if within := [x for x, key in shown.items() if any(key < term.key for term in terms)]:
+        yield f"In an interaction, so at the reference or zero of the rest: {', '.join(within)}."
     if transform_of(fit):
         yield f"These are of {fit.response}, as it is written."

@@ -21,11 +21,15 @@ def test_ratios_have_a_row_for_each_reference_level():
 
 
 @pytest.mark.parametrize("method", ["wald", "profile"])
-def test_an_ordered_factor_has_the_ratios_and_base_of_a_plain_one(method):
+@pytest.mark.parametrize("coding", ["ordered(a)", "C(a, sum)"])
+@pytest.mark.parametrize("terms", ["x + {}", "x * {} + factor(w)", "0 + factor(w) + {}"])
+def test_other_codings_have_the_ratios_and_base_of_a_plain_factor(terms, coding, method):
     plain, ordered = (
-        glm(f"count ~ x + {a}", DATA, "poisson", offset="log(z)").ratios(method=method)
-        for a in ("a", "ordered(a)")
+        glm("count ~ " + terms.format(a), DATA, "poisson", offset="log(z)").ratios(method=method)
+        for a in ("a", coding)
     )
+    assert list(ordered.level) == list(plain.level)
+    assert ("In an interaction" in str(ordered)) == ("*" in terms)
     assert_allclose(ordered.iloc[:, 2:], plain.iloc[:, 2:], rtol=1e-5)
     assert_allclose(ordered.base, plain.base, rtol=1e-5)
 
@@ -39,11 +43,18 @@ def test_the_base_times_a_ratio_is_that_levels_events_over_its_exposure():
 
 @pytest.mark.parametrize(
     "curve",
-    ["ns(z, 3)", "poly(z, 2)", "z + I(z^2)", "z + I(z * z)", "bs(z):binary", "ordered(w) * z"],
+    [
+        "ns(z, 3)",
+        "poly(z, 2)",
+        "z + I(z^2)",
+        "z + I(z * z)",
+        "bs(z):binary",
+        "C(ordered(w), poly, 1)",
+    ],
 )
 def test_the_columns_of_a_curve_get_no_ratio(curve):
     table = glm(f"count ~ x + {curve}", DATA, "poisson").ratios(method="wald")
-    assert set(table.term) - {"z" * ("ordered" in curve)} == {"x"}
+    assert set(table.term) == {"x"}
     assert "Left out as curves" in str(table)
 
 
@@ -81,3 +92,8 @@ def test_a_saved_fit_has_its_ratios_without_the_counts(tmp_path):
     pd.testing.assert_frame_equal(
         table[:], fit.ratios(method="wald").drop(columns=["rows", "events"]), check_frame_type=False
     )
+
+
+def test_a_ratio_per_tiny_unit_shows_its_digits():
+    fit = glm("count ~ I(1e5 * x)", DATA, "poisson")
+    assert f"{np.exp(fit.coef().iloc[1]):.7f}" in str(fit.ratios())

@@ -22,7 +22,7 @@ def forest(
 ) -> Any:
     """The coefficients, without the intercept unless that is all."""
     every, parameters = fit.recipe.expansion.terms, fit.parameters
-    chosen = [every.index(term) for term in chosen_terms(fit, terms) or every]
+    chosen = chosen_terms(fit, terms) or range(len(every))
     positions = np.flatnonzero(np.isin(parameters.terms, chosen)).tolist()
     names, way = parameters.names[positions], Intervals.of(fit, level, method, vcov)
     wald, ends = way.for_combinations([Combination(x, {j: 1.0}) for x, j in zip(names, positions)])
@@ -45,7 +45,8 @@ def forest_of_ratios(
         for line in own:
             label = line["level"] if len(own) > 1 else f"{title} {line['level']}".strip()
             numbers = line["ratio"], line["conf_low"], line["conf_high"]
-            rows.append(Row(label, numbers, line["ratio"] == 1 and np.isnan(line["conf_low"])))
+            is_reference = line["ratio"] == 1 and np.isnan(line["conf_low"])
+            rows.append(Row(label, numbers, is_reference, is_bold=len(own) == 1))
     return intervals(
         rows, _caption(ratio_name(fit), Intervals.of(fit, level, method, vcov)), 1, True
     )

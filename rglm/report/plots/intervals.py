@@ -17,6 +17,7 @@ class Row(NamedTuple):
     label: str
     numbers: tuple[float, float, float] | None
     is_reference: bool = False
+    is_bold: bool = False
 
 
 def intervals(
@@ -60,9 +61,8 @@ def intervals(
 
     ax.set_yticks(places, [row.label for row in rows], parse_math=False)
     for tick, row in zip(ax.yaxis.get_major_ticks(), rows):
-        if row.numbers is None:
-            tick.label1.set_fontweight("bold")
-            tick.tick1line.set_visible(False)
+        tick.label1.set_fontweight("bold" if row.is_bold or row.numbers is None else "normal")
+        tick.tick1line.set_visible(row.numbers is not None)
     ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=caption)
     if logarithmic:
         _plain_ticks(ax.xaxis, right / left)
