@@ -86,20 +86,21 @@ class Folds(NamedTuple):
         return cls(outcomes, np.unique(numbers, return_inverse=True)[1], True, True)
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
+        """The number of folds."""
         return int(self.numbers.max()) + 1
 
     def predictors(self, fit: Fitted) -> Array:
         """η for each outcome, of shape (K, n). It is NaN where the other folds cannot tell."""
-        if not 2 <= self.count <= MAX_FOLDS:
-            raise GLMError(f"cv takes from 2 to {MAX_FOLDS:,} folds, and this has {self.count:,}.")
+        if not 2 <= self.size <= MAX_FOLDS:
+            raise GLMError(f"cv takes from 2 to {MAX_FOLDS:,} folds, and this has {self.size:,}.")
         model = replace(fit.model, control=replace(fit.model.control, like_r=False))
         if fit.call.family.estimates_theta:
             model = replace(model, distribution=fit.call.family)
         start = np.nan_to_num(fit.parameters.from_engine(fit.estimate.beta))
         rows, expansion, unfinished = self._rows(fit), fit.recipe.expansion, 0
         eta = np.zeros((fit.design.outputs, rows.count))
-        for fold in progress("cv", range(self.count), "fold"):
+        for fold in progress("cv", range(self.size), "fold"):
             inside = self.numbers == fold
             test, train = rows.where(np.flatnonzero(inside)), rows.where(np.flatnonzero(~inside))
             if self.by_trial:
@@ -114,7 +115,7 @@ class Folds(NamedTuple):
             unfinished += not found.converged
         if unfinished:
             warn(
-                f"In {unfinished} of {self.count} folds the fit is separated or did not converge, "
+                f"In {unfinished} of {self.size} folds the fit is separated or did not converge, "
                 "so some predictions are at their limits. Merge rare levels, or use more folds.",
                 SeparationWarning,
             )

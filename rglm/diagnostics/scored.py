@@ -128,7 +128,7 @@ class Scored:
         tend to get the lower predictions.
         """
         folds = self.folds
-        if not (folds and folds.are_random and self._size >= LEAST_FOLD * folds.count):
+        if not (folds and folds.are_random and self._size >= LEAST_FOLD * folds.size):
             return [self]
         members = (np.flatnonzero(folds.numbers == k) for k in np.unique(folds.numbers))
         return [
@@ -204,7 +204,7 @@ def _out_of_fold(fit: Fitted, folds: Folds) -> Scored:
         warn(notes[0])
     if rows.weights is not None and not folds.splits_trials:
         notes.append("Each row lies in one fold, whatever its weight.")
-    how = "leaving out each trial" if folds.by_trial else f"{folds.count:,}-fold cross-validation"
+    how = "leaving out each trial" if folds.by_trial else f"{folds.size:,}-fold cross-validation"
     eta = eta[:, known] if len(eta) > 1 else eta[0, known]
     return Scored(
         fit,

@@ -15,7 +15,14 @@ from rglm.errors import GLMError, choice, listing
 from rglm.formula.labels import label
 from rglm.formula.values import numeric
 from rglm.inference.population import Change
-from rglm.inference.predictors import Predictor, describe, known, listed, term_names
+from rglm.inference.predictors import (
+    Predictor,
+    describe,
+    known,
+    listed,
+    names_in,
+    term_names,
+)
 from rglm.models.fitted import Fitted
 
 BETWEEN_LEVELS = ("reference", "sequential", "pairwise", "revpairwise")
@@ -39,22 +46,26 @@ class Comparisons(NamedTuple):
     names: list[str]
     step: str = ""
 
-    def labels(self, as_ratios: bool) -> list[str]:
-        """As marginaleffects writes them."""
+    def labels(self, form: str) -> list[str]:
+        """As marginaleffects writes them, in a form such as "{} - {}"."""
         if self.step:
             return [self.step]
-        if as_ratios:
-            return [f"mean({self.names[j]}) / mean({self.names[i]})" for i, j in self.pairs]
-        names = [f"({x})" if x.startswith(("x - sd", "x + sd")) else x for x in self.names]
-        return [f"{names[j]} - {names[i]}" for i, j in self.pairs]
+        is_bare = "(" not in form
+        names = [
+            f"({x})" if is_bare and x.startswith(("x - sd", "x + sd")) else x for x in self.names
+        ]
+        return [form.format(names[j], names[i]) for i, j in self.pairs]
 
 
 def requested(fit: Fitted, variables: Any) -> list[tuple[Predictor, Any]]:
     """Each predictor that is named, or else every one, with what a dict asks of it."""
     names = term_names(fit)
-    if not names:
+    if not names and variables is None:
         raise GLMError("The model has no predictors.")
-    asked = {known(name, names): None for name in listed(names if variables is None else variables)}
+    allowed = list(dict.fromkeys(names + names_in(fit, fit.recipe.request.offsets)))
+    asked = {
+        known(name, allowed): None for name in listed(names if variables is None else variables)
+    }
     if not asked:
         raise GLMError(f"variables is empty. The predictors are {listing(names)}.")
     if isinstance(variables, Mapping):

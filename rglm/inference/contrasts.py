@@ -236,6 +236,8 @@ def _custom(names: list[str], method: Mapping[str, Any]) -> tuple[list[str], Arr
     for name, given in method.items():
         if isinstance(given, Mapping | pd.Series) and set(given.keys()) <= set(names):
             given = [given.get(x, 0) for x in names]
+        elif isinstance(given, pd.Series) and not isinstance(given.index, pd.RangeIndex):
+            given = given.to_dict()  # whose labels are wrong, and not to be passed over
         row = np.asarray(given)
         is_valid = row.shape == (len(names),) and row.dtype.kind in "fiu"
         if not (is_valid and np.isfinite(row).all() and row.any()):

@@ -1,7 +1,7 @@
 """Reads the arguments of `emmeans` and `emtrends`, and takes the means over their grid."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +9,17 @@ import pandas as pd
 
 from rglm.errors import GLMError, choice, listing, warn
 from rglm.families.targets import Predictors, Scale
+from rglm.formula.data import Data
+from rglm.formula.scope import Scope
 from rglm.formula.syntax import Node, parse, quote
+from rglm.formula.terms import read_formula
 from rglm.inference.contrasts import METHODS
 from rglm.inference.grid import ReferenceGrid
 from rglm.inference.means import Means, View
 from rglm.inference.predictors import (
     FACTOR_FUNCTIONS,
+    Predictor,
+    all_names,
     describe,
     known,
     listed,
@@ -25,17 +30,20 @@ from rglm.inference.weighting import Weighting
 from rglm.models.estimand import Estimand, critical_value
 from rglm.models.fitted import Fitted
 from rglm.models.scales import scale_of_means, transform_of, untransformable
-from rglm.models.vcov_argument import VcovArgument, carried_note
-
-NAME = r"`[^`]*`|[^*+:|]+"
+from rglm.models.vcov_argument import VcovArgument, errors_note
 
 
 class Specs(NamedTuple):
-    """The predictors that get means, those within which they are compared, and any contrasts."""
+    """The predictors that get means, those within which they are compared, and any contrasts.
+
+    Attributes:
+        terms: For each predictor that was named by a factor made of it, that factor's label.
+    """
 
     names: list[str]
     by: list[str]
     method: str
+    terms: dict[str, str]
 
 
 class GridOptions(NamedTuple):
@@ -48,27 +56,35 @@ class GridOptions(NamedTuple):
 
 def read_specs(fit: Fitted, specs: Any, by: Any) -> Specs:
     """From names, or from text such as "pairwise ~ a * b | c"."""
-    allowed, method, by = _names(fit) + [fit.response] * bool(fit.family.classes), "", listed(by)
+    factors = {
+        x.label: names_in(fit, [node])
+        for x, node in zip(fit.recipe.variables, fit.recipe.formula.variables)
+        if x.levels
+    }
+    terms = {label: own[0] for label, own in factors.items() if len(own) == 1}
+    columns = all_names(fit) + [fit.response] * bool(fit.family.classes)
+    allowed, method, by = list(dict.fromkeys([*columns, *terms])), "", listed(by)
     if isinstance(specs, str) and specs not in allowed:
         method, _, text = specs.rpartition("~")
         text, _, given = text.partition("|")
-        specs, given_by = _split(text), _split(given)
+        specs, given_by = _split(text, allowed), _split(given, allowed)
         if by and given_by and by != given_by:
             raise GLMError(f"specs has | {given.strip()}, and by has {listing(by)}. Give one.")
         by = by or given_by
         if method := method.strip():
             choice("The left side of specs", method, METHODS)
-    by = list(dict.fromkeys(known(name, allowed) for name in by))
-    names = dict.fromkeys(known(name, allowed) for name in listed(specs) if name not in by)
-    return Specs(list(names), by, method)
+    asked = {known(x, allowed): x if x in columns else terms[x] for x in listed(specs) + by}
+    by = list(dict.fromkeys(asked[x] for x in by))
+    names = list(dict.fromkeys(x for x in asked.values() if x not in by))
+    return Specs(names, by, method, {name: x for x, name in asked.items() if x != name})
 
 
-def _split(text: str) -> list[str]:
-    return [x.strip().strip("`") for x in re.findall(NAME, text) if x.strip() not in ("", "1")]
-
-
-def _names(fit: Fitted) -> list[str]:
-    return list(dict.fromkeys(term_names(fit) + names_in(fit, fit.recipe.formula.offsets)))
+def _split(text: str, allowed: list[str]) -> list[str]:
+    """The variables in some terms. A column's name needs no backticks."""
+    plain = [x.strip() for x in re.split(r"[*+:]", text) if x.strip() not in ("", "1")]
+    if set(plain) <= set(allowed) or not re.search(r"[(`]", text):
+        return plain
+    return [getattr(node, "name", node.text) for node in read_formula("~" + text).variables]
 
 
 def marginal_means(
@@ -98,7 +114,7 @@ def marginal_means(
         cells.insert(0, "1", "overall")
 
     covariance, link = fit.covariance(vcov), estimand.scale.link
-    heading = "prob" if fit.family.has_classes and link.is_identity else "emmean"
+    heading = "prob" if len(labels) > 1 and options.mode not in ("latent", "link") else "emmean"
     headings = heading, fit.style.mean_column(fit, link)
     if trend:
         estimand, headings = estimand.on(Scale()), (f"{var}.trend",) * 2
@@ -114,10 +130,30 @@ def marginal_means(
         headings,
         view,
         [x for x, values in grid.values.items() if x not in grid.specs and len(values) > 1],
-        list(filter(None, [nested, carried_note(fit, covariance)])),
-        transform.of if transform else fit.response,
+        list(filter(None, [nested, *_notes(grid, options), errors_note(covariance)])),
+        f"{transform.of}, transformed back"
+        if transform and view.transforms_back
+        else f"Mean {fit.response}",
         [name for name, x in grid.predictors.items() if x.is_factor and x.type.kind == "numeric"],
     )
+
+
+def _notes(grid: ReferenceGrid, options: GridOptions) -> Iterator[str]:
+    """What emmeans leaves a reader to work out, or says only in passing."""
+    fit, formula = grid.fit, grid.fit.recipe.formula
+    if options.mode == "latent":
+        yield "Results are given on the clr (not the response) scale. "
+    if grid.trend:
+        yield grid.predictors[names_in(fit, [grid.trend])[0]].unit
+        return
+    terms = (names_in(fit, [formula.variables[i] for i in x]) for x in formula.terms if len(x) > 1)
+    chosen = {*grid.specs, *(options.at or ())}
+    others = {x: None for term in terms if {*term} & {*grid.specs} for x in term if x not in chosen}
+    if others:
+        yield f"These interact with {', '.join(others)}, and so may hide what differs by that. "
+    is_chosen = formula.offsets and set(names_in(fit, formula.offsets)) <= chosen
+    if fit.recipe.request.offsets and options.offset is None and not is_chosen:
+        yield "The offset is at a mean value. For one unit of exposure, give offset=0. "
 
 
 def _trend(fit: Fitted, var: str) -> Node:
@@ -133,13 +169,15 @@ def _grid(
     fit: Fitted, specs: Specs, options: GridOptions, trend: Node | None
 ) -> tuple[ReferenceGrid, str]:
     """The grid, and a note of any nested factors."""
-    recipe, names, offset = fit.recipe, _names(fit), options.offset
+    recipe, names, offset = fit.recipe, all_names(fit), options.offset
     if not isinstance(options.at, Mapping | None):
         raise GLMError('at must be a dict of values, such as {"age": [30, 60]}.')
     at = {known(name, names): values for name, values in (options.at or {}).items()}
     if offset is not None:
-        if not (recipe.request.offsets and pd.api.types.is_number(offset) and np.isfinite(offset)):
-            raise GLMError("offset must be a number, which stands in for the model's own offset.")
+        if not recipe.request.offsets:
+            raise GLMError("offset stands in for the model's own offset, and it has none.")
+        if not (pd.api.types.is_number(offset) and np.isfinite(offset)):
+            raise GLMError("offset must be a finite number, such as 0.")
         if idle := [
             x for x in [*at, *specs.names, *specs.by] if x in names and x not in term_names(fit)
         ]:
@@ -148,7 +186,10 @@ def _grid(
     # As in R, a number inside factor(), cut() and the like is averaged over its distinct values.
     made = [i for i in recipe.expansion.used if recipe.variables[i].levels]
     inside = [recipe.formula.variables[i] for i in made if _is_factor(fit, i)]
-    predictors = describe(fit, names, in_full=set(names_in(fit, inside)) - set(at))
+    predictors = describe(fit, names, in_full={*names_in(fit, inside), *specs.terms} - set(at))
+    for name, label in specs.terms.items():
+        if not (predictors[name].is_factor or name in at):
+            predictors[name] = _in_bands(fit, predictors[name], label)
     values = {name: x.values or [x.mean] for name, x in predictors.items()}
     values |= {name: list(dict.fromkeys(predictors[name].read(x))) for name, x in at.items()}
 
@@ -161,6 +202,19 @@ def _grid(
     grid = ReferenceGrid(fit, predictors, values, own, weighting.shown(own), tables, offset, trend)
     nests = ", ".join(f"{x} %in% {'*'.join(outer)}" for x, outer in parents.items())
     return grid, nests and f"Nested factors are averaged within their own groups: {nests} "
+
+
+def _in_bands(fit: Fitted, predictor: Predictor, label: str) -> Predictor:
+    """A number with one value to stand for each level of the factor that is made of it."""
+    recipe, name = fit.recipe, predictor.name
+    i, *others = recipe.moved_by([name])
+    if others:
+        raise GLMError(f"{name} is in more than {label}. Name it, and give its values in at=.")
+    data = Data({}).with_columns({name: predictor.column(predictor.values)})
+    bands = Scope(data, recipe.memory).evaluate(recipe.formula.variables[i])
+    codes, first = np.unique(bands.codes, return_index=True)
+    values, labels = [predictor.values[j] for j in first], tuple(bands.levels[j] for j in codes)
+    return predictor._replace(values=values, bands=labels)
 
 
 def _is_factor(fit: Fitted, variable: int) -> bool:

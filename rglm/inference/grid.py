@@ -37,7 +37,8 @@ class ReferenceGrid:
         shown: Those cells.
         tables: What each mean averages over: see `Weighting.tables`.
         offset: What stands in for the model's offset, if anything.
-        trend: For slopes, the expression in one predictor that they are per unit of.
+        trend: For slopes, the expression in one predictor that they are per unit of. As in
+            emmeans, the offset does not move with it.
     """
 
     fit: Fitted
@@ -74,8 +75,10 @@ class ReferenceGrid:
         # Estimability is judged for a change of a typical size.
         size = self._moving.spread if self.trend else 1.0
         means = fit.combination(size * weights) / size
-        offset = self._offset(self._mean_in_cells, len(self.shown), bool(self.trend))
-        if offset is not None:
+        if (
+            not self.trend
+            and (offset := self._offset(self._mean_in_cells, len(self.shown))) is not None
+        ):
             means = replace(means, value=means.value + (which @ np.atleast_2d(offset)).T.ravel())
         return self._where_counted(means)
 
@@ -85,11 +88,7 @@ class ReferenceGrid:
         refuse_too_many(len(self.shown) * size, len(self.fit.parameters.names))
         cells, groups = self._cells(list(self.values))
         rows = self._rows(cells, groups, self.fit.recipe.expansion)
-        offset = self._offset(partial(self._evaluate, cells, False), len(cells), False)
-        rows = replace(rows, offset=offset)
-        if rows.tangent:
-            offset = self._offset(partial(self._evaluate, cells, True), len(cells), True)
-            rows = replace(rows, tangent=rows.tangent._replace(offset=offset))
+        rows = replace(rows, offset=self._offset(partial(self._evaluate, cells), len(cells)))
         means = self.fit.average(target, rows, groups=groups[-1] + 1)
         positions = cells.margin(self.specs).positions(self.shown)
         return self._where_counted(means[np.add.outer(size * positions, np.arange(size)).ravel()])
@@ -165,47 +164,34 @@ class ReferenceGrid:
 
     # Offsets and trends
 
-    def _offset(self, value: Callable[[Node], Array], size: int, slope: bool) -> Array | None:
+    def _offset(self, value: Callable[[Node], Array], size: int) -> Array | None:
         """As in emmeans: one in the formula at the grid's values, and an argument at its mean."""
-        recipe = self.fit.recipe
+        recipe, source = self.fit.recipe, self.fit.design.source
         if not recipe.request.offsets:
             return None
 
         def of_node(node: Node) -> Array:
-            if self.offset is None and node in recipe.formula.offsets:
-                return value(node)
-            if slope or self.offset is not None:
+            if self.offset is not None:
                 return np.zeros(size)
-            source = self.fit.design.source
-            return np.full(
-                size, source.reduce(partial(_sum, node, recipe.memory), add) / source.count
-            )
+            if node in recipe.formula.offsets:
+                return value(node)
+            total = source.reduce(partial(_sum, node, recipe.memory), add)
+            return np.full(size, total / source.count)
 
         total = recipe.total_offset(of_node).copy()
-        np.atleast_2d(total)[0] += 0 if slope else self.offset or 0
+        np.atleast_2d(total)[0] += self.offset or 0
         return total
 
     def _mean_in_cells(self, node: Node) -> Array:
-        names = names_in(self.fit, [node])
-        if self.trend and self._moving.name not in names:
-            return np.zeros(len(self.shown))
-        cells, groups = self._cells(names)
-        means = np.bincount(groups, cells.weights * self._evaluate(cells, bool(self.trend), node))
+        cells, groups = self._cells(names_in(self.fit, [node]))
+        means = np.bincount(groups, cells.weights * self._evaluate(cells, node))
         return means[cells.margin(self.specs).positions(self.shown)]
 
-    def _evaluate(self, cells: Cells, slope: bool, node: Node) -> Array:
-        """An offset in each of some cells, or its slope."""
-        data, memory = self._data(cells), self.fit.recipe.memory
-        if not slope:
-            values = np.zeros(len(cells)) + numeric(Scope(data, memory).evaluate(node))
-        elif self._moving.name in names_in(self.fit, [node]):
-            name, spread = self._moving.name, self._moving.spread
-            values = derivative(node, name, data, memory, None, spread) / self._pace(data)
-        else:
-            values = np.zeros(len(cells))
+    def _evaluate(self, cells: Cells, node: Node) -> Array:
+        values = numeric(Scope(self._data(cells), self.fit.recipe.memory).evaluate(node))
         if not np.isfinite(values).all():
             raise GLMError(f"{node.text} is undefined at some values. Give others in at=.")
-        return values
+        return np.broadcast_to(values, len(cells))
 
     @cached_property
     def _moving(self) -> Predictor:

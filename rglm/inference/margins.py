@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from rglm.inference.changes import (
     values_to_predict_at,
 )
 from rglm.inference.population import Population
-from rglm.inference.predictors import Predictor, listed
+from rglm.inference.predictors import Predictor, listed, names_in
 from rglm.models.averages import refuse_too_many
 from rglm.models.estimand import Estimand, critical_value
 from rglm.models.fitted import Fitted
@@ -39,6 +39,15 @@ Names: TypeAlias = "str | Iterable[str] | None"
 Variables: TypeAlias = "Names | Mapping[str, Any]"
 Weights: TypeAlias = "str | ArrayLike | bool | None"
 Slope = Literal["dydx", "eyex", "eydx", "dyex"]
+Comparison = Literal["difference", "ratio", "oddsratio", "lnratio", "lnor"]
+FORMS = {
+    "difference": "{} - {}",
+    "ratio": "mean({}) / mean({})",
+    "oddsratio": "odds({}) / odds({})",
+    "lnratio": "ln(mean({}) / mean({}))",
+    "lnor": "ln(odds({}) / odds({}))",
+}
+OF_ODDS = ("oddsratio", "lnor")
 NUMBERS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
 NOT_ESTIMABLE = "NA marks what the data cannot tell, as when it needs a cell that has no rows."
 
@@ -60,6 +69,7 @@ def avg_predictions(
     by: Names = None,
     newdata: Any = None,
     wts: Weights = None,
+    type: str = "response",
 ) -> Table:
     """Mean predictions, as for standardised risks. R: `marginaleffects::avg_predictions`.
 
@@ -73,6 +83,7 @@ def avg_predictions(
         newdata: The rows to average over, in place of the fit's.
         wts: The rows' weights: text, an array, True for the prior weights or False for none. By
             default a binomial or multinomial row counts by its trials, and any other once.
+        type: What is averaged: a `type` of `predict`.
 
     Examples:
         >>> fit = glm("low ~ smoke + age", birthwt, Binomial())
@@ -83,40 +94,47 @@ def avg_predictions(
     asked = [] if variables is None else requested(fit, variables)
     values = [(x, values_to_predict_at(fit, x, how)) for x, how in asked]
     by = [name for name in listed(by) if name not in [x.name for x, _ in asked]]
-    population = Population.of(fit, newdata, wts, by)
+    population = Population.of(fit, newdata, wts, by, type)
     return _table(population, [predictions(population, values)], vcov, level, "Prediction")
 
 
 def predictions(population: Population, values: list[tuple[Predictor, list[Any]]]) -> Margins:
     """The mean at each combination of these predictors' values. The first varies slowest."""
     fit, predictors = population.fit, [predictor for predictor, _ in values]
-    target = fit.family.targets["response"]
     count = math.prod(len(own) for _, own in values)
-    refuse_too_many(count * population.size(target), len(fit.parameters.names))
+    refuse_too_many(count * population.size, len(fit.parameters.names))
     cells = list(product(*(own for _, own in values)))
     changes = [setting({p.name: p.column([x]) for p, x in zip(predictors, cell)}) for cell in cells]
-    means = population.means(target, changes, " and ".join(p.name for p in predictors))
+    means = population.means(changes, " and ".join(p.name for p in predictors))
     shown = {p.name: p.shown(column) for p, column in zip(predictors, zip(*cells))}
-    return Margins(_labels(pd.DataFrame(shown, range(count)), population, own=False), means, [])
+    return Margins(
+        _labels(pd.DataFrame(shown, range(count)), population, own=False),
+        means,
+        _of_transform(fit, "Predictions are of"),
+    )
 
 
 def avg_comparisons(
     fit: Fitted,
     variables: Variables = None,
-    comparison: Literal["difference", "ratio"] = "difference",
+    comparison: Comparison = "difference",
     vcov: VcovArgument = None,
     level: float = 0.95,
     *,
     by: Names = None,
     newdata: Any = None,
     wts: Weights = None,
+    type: str = "response",
 ) -> Table:
     """Compare mean predictions, as for a risk difference. R: `marginaleffects::avg_comparisons`.
 
     Every row is given each level in turn, or has a number raised by one. A dict as `variables` asks
     for something else: two values; for a factor "pairwise", "revpairwise" or "sequential"; for a
-    number a step, or "sd", "2sd", "iqr" or "minmax". A ratio is tested against 1, with its interval
-    on the log scale. The other arguments are those of `avg_predictions`.
+    number a step, or "sd", "2sd", "iqr" or "minmax".
+
+    `comparison` is "difference", "ratio" or "oddsratio" of the two means, or the logarithm of those
+    last: "lnratio" or "lnor". A ratio is tested against 1, with its interval on the log scale. The
+    other arguments are those of `avg_predictions`.
 
     Examples:
         >>> fit = glm("breaks ~ wool + tension", warpbreaks, Poisson())
@@ -124,10 +142,13 @@ def avg_comparisons(
         0.8138
     """
     critical_value(level)
-    as_ratios = choice("comparison", comparison, ("difference", "ratio")) == "ratio"
-    population = Population.of(fit, newdata, wts, listed(by))
-    parts = [_compared(population, x, how, as_ratios) for x, how in _in_order(fit, variables)]
-    kind = fit.family.ratio_of_means if as_ratios else "Difference"
+    # In R, these are of each row's predictions unless the name ends in avg.
+    comparison = choice("comparison", cast(Comparison, str(comparison).removesuffix("avg")), FORMS)
+    population = Population.of(fit, newdata, wts, listed(by), type)
+    parts = [_compared(population, x, how, comparison) for x, how in _in_order(fit, variables)]
+    kind = "Odds ratio" if comparison in OF_ODDS else fit.family.ratio_of_means
+    kind = f"Log {kind.lower()}" if comparison.startswith("ln") else kind
+    kind = "Difference" if comparison == "difference" else kind
     return _table(population, parts, vcov, level, kind)
 
 
@@ -141,6 +162,7 @@ def avg_slopes(
     by: Names = None,
     newdata: Any = None,
     wts: Weights = None,
+    type: str = "response",
 ) -> Table:
     """The average change in the mean per unit of each predictor. R: `marginaleffects::avg_slopes`.
 
@@ -160,13 +182,13 @@ def avg_slopes(
             f"slope={slope!r} would give relative changes in {fit.response}, not in "
             f'{transform.of}. For a logged response, slope="dyex" is the elasticity.'
         )
-    population, parts = Population.of(fit, newdata, wts, listed(by)), []
+    population, parts = Population.of(fit, newdata, wts, listed(by), type), []
     for predictor, how in _in_order(fit, variables):
         part = None if has_levels(predictor) else _slopes(population, predictor, slope)
         if part and how is not None:
             raise GLMError(f"A slope takes no values of {predictor.name}. See avg_comparisons.")
         if part is None:
-            part = _compared(population, predictor, how, as_ratios=False)
+            part = _compared(population, predictor, how, "difference")
             part.notes.extend(
                 ["Comparisons are differences, not elasticities."] * (slope != "dydx")
             )
@@ -174,32 +196,40 @@ def avg_slopes(
     return _table(population, parts, vcov, level, "Estimate")
 
 
+def _of_transform(fit: Fitted, words: str) -> list[str]:
+    return [f"{words} {fit.response}."] * bool(transform_of(fit))
+
+
 def _in_order(fit: Fitted, variables: Variables) -> Any:
     asked = sorted(requested(fit, variables), key=lambda item: item[0].name.casefold())
     return progress("margins", asked, "predictor")
 
 
-def _compared(population: Population, predictor: Predictor, how: Any, as_ratios: bool) -> Margins:
-    fit, name, notes = population.fit, predictor.name, []
-    target, asked = fit.family.targets["response"], comparisons(fit, predictor, how)
-    size = population.size(target)
+@np.errstate(all="ignore")
+def _compared(population: Population, predictor: Predictor, how: Any, comparison: str) -> Margins:
+    fit, name, size = population.fit, predictor.name, population.size
+    asked, notes = comparisons(fit, predictor, how), _of_transform(fit, "Differences are in")
     refuse_too_many(len(asked.pairs) * size, len(fit.parameters.names))
-    means = population.means(target, asked.changes, name)
-    if transform := transform_of(fit):
-        notes.append(f"Differences are in {fit.response}.")
-        if as_ratios:
+    means = population.means(asked.changes, name)
+    if comparison != "difference":
+        if transform := transform_of(fit):
             notes = [f"Ratios are of means of {fit.response}, transformed back to {transform.of}."]
             means = means.on(Scale(transform)).mapped_back()
+        if comparison in OF_ODDS:
+            if not ((means.value >= 0) & (means.value <= 1)).all():
+                raise GLMError("Odds need means between 0 and 1.")
+            means = means.mapped(means.value / (1 - means.value), (1 - means.value) ** -2)
     low, high = (
         means[np.add.outer(size * np.array(side), np.arange(size)).ravel()]
         for side in zip(*asked.pairs)
     )
-    labels = pd.DataFrame({"term": name, "contrast": asked.labels(as_ratios)})
-    estimand = _log_ratio(high, low, name) if as_ratios else high - low
-    return Margins(_labels(labels, population), estimand, notes)
+    estimand = high - low if comparison == "difference" else _log_ratio(high, low, name)
+    labels = pd.DataFrame({"term": name, "contrast": asked.labels(FORMS[comparison])})
+    notes += [predictor.unit] * bool(asked.step)
+    scale = LOG_SCALE if comparison in ("ratio", "oddsratio") else Scale()
+    return Margins(_labels(labels, population), estimand.on(scale), notes)
 
 
-@np.errstate(all="ignore")
 def _log_ratio(high: Estimand, low: Estimand, name: str) -> Estimand:
     ratio = high / low
     if (ratio.limit < 0).any():
@@ -207,7 +237,7 @@ def _log_ratio(high: Estimand, low: Estimand, name: str) -> Estimand:
             f"The mean prediction changes its sign with {name}, so a ratio means nothing. "
             "Compare by differences."
         )
-    return ratio.mapped(np.log(ratio.value), 1 / ratio.value).on(LOG_SCALE)
+    return ratio.mapped(np.log(ratio.value), 1 / ratio.value)
 
 
 def _slopes(population: Population, predictor: Predictor, slope: str) -> Margins | None:
@@ -215,16 +245,20 @@ def _slopes(population: Population, predictor: Predictor, slope: str) -> Margins
     fit, name = population.fit, predictor.name
     moved = [fit.recipe.variables[i] for i in fit.recipe.moved_by([name])]
     steps = [variable.label for variable in moved if variable.levels]
-    if len(steps) == len(moved):
+    in_offset = name in names_in(fit, fit.recipe.request.offsets)
+    if len(steps) == len(moved) and not in_offset:
         return None
-    target = fit.family.targets["response"]
+    if slope.endswith("ex") and predictor.unit:
+        raise GLMError(f"{name} is a time, which has no zero, and so no relative change.")
+    target = population.target
     with_tangent = partial(_with_tangent, fit.recipe, predictor, slope.endswith("ex"))
     slopes = population.slopes(Logarithm(target) if slope[0] == "e" else target, with_tangent)
     if not (slopes.value.any() or slopes.columns[:, 3:].any()) and _is_flat(fit, predictor):
         return None
     labels = pd.DataFrame({"term": [name], "contrast": f"{slope[0]}Y/{slope[2]}X"})
     notes = [f"The slope of {name} leaves out the steps of {' and '.join(steps)}."] * bool(steps)
-    notes += [f"Slopes are of {fit.response}."] * bool(transform_of(fit))
+    notes += [*_of_transform(fit, "Slopes are of"), predictor.unit]
+    notes += [f"The slope of {name} includes its part in the offset."] * in_offset
     return Margins(_labels(labels, population), slopes, notes)
 
 
@@ -253,7 +287,7 @@ def _with_tangent(recipe: Recipe, predictor: Predictor, relative: bool, rows: Ro
 
 def _labels(first: pd.DataFrame, population: Population, own: bool = True) -> pd.DataFrame:
     """Each row of `first`, for each group and class. Its columns are ours, or else the user's."""
-    classes, groups = population.fit.family.targets["response"].labels, population.groups.table
+    classes, groups = population.target.labels, population.groups.table
     i, j, k = np.indices((len(first), len(groups), len(classes) or 1)).reshape(3, -1)
     ours = {name: column.array.take(i) for name, column in first.items()}
     theirs = {name: column.array.take(j) for name, column in groups.items()}
@@ -274,7 +308,7 @@ def _table(
     labels = pd.concat([x.labels for x in parts], ignore_index=True)
     columns = dict(labels.items()) | dict(zip(NUMBERS, (estimate, error, *wald.test(), low, high)))
     notes = dict.fromkeys(note for part in parts for note in part.notes)
-    lines = ["Type: response", population.note, *notes, errors_note(covariance)]
+    lines = [f"Type: {population.type}", population.note, *notes, errors_note(covariance)]
     lines += [NOT_ESTIMABLE] * (not estimand.is_estimable.all())
     scale = "" if estimand.scale.link.is_identity else ", on the log scale"
     method = f"Wald intervals and z tests by the delta method{scale}."

@@ -51,7 +51,7 @@ class Means:
         notes: The last lines of the table.
         are_pairs: Whether each family is all the pairs of some means.
         stranded: The scale that they are on, if they cannot be transformed back from it.
-        response: What they are means of.
+        response: What a figure calls them, if they are means.
         numbered: The labels that are numbers made into a factor.
         are_contrasts: Whether their first columns name contrasts.
     """

@@ -7,7 +7,7 @@ from typing import Any
 
 from rglm.arrays import Array
 from rglm.design.rows import Rows, Source
-from rglm.errors import DataError, warn
+from rglm.errors import DataError, choice, warn
 from rglm.families.targets import Target
 from rglm.inference.groups import Groups
 from rglm.models.averages import refuse_too_many
@@ -29,20 +29,28 @@ class Population:
     """Some rows of positive weight.
 
     Attributes:
+        type: What is predicted for them, as in `predict`.
         groups: Those within which they are averaged.
         note: What a table says of their weights.
     """
 
     fit: Fitted
     source: Source
+    type: str
     groups: Groups
     note: str
 
     @classmethod
     def of(
-        cls, fit: Fitted, newdata: Any = None, wts: Any = None, by: Sequence[str] = ()
+        cls,
+        fit: Fitted,
+        newdata: Any = None,
+        wts: Any = None,
+        by: Sequence[str] = (),
+        type: str = "response",
     ) -> "Population":
         """The fit's rows or new ones. By default they count by their trials, if they have any."""
+        choice("type", type, [name for name, x in fit.family.targets.items() if not x.picks_label])
         if newdata is None:
             fit.require_rows()
         source = fit.design.source if newdata is None else fit.recipe.new_source(newdata)
@@ -55,15 +63,19 @@ class Population:
             raise DataError("by takes the names of columns, or expressions in them, as text.")
         columns = [read_extra(source, name, "by") for name in dict.fromkeys(by)]
         source = source.derive(_same, names=[name for x in columns for name in x.columns])
-        return cls(fit, source, Groups.of(source, columns), note)
+        return cls(fit, source, type, Groups.of(source, columns), note)
 
-    def means(self, target: Target, changes: Sequence[Change], what: str) -> Estimand:
+    @property
+    def target(self) -> Target:
+        return self.fit.family.targets[self.type]
+
+    def means(self, changes: Sequence[Change], what: str) -> Estimand:
         """The mean prediction after each change, in each group. All are over the same rows."""
-        refuse_too_many(len(changes) * self.size(target), len(self.fit.parameters.names))
+        refuse_too_many(len(changes) * self.size, len(self.fit.parameters.names))
         recipe = self.fit.recipe.with_policy("nan")
         variants = partial(_variants, recipe, changes, what)
         try:
-            return self._average(target, self.source, variants)
+            return self._average(self.target, self.source, variants)
         except _RowsLost:
             source = self.source.derive(partial(_common, recipe, changes, what))
         before, after = _count(self.source), _count(source)
@@ -76,16 +88,17 @@ class Population:
             f"With {what} changed, {before - after:,} of {before:,} rows have no prediction: "
             f"{cause}. Every average for it leaves them out."
         )
-        return self._average(target, source, variants)
+        return self._average(self.target, source, variants)
 
     def slopes(self, target: Target, with_tangent: Callable[[Rows], Rows]) -> Estimand:
         """The mean slope in each group."""
-        refuse_too_many(self.size(target), len(self.fit.parameters.names))
+        refuse_too_many(self.size, len(self.fit.parameters.names))
         return self._average(target, self.source, lambda rows: [with_tangent(rows)])
 
-    def size(self, target: Target) -> int:
+    @property
+    def size(self) -> int:
         """The number of values that one change gives."""
-        return self.groups.count * (len(target.labels) or 1)
+        return self.groups.count * (len(self.target.labels) or 1)
 
     def _average(self, target: Target, source: Source, variants: Any) -> Estimand:
         with self.fit.data.unedited():

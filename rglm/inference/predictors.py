@@ -13,7 +13,7 @@ from rglm.formula.columns import read_pandas
 from rglm.formula.labels import clean, label
 from rglm.formula.syntax import Call, Name, Node
 from rglm.formula.types import ColumnType
-from rglm.formula.values import Factor, Time, numeric
+from rglm.formula.values import DAY, Factor, Time, numeric
 from rglm.models.fitted import Fitted
 
 FACTOR_FUNCTIONS = {"factor", "as.factor", "ordered", "as.ordered", "C", "relevel", "interaction"}
@@ -27,6 +27,7 @@ class Predictor(NamedTuple):
         values: Its levels, or its distinct numbers if they are listed or are only two.
         is_factor: Whether the model takes each value as a level.
         spread: Its standard deviation.
+        bands: If each value stands for a band of numbers, their labels.
     """
 
     name: str
@@ -37,6 +38,7 @@ class Predictor(NamedTuple):
     spread: float = np.nan
     low: float = np.nan
     high: float = np.nan
+    bands: tuple[str, ...] = ()
 
     def read(self, given: Any) -> list[Any]:
         """The user's values, as labels or numbers like its own."""
@@ -75,6 +77,8 @@ class Predictor(NamedTuple):
 
     def shown(self, values: Any) -> Any:
         """Such values for a table: levels as a categorical, and times as times."""
+        if self.bands:
+            return pd.Categorical.from_codes(list(map(self.values.index, values)), self.bands)
         column = self.column(values)
         if isinstance(column, Time):
             return as_times(column)
@@ -86,6 +90,15 @@ class Predictor(NamedTuple):
     def labels(self, values: Any) -> list[str]:
         """Such values as text."""
         return list(map(label, self.shown(values)))
+
+    @property
+    def unit(self) -> str:
+        """For a time, a sentence on what counts as 1."""
+        if self.type.kind != "time":
+            return ""
+        seconds = float(self.column(1).seconds)
+        words = {DAY: "a day", 1: "a second"}.get(seconds, f"{seconds:g} seconds")
+        return f"The unit of {self.name} is {words}."
 
     def observed(self, rows: Rows) -> Any:
         """Its value in every row of the table."""
@@ -110,6 +123,11 @@ def names_in(fit: Fitted, nodes: Iterable[Node]) -> list[str]:
 def term_names(fit: Fitted) -> list[str]:
     """The columns of the data that the model's terms use."""
     return names_in(fit, (fit.recipe.formula.variables[i] for i in fit.recipe.expansion.used))
+
+
+def all_names(fit: Fitted) -> list[str]:
+    """Those, and the columns of any offset in the formula."""
+    return list(dict.fromkeys(term_names(fit) + names_in(fit, fit.recipe.formula.offsets)))
 
 
 def listed(names: Any) -> list[Any]:

@@ -12,9 +12,11 @@ from itertools import permutations
 from typing import Any, Literal, get_args
 
 import numpy as np
+import pandas as pd
 
 from rglm.design.rows import Rows
 from rglm.errors import GLMError, choice, listing
+from rglm.formula.labels import label
 from rglm.formula.values import Factor, numeric
 from rglm.inference.cells import Cells
 from rglm.inference.predictors import Predictor, names_in
@@ -96,6 +98,14 @@ class Weighting:
         """The user's own, for the cells that are averaged over."""
         averaged = [x for x in self.values if x not in specs and len(self.values[x]) > 1]
         count = math.prod(len(self.values[x]) for x in averaged)
+        if isinstance(weights, Mapping | pd.Series):
+            labels = (
+                self.predictors[averaged[0]].labels(self.values[averaged[0]]) if averaged else []
+            )
+            given = {label(key): x for key, x in weights.items()}
+            if len(averaged) != 1 or set(given) != set(labels):
+                raise GLMError("Labelled weights need one factor to average over, and its levels.")
+            weights = [given[x] for x in labels]
         numbers = np.asarray(weights)
         if self.parents:
             raise GLMError("Numbers as weights do not suit nested factors. Give nesting=False.")
@@ -136,7 +146,11 @@ class Weighting:
     @cached_property
     def _counted(self) -> list[str]:
         """The predictors whose values in the grid are among those that the data lists."""
-        return [x for x, own in self.values.items() if set(own) <= set(self.predictors[x].values)]
+        return [
+            x
+            for x, own in self.values.items()
+            if set(own) <= set(self.predictors[x].values) and not self.predictors[x].bands
+        ]
 
     def _is_binary(self, name: str) -> bool:
         return len(self.predictors[name].values) == 2

@@ -51,6 +51,7 @@ def emmeans(
     Args:
         fit: A fitted model.
         specs: The predictors whose means are wanted: a name, a list, or text like "~ a * b | c".
+            A factor such as "cut(age, 3)" may be named as it is in the formula.
             With a method of `contrast` on the left, as in "pairwise ~ a", the result prints both
             `.emmeans` and `.contrasts`.
         by: Predictors within whose levels the means are shown and compared.
@@ -225,8 +226,7 @@ class MarginalMeans(GroupedTable):
         """The table of some estimates."""
         columns, view = means.labelled(means.numbers()), means.view
         made = " and ".join(["intervals"] * view.intervals + ["tests"] * view.tests)
-        errors = f", with errors from {means.covariance.label}" * bool(means.covariance.label)
-        wording = Wording(view.level, made and f"Wald {means.wald.letter} {made}{errors}.")
+        wording = Wording(view.level, made and f"Wald {means.wald.letter} {made}.")
         footer = "\n" + "\n".join(means.footer())
         rounding = partial(means_grid, numbers=means.numbered)
         table = cls.of(columns, footer=footer, rounding=rounding, wording=wording)
@@ -329,3 +329,8 @@ class MarginalMeans(GroupedTable):
             return own
         title = "$emtrends" if self.estimates.name.endswith(".trend") else "$emmeans"
         return [title, *own, "\n$contrasts", *super(MarginalMeans, self.contrasts)._parts()]
+
+    def _parts_for_readers(self) -> Sequence[Part]:
+        titles = {"$emmeans": "Means", "$emtrends": "Trends", "\n$contrasts": "Contrasts"}
+        parts = super()._parts_for_readers()
+        return [titles.get(x, x) if isinstance(x, str) else x for x in parts]

@@ -64,8 +64,8 @@ def ratios(
     """Exponentiated coefficients, by level. R: `gtsummary::tbl_regression(exponentiate = TRUE)`.
 
     For a log link these are rate, risk or mean ratios, and for a logit link odds ratios. Each level
-    has its rows, events and exposure, and `.base` is what the ratios multiply. Under polynomial, sum
-    or Helmert contrasts, levels are compared with the first. A spline or polynomial gets no ratio.
+    has its rows, events and exposure, and `.base` is what the ratios multiply. Under polynomial,
+    sum or Helmert contrasts, levels are compared with the first. A curve's columns get no ratio.
 
     `vcov` and `method` are those of `confint`. `terms` chooses some, by label or by variable.
 

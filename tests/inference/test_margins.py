@@ -179,6 +179,22 @@ def test_a_ratio_under_a_log_link_has_its_coefficients_interval_and_test():
     assert_allclose(fit.avg_comparisons("binary", "ratio")[names], expected)
 
 
+def test_the_odds_ratio_of_a_saturated_model_is_its_coefficients():
+    fit = glm("binary ~ I(k > 2)", DATA, "binomial", epsilon=1e-13)
+    row, asked = fit.tidy(True, conf_method="wald")[1:], {"k": [1, 4]}
+    assert_same(fit.avg_comparisons(asked, "lnor"), row)
+    assert_same(fit.avg_comparisons(asked, type="link"), row)
+    assert_allclose(fit.avg_comparisons(asked, "oddsratio")["conf_low"], np.exp(row["conf_low"]))
+
+
+@pytest.mark.parametrize(("term", "offset"), [(" + offset(log(z))", None), ("", "log(z)")])
+def test_an_exposure_of_one_gives_standardised_rates(term, offset):
+    fit = glm(f"count ~ a + x{term}", DATA, "poisson", offset=offset)
+    rates = fit.predict(DATA.assign(z=1), "response").groupby(DATA.a, observed=True).mean()
+    assert_allclose(fit.avg_predictions({"z": 1}, by="a")["estimate"], rates)
+    assert_allclose(fit.avg_slopes("z", slope="eyex")["estimate"], 1)
+
+
 def test_dates_are_given_and_shown_as_dates():
     fit = lm("real ~ day + x", DATA)
     for how in (30, pd.Timedelta(days=30), ["2021-01-01", np.datetime64("2021-01-31", "ns")]):

@@ -152,13 +152,35 @@ def test_an_offset_of_zero_gives_rates_however_the_offset_was_written(mode):
 
 @pytest.mark.parametrize("mode", ["link", "response"])
 @pytest.mark.parametrize(
-    "model", ["count ~ a * ns(z, 3) + x:z + offset(log(z))", "kind ~ a * log(z) + region"]
+    "model", ["count ~ a * ns(z, 3) + x:z + offset(log(w))", "kind ~ a * log(z) + region"]
 )
 def test_a_trend_is_the_limit_of_a_difference_of_means(model, mode):
     fit = glm(model, DATA, "poisson" if model.startswith("count") else "multinomial")
     means = emmeans(fit, "z", by="a", at={"z": [2 - 1e-4, 2 + 1e-4]}, mode=mode)
     expected = numbers(contrast(means, {"slope": [-5e3, 5e3]}))[:, :2]
     assert_allclose(numbers(fit.emtrends("a", "z", at={"z": 2}, mode=mode))[:, :2], expected, 1e-5)
+
+
+def test_a_trend_leaves_out_the_offset_however_that_was_written():
+    for term, offset in [(" + offset(log(z))", None), ("", "log(z)")]:
+        fit = glm(f"count ~ z{term}", DATA, "poisson", offset=offset)
+        assert_allclose(fit.emtrends("1", "z")["z.trend"], fit.coef()["z"])
+        assert "give offset=0" in str(emmeans(fit, "1"))
+
+
+def test_a_factor_made_of_a_number_can_be_named_for_the_means_of_its_levels():
+    term = "cut(z, c(0, 1.5, 2, 3))"
+    banded = lm("real ~ a * z", DATA.assign(z=pd.cut(DATA.z, [0, 1.5, 2, 3])))
+    table = emmeans(lm(f"real ~ a * {term}", DATA), f"~ {term} | a")
+    assert_allclose(numbers(table), numbers(emmeans(banded, "~ z | a")))
+    assert list(table["z"][:3]) == ["(0,1.5]", "(1.5,2]", "(2,3]"]
+    assert emmeans(lm("real ~ C(k)", DATA), "C(k)").equals(emmeans(lm("real ~ C(k)", DATA), "k"))
+
+
+def test_labelled_weights_go_by_their_labels():
+    fit, weights = lm("real ~ a * region", DATA), pd.Series({"south": 3, "north": 1})
+    assert emmeans(fit, "a", weights=weights).equals(emmeans(fit, "a", weights=[1, 3]))
+    assert "These interact with region" in str(emmeans(fit, "a"))
 
 
 def test_means_on_dask_are_those_in_memory():

@@ -297,3 +297,9 @@ def test_actual_against_expected_bands_a_number_and_keeps_its_gaps():
     bands = DATA["count"][5:].groupby(pd.qcut(DATA.z[5:], 5), observed=True).mean()
     assert_close(ax.lines[0].get_ydata(), [*bands, DATA["count"][:5].mean()])
     assert ax.get_xticklabels()[-1].get_text() == "NA"
+
+
+def test_an_option_that_a_plot_lacks_is_refused_with_those_that_it_has(nasty):
+    for which in ("effects", "lift", 2):
+        with pytest.raises(GLMError, match=r"no option 'ax'\. It takes"):
+            nasty.plot(which, ax=None)

@@ -1,13 +1,16 @@
 """Pictures of a fit. matplotlib is imported only when one is drawn."""
 
+import inspect
 from typing import Any
 
-from rglm.errors import choice
+from rglm.errors import GLMError, choice, listing
+from rglm.inference.predictors import listed
 from rglm.models.fitted import Fitted
 from rglm.printing.table import also_of_tables
 from rglm.report.plots import distribution, effects, estimates, panels, validation
 from rglm.report.plots.canvas import as_text
 
+ROW_OPTIONS = ("newdata", "cv", "weights", "seed")
 PLOTS: dict[str, Any] = {
     "diagnostics": panels.diagnostics,
     "effects": effects.effects,
@@ -44,10 +47,12 @@ def plot(fit: Fitted, which: Any = None, **options: Any) -> Any:
         >>> len(plot(lm("mpg ~ wt", mtcars)).axes)
         4
     """
-    if which is None or isinstance(which, str):
-        figure = PLOTS[choice("which", which or fit.style.default_plot, PLOTS)](fit, **options)
-    else:
-        figure = panels.diagnostics(
-            fit, [which] if isinstance(which, int) else list(which), **options
-        )
-    return as_text(figure)
+    if not isinstance(which, str | None):
+        which, options = "diagnostics", {"which": listed(which), **options}
+    draw = PLOTS[name := choice("which", which or fit.style.default_plot, PLOTS)]
+    parameters = list(inspect.signature(draw).parameters)[1:]
+    allowed = [x for x in parameters if x != "rows"] + list(ROW_OPTIONS) * ("rows" in parameters)
+    if unknown := [x for x in options if x not in allowed]:
+        takes = listing([x for x in allowed if x != "which"]) or "none"
+        raise GLMError(f"The plot {name!r} has no option {unknown[0]!r}. It takes {takes}.")
+    return as_text(draw(fit, **options))

@@ -31,7 +31,7 @@ def draw_means(means: Means) -> Any:
     if means.name.endswith(".trend"):
         quantity = f"Slope in {means.name.removesuffix('.trend')}"
     elif quantity == "Mean":
-        quantity = f"Mean {means.response}"
+        quantity = means.response
     if scale := means.stranded or link.name * (not (link.is_identity or view.transforms_back)):
         quantity += f" on the {scale} scale"
     method = "" if view.adjust == "none" else " simultaneous"

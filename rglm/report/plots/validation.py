@@ -115,8 +115,12 @@ def lift(fit: Fitted, bins: int = 10, level: float = 0.95, **rows: Any) -> Any:
     return figure
 
 
-def actual(fit: Fitted, by: str, bins: int | None = None, level: float = 0.95, **rows: Any) -> Any:
+def actual(
+    fit: Fitted, by: str | None = None, bins: int | None = None, level: float = 0.95, **rows: Any
+) -> Any:
     """Actual and expected means at each level of a column, or in bands of its values."""
+    if by is None:
+        raise GLMError('Name the column to plot along, as in by="age".')
     scored = _one_mean(fit, "A plot of actual against expected", rows)
     assert scored.rows.data
     column = read_extra(scored.rows, by, "by")
