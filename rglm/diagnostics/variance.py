@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from rglm.arrays import Array
+from rglm.arrays import Array, add
 from rglm.design.design import Design
 from rglm.design.rows import Rows, Source
 from rglm.errors import DataError, GLMError
@@ -65,7 +65,7 @@ def bptest(fit: Fitted, varformula: str | None = None, studentize: bool = True) 
     found = replace(fit.model, design=squares).fit()
     if len(found.beta) < 2:
         raise GLMError("There is no term for the variance to depend on. Give varformula.")
-    total = squares.total(lambda block: block.y @ block.y)
+    total = squares.source.reduce(lambda rows: rows.y @ rows.y, add)  # other rows hold zero
     explained = max(total - found.deviance, 0)
     statistic = float(n * explained / total if studentize else explained / 2)
     df = len(found.beta) - 1

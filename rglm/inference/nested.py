@@ -13,7 +13,7 @@ from rglm.errors import GLMError
 from rglm.formula.syntax import wrap
 from rglm.models.fitted import Fitted
 from rglm.models.refits import deviance_within, rao
-from rglm.models.same_rows import refuse_different_rows
+from rglm.models.same_rows import refuse_different_rows, same_arrays
 from rglm.models.styles import Columns, Deviances
 from rglm.models.tails import TestArgument, chosen_test, differences
 from rglm.printing.table import Table
@@ -82,6 +82,8 @@ def refuse_different_responses(fits: Sequence[Fitted]) -> None:
     for fit in fits[1:]:
         pair = (first, fit)
         refuse_different_rows(pair)
+        if same_arrays(first, fit):
+            continue
         if not np.allclose(_fingerprint(first), _fingerprint(fit), rtol=1e-10, atol=0):
             responses = [x.response for x in pair]
             if responses[0] != responses[1]:

@@ -27,7 +27,6 @@ class _Marks(NamedTuple):
     responses: Array
     labels: Array  # of each row's label together with its response
     columns: Array  # the same for each column
-    gaps: Array  # how many of the rows each column lacks
 
 
 def refuse_different_rows(fits: Sequence[Fitted]) -> None:
@@ -52,11 +51,6 @@ def _same_rows(a: Fitted, b: Fitted) -> bool:
     if isinstance(a.rows, NoRows) or isinstance(b.rows, NoRows):
         return True  # a saved fit knows only how many rows it had
     tables: Any = a.rows.data, b.rows.data
-    sources = a.design.source, b.design.source
-    if tables[0] is tables[1] and isinstance(sources[0], Rows) and isinstance(sources[1], Rows):
-        used: Any = sources[0].used, sources[1].used
-        if used[0] is used[1] or np.array_equal(*used):  # as after update()
-            return True
     with_response = a.response == b.response
 
     def shared(fit: Fitted) -> list[str]:
@@ -66,16 +60,40 @@ def _same_rows(a: Fitted, b: Fitted) -> bool:
     own = shared(a), shared(b)
     lone = [name for name in own[0] + own[1] if (name in own[0]) != (name in own[1])]
     by_position = tables[0].index.equals(tables[1].index) and a.design.in_memory
-    first, second = (_marks(fit, with_response, lone, by_position) for fit in (a, b))
-    if first.labels == second.labels:
+    if (by_position and same_arrays(a, b)) or _same_labels(a, b, with_response, by_position):
         # Each may have dropped rows that the other kept, and then numbered the rest afresh.
-        return not ((first.gaps > second.gaps).any() and (second.gaps > first.gaps).any())
+        gaps = [_gaps(fit, lone) for fit in (a, b)] if tables[0] is not tables[1] else [0, 0]
+        return not (np.any(gaps[0] > gaps[1]) and np.any(gaps[1] > gaps[0]))
     # The labels differ. The rows do not, if all that either model reads of them is the same.
     names = own[0] + own[1]
     first, second = (_marks(fit, with_response, names, True) for fit in (a, b))
     if not names:
         return with_response and bool(first.responses == second.responses)
     return bool((first.columns == second.columns).all())
+
+
+def same_arrays(a: Fitted, b: Fitted) -> bool:
+    """Whether two fits in memory have equal responses and weights, in the same places."""
+    first, second = a.design.source, b.design.source
+    if not (isinstance(first, Rows) and isinstance(second, Rows)):
+        return False
+    pairs: Any = [(getattr(first, x), getattr(second, x)) for x in ("used", "weights", "y")]
+    return all(x is y or np.array_equal(x, y) for x, y in pairs)
+
+
+def _same_labels(a: Fitted, b: Fitted, with_response: bool, by_position: bool) -> bool:
+    first, second = (_marks(fit, with_response, [], by_position) for fit in (a, b))
+    return bool(first.labels == second.labels)
+
+
+def _gaps(fit: Fitted, names: list[str]) -> Any:
+    """How many of the fit's rows each of these columns lacks."""
+
+    def of_rows(rows: Rows) -> Array:
+        assert rows.data
+        return np.array([np.count_nonzero(rows.take(missing(rows.data.column(x)))) for x in names])
+
+    return fit.design.source.derive(lambda rows: rows, names=names).reduce(of_rows, add)
 
 
 def _marks(fit: Fitted, with_response: bool, names: list[str], by_position: bool) -> _Marks:
@@ -92,8 +110,7 @@ def _marks(fit: Fitted, with_response: bool, names: list[str], by_position: bool
         places = np.arange(len(data.index))
         labels = hash_array(places) if by_position else hash_pandas_object(data.index).to_numpy()
         columns = np.array([with_key(_hashes(data, name)) for name in names], np.uint64)
-        gaps = np.array([rows.take(missing(data.column(name))).sum() for name in names], int)
-        return key.sum(keepdims=True), with_key(labels), columns, gaps
+        return key.sum(keepdims=True), with_key(labels), columns
 
     source = fit.design.source.derive(lambda rows: rows, names=names)
     return _Marks(*source.reduce(of_rows, add))
