@@ -38,12 +38,13 @@ from rglm.families import (
     QuasiPoisson,
     Tweedie,
 )
-from rglm.fit import Fit, glm, glm_nb, lm, load, multinom
+from rglm.fit import Fit, betareg, glm, glm_nb, hurdle, lm, load, multinom, polr, zeroinfl
 from rglm.inference.anova import anova
 from rglm.inference.hypotheses import delta_method, linear_hypothesis
 from rglm.inference.intervals import confint
 from rglm.inference.lmtest import lrtest, waldtest
 from rglm.inference.margins import avg_comparisons, avg_predictions, avg_slopes
+from rglm.inference.proportional import nominal_test
 from rglm.inference.selection import add1, drop1, step
 from rglm.models.fitted import Fitted
 from rglm.models.options import Options
@@ -90,6 +91,7 @@ __all__ = [
     "avg_comparisons",
     "avg_predictions",
     "avg_slopes",
+    "betareg",
     "bptest",
     "check",
     "coef",
@@ -111,6 +113,7 @@ __all__ = [
     "glm",
     "glm_nb",
     "hatvalues",
+    "hurdle",
     "linear_hypothesis",
     "lm",
     "load",
@@ -119,9 +122,11 @@ __all__ = [
     "model_matrix",
     "multinom",
     "nobs",
+    "nominal_test",
     "pairs",
     "performance",
     "plot",
+    "polr",
     "predict",
     "ratios",
     "regrid",
@@ -139,4 +144,5 @@ __all__ = [
     "vcov_hc",
     "vif",
     "waldtest",
+    "zeroinfl",
 ]

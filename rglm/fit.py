@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from functools import wraps
 from operator import attrgetter
-from typing import Any, TypeAlias, TypeVar, Unpack, cast, overload
+from typing import Any, Literal, TypeAlias, TypeVar, Unpack, cast, overload
 
 import pandas as pd
 
@@ -12,12 +12,16 @@ from rglm.basics import accessors, predict, residuals, update, vcov
 from rglm.diagnostics import check, collinearity, dispersion, influence, performance, variance
 from rglm.errors import GLMError
 from rglm.families import Distribution, Gaussian, Link, Multinomial, NegativeBinomial
+from rglm.families.beta import Beta
 from rglm.families.names import FamilyArgument, as_family
+from rglm.families.ordinal import Ordinal, OrdinalMethod
+from rglm.families.zeros import CountDistribution, Hurdle, ZeroInflated
 from rglm.formula.partitions import as_data
-from rglm.inference import anova, hypotheses, intervals, lmtest, margins, selection
+from rglm.formula.terms import with_nominal
+from rglm.inference import anova, hypotheses, intervals, lmtest, margins, proportional, selection
 from rglm.models.call import ModelCall, held, names_of_tables
 from rglm.models.fitted import Fitted, Shape
-from rglm.models.options import Options, showing_options, with_defaults
+from rglm.models.options import Options, RowOptions, showing_options, with_defaults
 from rglm.models.styles import STYLES
 from rglm.printing.document import Part, Printable
 from rglm.report import means, plots, ratios, saving, side_by_side, summary, tidy
@@ -61,6 +65,7 @@ class Fit(Fitted[Shape], Printable):
     anova = anova.anova
     lrtest = lmtest.lrtest
     waldtest = lmtest.waldtest
+    nominal_test = proportional.nominal_test
     drop1 = selection.drop1
     add1 = selection.add1
     step = selection.step
@@ -196,6 +201,105 @@ def multinom(formula: str, data: Any, **options: Unpack[Options]) -> Fit[pd.Data
         (2, 2)
     """
     return Fit.from_call(model_call(formula, data, Multinomial(), options))
+
+
+@showing_options
+def polr(
+    formula: str,
+    data: Any,
+    method: OrdinalMethod = "logistic",
+    nominal: str | None = None,
+    **options: Unpack[RowOptions],
+) -> Fit[Any]:
+    """Fit a cumulative link model to an ordered response. R: `MASS::polr`, `ordinal::clm`.
+
+    The chance of a class below threshold k is F(ζₖ − x′β). `coefficients` has β, and `zeta` ζ.
+
+    Args:
+        formula: Its response is a factor, in its own order, or numbers.
+        data: As for `glm`.
+        method: F: "logistic", "probit", "loglog", "cloglog" or "cauchit".
+        nominal: Terms that shift each threshold by its own amount, as in "~ x". They may also
+            follow a bar in the formula.
+        **options: Those of `glm`. Weights are frequencies.
+
+    Examples:
+        >>> polr("Sat ~ Infl + Type + Cont", housing, weights="Freq").zeta.round(4).to_dict()
+        {'Low|Medium': -0.4961, 'Medium|High': 0.6907}
+    """
+    return _fit_parts(with_nominal(formula, nominal), data, Ordinal(method), options)
+
+
+@showing_options
+def hurdle(
+    formula: str,
+    data: Any,
+    dist: CountDistribution = "poisson",
+    link: str = "logit",
+    **options: Unpack[RowOptions],
+) -> PlainFit:
+    """Fit one model to whether a count is positive, and one to its size if so. R: `pscl::hurdle`.
+
+    Args:
+        formula: "y ~ count terms | zero terms". With no bar, both parts have the terms.
+        data: As for `glm`.
+        dist: That of the counts, before truncation: "poisson", "negbin" or "geometric".
+        link: That of the chance of a positive count.
+        **options: Those of `glm`. An `offset` is the count part's.
+
+    Examples:
+        >>> fit = hurdle("visits ~ chronic | insurance", NMES1988, "negbin")
+        >>> list(fit.coef().index)
+        ['count_(Intercept)', 'count_chronic', 'zero_(Intercept)', 'zero_insuranceyes']
+    """
+    return _fit_parts(formula, data, Hurdle(dist, link), options)
+
+
+@showing_options
+def zeroinfl(
+    formula: str,
+    data: Any,
+    dist: CountDistribution = "poisson",
+    link: str = "logit",
+    **options: Unpack[RowOptions],
+) -> PlainFit:
+    """Fit counts mixed with excess zeros. R: `pscl::zeroinfl`.
+
+    The arguments are those of `hurdle`, but the zero part is for the chance of an excess zero.
+
+    Examples:
+        >>> zeroinfl("visits ~ chronic | insurance", NMES1988, "negbin").rank
+        5
+    """
+    return _fit_parts(formula, data, ZeroInflated(dist, link), options)
+
+
+@showing_options
+def betareg(
+    formula: str,
+    data: Any,
+    link: str | Link = "logit",
+    link_phi: Literal["identity", "log", "sqrt"] | None = None,
+    **options: Unpack[RowOptions],
+) -> PlainFit:
+    """Fit a beta regression to proportions strictly between 0 and 1. R: `betareg::betareg`.
+
+    Args:
+        formula: "y ~ mean terms | precision terms". With no bar the precision is constant.
+        data: As for `glm`.
+        link: That of the mean: "logit", "probit", "cloglog", "loglog", "cauchit" or "log".
+        link_phi: That of the precision. As in R it is "identity" with no bar, and otherwise "log".
+        **options: Those of `glm`. An `offset` is the mean's.
+
+    Examples:
+        >>> list(betareg("I(mpg/40) ~ wt", mtcars).coef().index)
+        ['(Intercept)', 'wt', '(phi)']
+    """
+    return _fit_parts(formula, data, Beta(link, link_phi), options)
+
+
+def _fit_parts(formula: str, data: Any, family: Distribution, options: RowOptions) -> Fit[Any]:
+    return Fit.from_call(model_call(formula, data, family, cast(Options, options)))
 
 
 def load(path: str | os.PathLike[str]) -> Fit[Any]:

@@ -46,7 +46,7 @@ def nobs(fit: Fitted) -> int:
         >>> nobs(lm("mpg ~ wt", mtcars, subset="cyl > 4"))
         21
     """
-    return fit.design.count
+    return fit.style.observations(fit)
 
 
 def deviance(fit: Fitted) -> float:

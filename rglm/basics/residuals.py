@@ -29,7 +29,8 @@ def residuals(fit: Fitted[Shape], type: ResidualType | None = None, seed: Any = 
         182.31
     """
     kind = choice("type", type or fit.style.residuals, get_args(ResidualType))
-    if fit.family.has_classes and kind not in ("response", "pearson"):
+    allowed = ("response", "pearson", *["quantile"] * fit.family.is_ordered)
+    if fit.family.has_classes and kind not in allowed:
         raise GLMError(
             f"A {kind} residual has no meaning for a {fit.family.name} fit: use 'response' or "
             "'pearson', one per class."

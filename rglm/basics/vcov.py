@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rglm.arrays import Array
 from rglm.errors import choice, listing, warn
 from rglm.models.covariance import WHY_NEGATIVE, Covariance
 from rglm.models.fitted import Fitted
@@ -66,7 +67,7 @@ def vcov_cl(
     if fix:
         values, vectors = np.linalg.eigh(matrix)
         return Frame(vectors * values.clip(0) @ vectors.T, matrix.index, matrix.columns)
-    own = fit.coefficient_estimand().wald(fit.covariance("model")).error[fit.parameters.kept]
+    own = fit.coefficient_estimand().wald(fit.covariance("model")).error[_kept(fit)]
     if (negative := matrix.index[np.diag(matrix) < -ROUNDING * own**2]).size:
         warn(f"The variance of {listing(negative)} is negative. {WHY_NEGATIVE}")
     return matrix
@@ -74,9 +75,16 @@ def vcov_cl(
 
 def _labelled(fit: Fitted, covariance: Covariance) -> pd.DataFrame:
     matrix, names = fit.parameters.matrix_from_engine(covariance.matrix), fit.parameters.names
+    if not (shown := fit.parameters.in_covariance).all():
+        matrix, names = matrix[np.ix_(shown, shown)], names[shown]
     return Frame(matrix, names.copy(), names.copy(), copy=False)
 
 
 def _without_aliased(fit: Fitted, matrix: pd.DataFrame) -> pd.DataFrame:
-    kept = fit.parameters.kept
+    kept = _kept(fit)
     return matrix if len(kept) == len(matrix) else matrix.iloc[kept, kept]
+
+
+def _kept(fit: Fitted) -> Array:
+    kept = fit.parameters.kept
+    return kept[fit.parameters.in_covariance[kept]]

@@ -19,14 +19,26 @@ class Basis:
     Attributes:
         aliased: The positions of the aliased columns.
         null: Of shape (m, P). For each aliased column, the combination of columns that is zero.
-        shift: c, of shape (p,). The intercept, which is column 0, absorbs it.
+        shift: c, of shape (p,). The intercept absorbs it.
         whitening: T, of shape (p, p), upper triangular.
+        intercepts: Their positions among the kept columns. Each absorbs the shifts up to the next.
     """
 
     aliased: frozenset[int] = frozenset()
     null: Array | None = None
     shift: Array | None = None
     whitening: Array | None = None
+    intercepts: tuple[int, ...] = (0,)
+
+    @property
+    def of_blocks(self) -> "Basis":
+        """That of the columns which a block holds."""
+        return self
+
+    @property
+    def moves_only_the_intercept(self) -> bool:
+        """Whether each coefficient, but for that of column 0, is its own coordinate."""
+        return self.whitening is None and (self.shift is None or self.intercepts == (0,))
 
     def kept(self, width: int) -> Array:
         """The positions of the columns that are not aliased."""
@@ -38,14 +50,14 @@ class Basis:
         beta = gamma if self.whitening is None else gamma @ self.whitening.T
         if self.shift is not None:
             beta = beta.copy()
-            beta[..., 0] -= beta @ self.shift
+            beta[..., self.intercepts] -= np.add.reduceat(beta * self.shift, self.intercepts, -1)
         return beta
 
     def coordinates(self, beta: Array) -> Array:
         """γ from β: the engine's coordinates, from the coefficients of the kept columns."""
         if self.shift is not None:
             beta = beta.copy()
-            beta[..., 0] += beta @ self.shift
+            beta[..., self.intercepts] += np.add.reduceat(beta * self.shift, self.intercepts, -1)
         if self.whitening is None:
             return beta
         return linalg.solve_triangular(self.whitening, beta.T).T
@@ -60,7 +72,8 @@ class Basis:
         """Rows of Z from rows of all P columns, or from combinations of such rows."""
         x = x[..., self.kept(x.shape[-1])]
         if self.shift is not None:
-            x = x - x[..., :1] * self.shift
+            own = np.searchsorted(self.intercepts, np.arange(len(self.shift)), "right") - 1
+            x = x - x[..., np.take(self.intercepts, own)] * self.shift
         return x if self.whitening is None else x @ self.whitening
 
 

@@ -158,6 +158,14 @@ class Block:
                 result[:, others.searchsorted(part.columns)] = sums
         return result, eliminated
 
+    def outer(self, u: Array) -> Array:
+        """Each row's uu′, as weights for `cross`."""
+        return u * u if u.ndim == 1 else u[:, None] * u
+
+    def diagonal(self, w: Array) -> Array:
+        """The same for weights of shape (K, n) that join no two predictors."""
+        return np.eye(len(w))[:, :, None] * w
+
     def cross(self, w: Array | None) -> list[Any]:
         """The sums that `Layout.assemble` turns into X′WX. None stands for weights of one.
 

@@ -14,7 +14,8 @@ from rglm.design.block import Block
 from rglm.design.layout import Bordered, Layout, lay_out
 from rglm.design.rows import Labelled, Names, Rows, Source
 from rglm.design.sampling import sample_rows
-from rglm.design.stacked import StackedBlock
+from rglm.design.stacked import StackedBlock, TiedBlock
+from rglm.design.ties import TiedBasis, Ties
 from rglm.formula.expansion import Expansion
 from rglm.threads import in_order, workers
 
@@ -54,14 +55,17 @@ class Design:
     def __init__(
         self, source: Source, expansion: Expansion, basis: Basis = PLAIN, outputs: int = 1
     ) -> None:
+        if expansion.has_thresholds and basis is basis.of_blocks and basis is not PLAIN:
+            basis = TiedBasis.of(basis, Ties.of(expansion))
         self.source, self.expansion, self.basis = source, expansion, basis
         self.outputs = max(outputs, expansion.predictors)
         self.copies = self.outputs // expansion.predictors
         self.count = source.count
         columns = len(expansion.assign)
         small = columns <= DENSE_COLUMNS and self.count * columns**2 <= DENSE_ARITHMETIC
-        self.layout = lay_out(expansion, basis.aliased, small or basis.whitening is not None)
-        self.width = self.layout.width
+        plain = basis.of_blocks
+        self.layout = lay_out(expansion, plain.aliased, small or plain.whitening is not None)
+        self.width = (self.layout.ties or self.layout).width
         self.shape = (self.width,) if self.copies == 1 else (self.copies, self.width)
         row_entries = len(self.layout.dense) + len(self.layout.coded) + self.outputs**2
         self.block_rows = min(BLOCK_ROWS, max(LEAST_BLOCK_ROWS, BLOCK_ENTRIES // row_entries))
@@ -111,7 +115,7 @@ class Design:
     def beside(self, block: Block) -> Block:
         """These columns for the same run of rows in memory as another design's block."""
         assert isinstance(self.source, Rows)
-        return _block(self.source, block.start, block.stop, self.layout, self.basis)
+        return _block(self.source, block.start, block.stop, self.layout, self.basis.of_blocks)
 
     def gram(self, weight: OnBlock[Array | None]) -> Array:
         """X′WX in full, for the weights that a function gives in each block."""
@@ -120,6 +124,8 @@ class Design:
     def assemble(self, sums: list[Any]) -> Array | Bordered:
         """X′WX over all coefficients, from `Block.cross` summed over blocks."""
         masks = self.layout.masks
+        if self.layout.ties:
+            return self.layout.ties.assemble(np.asarray(self.layout.assemble(sums[0])), *sums[1:])
         if not isinstance(sums[0], list):  # one weight for every predictor, and none between them
             matrix = self.layout.assemble(sums)
             return matrix if len(masks) == 1 else np.asarray(matrix) * (masks.T @ masks)
@@ -138,13 +144,17 @@ class Design:
         tables = []
         for a, b in combinations_with_replacement(range(self.outputs), 2):
             (rows, columns_a), (columns, columns_b) = self.places(a), self.places(b)
-            part = np.zeros((self.width, self.width))
+            part = np.zeros((self.layout.width, self.layout.width))
             part[np.ix_(columns_a, columns_b)] = np.asarray(matrix)[np.ix_(rows, columns)]
+            if ties := self.layout.ties:
+                part *= np.outer(ties.signs, ties.signs)
             tables.append(self.layout.tabulate((part + part.T) / 2))
         return tables
 
     def places(self, k: int) -> tuple[Array, Array]:
         """The positions of predictor k's coefficients in the flat β, and of their columns."""
+        if self.layout.ties:
+            return self.layout.ties.positions[k], np.arange(self.layout.width)
         if self.copies > 1:
             return k * self.width + np.arange(self.width), np.arange(self.width)
         columns = np.flatnonzero(self.layout.masks[k])
@@ -155,7 +165,13 @@ class Design:
     ) -> Callable[[Rows], T]:
         # This travels to Dask's workers, so it holds nothing of the source.
         return partial(
-            _sweep, self.layout, self.basis, self.block_rows, self._blocks, function, collect
+            _sweep,
+            self.layout,
+            self.basis.of_blocks,
+            self.block_rows,
+            self._blocks,
+            function,
+            collect,
         )
 
 
@@ -190,7 +206,7 @@ def _sweep(
 
 
 def _block(rows: Rows, start: int, stop: int, layout: Layout, basis: Basis) -> Block:
-    kind = Block if len(layout.masks) == 1 else StackedBlock
+    kind = TiedBlock if layout.ties else Block if len(layout.masks) == 1 else StackedBlock
     return kind(rows, start, stop, layout, basis)
 
 

@@ -6,7 +6,7 @@ levels. Its sums are taken per cell, and only those are multiplied by the small 
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, reduce
 from itertools import combinations, product
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from rglm.arrays import Array
+from rglm.design.ties import Ties
 from rglm.formula.contrasts import Coding
 from rglm.formula.expansion import Expansion, Term
 
@@ -130,6 +131,7 @@ class Layout:
         coded: The sets of coded columns.
         diagonal: The set, if any, whose block of X′WX is diagonal and large enough to eliminate.
         masks: If K linear predictors have their own columns, which those are: of shape (K, p).
+        ties: If they are those of an ordinal model, how its coefficients map to these columns.
     """
 
     width: int
@@ -138,6 +140,7 @@ class Layout:
     coded: list[Coded] = field(default_factory=list)
     diagonal: Coded | None = None
     masks: Array = field(default_factory=lambda: np.ones((1, 1), bool))
+    ties: Ties | None = None
 
     @cached_property
     def others(self) -> Array:
@@ -208,6 +211,9 @@ class Layout:
 @lru_cache(maxsize=128)
 def lay_out(expansion: Expansion, dropped: frozenset[int], all_dense: bool) -> Layout:
     """Lay out the columns of a model, leaving out the dropped ones."""
+    if expansion.has_thresholds:
+        plain = lay_out(expansion.untied, dropped, all_dense)
+        return replace(plain, diagonal=None, ties=Ties.of(expansion).without(dropped))
     kept = np.array([j not in dropped for j in range(len(expansion.assign))], bool)
     position = np.where(kept, np.cumsum(kept) - 1, -1)  # among the kept, or −1 if dropped
     by_term = np.split(position, np.cumsum([term.width for term in expansion.terms]))

@@ -13,11 +13,13 @@ from rglm.engine import rank
 from rglm.engine.information import Information
 from rglm.engine.likelihood import Likelihood, working_weights
 from rglm.engine.maximum import maximise
+from rglm.engine.peaks import highest_peak
 from rglm.engine.separation import Separation
 from rglm.engine.starts import GIVEN_START, IllConditioned, cold_start
 from rglm.engine.stopping import EXACT, Control
 from rglm.engine.warm import warm_start
 from rglm.families import Distribution
+from rglm.families.composite import Composite
 
 EXACT_ROWS = 20_000  # up to here, a fit with no steps of R to follow goes on to every printed digit
 
@@ -74,7 +76,7 @@ def estimate(
     try:
         found = _fit(objective(design, family), control, start, check_rank=True)
     except IllConditioned:
-        conditioned = rank.condition(design)
+        conditioned = rank.condition(design, family.informs)
         start = None if start is None else _rebased(start, design, conditioned)
         found = _fit(objective(conditioned, family), control, start, check_rank=False)
         found = replace(found, route=_conditioning(conditioned.basis) + found.route)
@@ -103,16 +105,19 @@ def _fit(
 ) -> Estimate:
     """The fit in the design's own coordinates."""
     design, family = likelihood.design, likelihood.family
-    start = None
-    if given is None and not control.follows_r(design.count):
-        start = warm_start(likelihood)
-    solution = maximise(likelihood, start or cold_start(likelihood, given, check_rank), control)
+    if isinstance(family, Composite):
+        solution = highest_peak(likelihood, control, given, check_rank)
+    else:
+        start = None
+        if given is None and not control.follows_r(design.count):
+            start = warm_start(likelihood)
+        solution = maximise(likelihood, start or cold_start(likelihood, given, check_rank), control)
 
     for_errors, deviance, penalty = solution.for_errors, solution.deviance, 0.0
     if likelihood.penalised:
         for_errors = Likelihood(design, family).at(solution.beta)
         deviance, penalty = for_errors.deviance, likelihood.penalty(for_errors)
-    elif not family.loss_is_deviance:
+    elif not (family.loss_is_deviance or isinstance(family, Composite)):
         deviance = _deviance(design, family, solution.beta)
         penalty = solution.deviance - deviance
     return Estimate(
@@ -133,6 +138,7 @@ def _fit(
 
 def _conditioning(basis: Basis) -> tuple[str, ...]:
     """The names of the changes of coordinates that a basis makes."""
+    basis = basis.of_blocks
     changes = {
         "aliased columns dropped": bool(basis.aliased),
         "centring": basis.shift is not None,

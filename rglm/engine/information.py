@@ -53,6 +53,20 @@ class Information:
         """A times a number."""
         return Information(self.matrix * factor)
 
+    def turned_uphill(self) -> "Information":
+        """With each negative eigenvalue made positive, for where a likelihood is not concave.
+
+        The least ridge would leave one near zero, and so a huge step (Greenstadt, 1967).
+        """
+        if not np.isfinite(self.matrix).all():
+            return self
+        scale = np.sqrt(np.abs(self.diagonal) + LEAST_PIVOT)
+        values, vectors = np.linalg.eigh(self.matrix / scale / scale[:, None])
+        vectors *= scale[:, None]
+        turned = Information(vectors * np.abs(values) @ vectors.T)
+        turned.definite = False
+        return turned
+
     def select(self, kept: Array) -> "Information":
         """The rows and columns of A at some positions."""
         return Information(self.matrix[np.ix_(kept, kept)])

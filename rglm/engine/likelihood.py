@@ -16,6 +16,7 @@ from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine.information import Information, factored
 from rglm.families import Distribution
+from rglm.families.composite import Composite
 
 # A central difference over this share of the scale of η leaves about eight correct digits.
 DIFFERENCE_STEP = 1e-4
@@ -82,9 +83,7 @@ class Likelihood:
         low, high = family.eta_range
         eta_is_bounded = low > -math.inf or high < math.inf
         needs_pearson = family.estimates_dispersion and not family.linear
-        # With several predictors the family's own weights serve, of whichever kind they are.
-        can_difference = not family.canonical and family.outputs == 1
-        needs_observed = self.observed and can_difference and reuse is None
+        needs_observed = self.observed and not family.canonical and reuse is None
         needs_cross = reuse is None
 
         def sums(block: Block) -> _Sums:
@@ -94,7 +93,9 @@ class Likelihood:
             pearson = (
                 block.weighted_sum(score * score / (weight + TINY)) if needs_pearson else math.inf
             )
-            if needs_observed:
+            if needs_observed and eta.ndim > 1:
+                weight = family.observed_weights(eta, score, weight)
+            elif needs_observed:
                 weight = _observed_weight(family, y, eta)
             if barrier:
                 for edge in filter(math.isfinite, (low, high)):
@@ -156,6 +157,8 @@ class Likelihood:
             dispersion = min(abs(deviance), pearson) / df_residual
         information = reuse if cross is None else factored(self.design.assemble(cross))
         assert information
+        if cross is not None and not information.definite and isinstance(self.family, Composite):
+            information = information.turned_uphill()
         return self.with_step(
             beta, float(deviance), dispersion, score.ravel(), information, reuse is None
         )

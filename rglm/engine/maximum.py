@@ -59,7 +59,7 @@ def maximise(likelihood: Likelihood, start: Start, control: Control) -> Solution
     else:
         rule = LookaheadRule(likelihood, control, start.contraction)
     run, route = strategies.follow(strategies.FIT, Run(rule, first, first))
-    solution = _solution(likelihood, run, start.route + route)
+    solution = solution_of(likelihood, run, start.route + route)
 
     if likelihood.penalised:  # the penalty keeps every estimate finite
         return solution
@@ -105,10 +105,11 @@ def _settle(likelihood: Likelihood, solution: Solution, control: Control) -> Sol
     resumed = solution.last._replace(beta=solution.beta)  # Newton's method evaluates it afresh
     run = Run(PredictorRule(likelihood, control), resumed, resumed, solution.iterations)
     run, route = strategies.follow([strategies.DAMPED_NEWTON], run)
-    return _solution(likelihood, run, solution.route + route)
+    return solution_of(likelihood, run, solution.route + route)
 
 
-def _solution(likelihood: Likelihood, run: Run, route: tuple[str, ...]) -> Solution:
+def solution_of(likelihood: Likelihood, run: Run, route: tuple[str, ...]) -> Solution:
+    """Where a run has ended."""
     last = run.iterate
     beta, deviance, for_errors = last.beta, last.deviance, run.previous
     if isinstance(run.rule, LookaheadRule) and run.converged and not run.on_boundary:

@@ -6,6 +6,7 @@ which columns are aliased, and the rows confirm it. Where X′X cannot tell, a Q
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,9 @@ NEARLY_CONSTANT = 1e4 * ROUNDING  # centring that leaves less of a norm leaves u
 PANEL_COLUMNS = 64  # eliminated together, so that most of the work is one matrix product
 QR_ROWS = 2048  # decomposed together: few enough to stay in the cache
 
+# From the responses, whether each row informs each predictor; None if all do.
+Informs = Callable[[Array], Array | None]
+
 
 class Dependencies(NamedTuple):
     """The m columns of X that are combinations of earlier ones.
@@ -36,22 +40,31 @@ class Dependencies(NamedTuple):
     null: Array
 
 
-def condition(design: Design) -> Design:
+def condition(design: Design, informs: Informs = lambda y: None) -> Design:
     """The design without aliased columns, in the simplest coordinates that are well conditioned.
 
-    The test ignores weights. It tries X′X, then X′X of centred columns, and then QR.
+    The test ignores weights, but counts for each predictor only the rows that inform it. It tries
+    X′X, then X′X of centred columns, and then QR.
     """
-    trial = design.rebased(PLAIN)
-    gram = trial.gram(lambda block: None)
+    if design.expansion.has_thresholds:
+        return design.rebased(condition(Design(design.source, design.expansion.untied)).basis)
+
+    def counted(block: Block) -> Array | None:
+        mask = informs(block.y)
+        return None if mask is None else block.diagonal(1.0 * mask)
+
+    trial, expansion = design.rebased(PLAIN), design.expansion
+    gram = trial.gram(counted)
     raw_norms = np.sqrt(gram.diagonal())
-    if basis := _from_gram(trial, gram, raw_norms):
+    if basis := _from_gram(trial, gram, raw_norms, informs):
         return design.rebased(basis)
-    if design.expansion.intercept:
-        means = gram[0] / gram[0, 0]
-        trial = design.rebased(Basis(shift=means * _numeric_columns(design)))
-        if basis := _from_gram(trial, trial.gram(lambda block: None), raw_norms):
+    if intercepts := np.flatnonzero(np.isin(expansion.assign, expansion.intercepts)).tolist():
+        means = (gram[intercepts] / gram.diagonal()[intercepts, None]).sum(axis=0)
+        shift = means * _numeric_columns(design)
+        trial = design.rebased(Basis(shift=shift, intercepts=tuple(intercepts)))
+        if basis := _from_gram(trial, trial.gram(counted), raw_norms, informs):
             return design.rebased(basis)
-    return design.rebased(_from_qr(trial, raw_norms))
+    return design.rebased(_from_qr(trial, raw_norms, informs))
 
 
 def whiten(design: Design, weight: Callable[[Block], Array]) -> Design | None:
@@ -115,22 +128,27 @@ def _independent(gram: Array) -> Array:
     return kept
 
 
-def _from_gram(design: Design, gram: Array, raw_norms: Array) -> Basis | None:
+def _from_gram(design: Design, gram: Array, raw_norms: Array, informs: Informs) -> Basis | None:
     """The design's basis without its aliased columns, or None if X′X cannot find those."""
     norms = np.sqrt(gram.diagonal())
     if ((norms > 0) & (norms < NEARLY_CONSTANT * raw_norms)).any():
         return None
 
     def squared_norm(v: Array) -> float:
-        return design.total(lambda block: np.sum(block.times(v) ** 2))
+        return design.total(lambda block: np.sum(block.times(v) ** 2 * _counts(informs, block)))
 
     found = dependencies(gram, squared_norm)
     return None if found is None else _without(design.basis, found)
 
 
-def _from_qr(design: Design, raw_norms: Array) -> Basis:
+def _counts(informs: Informs, block: Block) -> Array:
+    mask = informs(block.y)
+    return np.ones(block.size) if mask is None else 1.0 * mask
+
+
+def _from_qr(design: Design, raw_norms: Array, informs: Informs) -> Basis:
     """A basis of orthonormal columns, found by deleting aliased ones from R one at a time."""
-    triangle = _tall_skinny_qr(design, lambda block: np.ones(block.size))
+    triangle = _tall_skinny_qr(design, partial(_counts, informs))
     norms = np.linalg.norm(triangle, axis=0)
     kept, dependent, null = list(range(design.width)), [], []
     while kept:
@@ -163,7 +181,9 @@ def _without(basis: Basis, found: Dependencies) -> Basis:
     if not len(found.columns):
         return replace(basis)  # a copy: PLAIN itself marks a design that needed no conditioning
     shift = None if basis.shift is None else np.delete(basis.shift, found.columns)
-    return Basis(frozenset(found.columns.tolist()), basis.coefficients(found.null), shift)
+    intercepts = tuple(int(j - np.count_nonzero(found.columns < j)) for j in basis.intercepts)
+    aliased = frozenset(found.columns.tolist())
+    return Basis(aliased, basis.coefficients(found.null), shift, intercepts=intercepts)
 
 
 def _inverse(triangle: Array) -> Array:
@@ -186,9 +206,10 @@ def _tall_skinny_qr(design: Design, weight: Callable[[Block], Array]) -> Array:
         step = max(QR_ROWS, 2 * width)  # or carrying the triangle would be most of the work
         for start in range(0, block.size, step):
             rows = slice(start, start + step)
-            weighted = (block.matrix(rows) * root_weight[rows]).T
-            for mask in block.layout.masks:  # each predictor with its own columns has its own rows
-                triangle = merge(weighted * mask, triangle)
+            columns, masks = block.matrix(rows), block.layout.masks
+            # Each predictor with its own columns has its own rows.
+            for mask, root in zip(masks, np.broadcast_to(root_weight, (len(masks), block.size))):
+                triangle = merge((columns * root[rows]).T * mask, triangle)
         return triangle
 
     return design.total(of_block, merge)

@@ -67,7 +67,7 @@ class Separation(NamedTuple):
         """Which coefficients of the kept columns are infinite."""
         standard_steps = np.diag(1 / self.scale[: design.width])
         coefficient_scale = np.linalg.norm(design.basis.coefficients(standard_steps), axis=0)
-        directions = (self.span.T / self.scale).reshape(-1, design.outputs, design.width)
+        directions = (self.span.T / self.scale).reshape(-1, design.copies, design.width)
         change = np.linalg.norm(design.basis.coefficients(directions), axis=0)
         return (change > NONZERO_SHARE * coefficient_scale).ravel()
 

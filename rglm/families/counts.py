@@ -12,8 +12,6 @@ from rglm.errors import GLMError
 from rglm.families.family import Family, log_ratio_deviance
 from rglm.families.links import Link
 
-NO_ZERO_MODELS = "rglm does not offer zero-inflated models."
-
 
 class MeanVariance(Family):
     """What the Poisson and quasi-Poisson families share: V(μ) = μ."""
@@ -68,7 +66,7 @@ class Poisson(MeanVariance):
     discrete = is_count = True
     remedies: ClassVar = {
         "overdispersion": "Try glm_nb(), or update(fit, family=QuasiPoisson()).",
-        "excess zeros": "Try glm_nb(). " + NO_ZERO_MODELS,
+        "excess zeros": "Try glm_nb(), which may account for them, or else hurdle() or zeroinfl().",
     }
 
     def counts(self, y: Array, trials: Array | None) -> Array:
@@ -115,7 +113,7 @@ class NegativeBinomial(Family):
     attains_bounds = True
     estimates_dispersion = False
     discrete = is_count = True
-    remedies: ClassVar = {"excess zeros": NO_ZERO_MODELS}
+    remedies: ClassVar = {"excess zeros": 'Try hurdle() or zeroinfl(), with dist="negbin".'}
 
     def __init__(self, theta: float | None = None, link: str | Link | None = None) -> None:
         if theta is not None and not (isinstance(theta, int | float | np.number) and theta > 0):

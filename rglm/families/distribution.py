@@ -20,6 +20,9 @@ class FormulaPart(NamedTuple):
         name: Such as "mean", "zero" or "precision".
         prefix: What the names of its terms and coefficients start with.
         default: Its terms if the formula leaves it out. A dot stands for those of the first part.
+        alone: The name of its intercept, if the formula leaves it out.
+        is_auxiliary: Whether it is one number that no formula gives terms to, and `coef` omits.
+        by_threshold: Whether its coefficients are copied for each threshold of an ordered response.
 
     R has no equivalent; see its package Formula.
 
@@ -31,6 +34,9 @@ class FormulaPart(NamedTuple):
     name: str
     prefix: str = ""
     default: str = "1"
+    alone: str = ""
+    is_auxiliary: bool = False
+    by_threshold: bool = False
 
 
 class Distribution:
@@ -74,6 +80,7 @@ class Distribution:
     canonical = False  # whether Fisher scoring is Newton's method
     linear = False  # whether the fit is plain least squares
     has_classes = False  # whether the response is one of several classes, each with its own mean
+    is_ordered = False  # whether those have an order
     classes: list[str] = []  # noqa: RUF012 (never changed) those, once the data has been seen
     remedies: ClassVar[Mapping[str, str]] = {}  # what `check` advises, by the name of the fault
 
@@ -92,6 +99,14 @@ class Distribution:
     def working(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
         """Per unit of prior weight: the loss −2ℓ, the score ∂ℓ/∂η and the weights −E ∂²ℓ/∂η²."""
         raise NotImplementedError
+
+    def informs(self, y: Array) -> Array | None:
+        """Of shape (K, n): whether each row says anything of each predictor. None if all do."""
+        return None
+
+    def observed_weights(self, eta: Array, score: Array, expected: Array) -> Array:
+        """−∂²ℓ/∂η², for several predictors. By default, `working`'s weights serve."""
+        return expected
 
     def deviance(self, y: Array, eta: Array) -> Array:
         """Each row's part of the deviance that is reported, per unit of prior weight."""
@@ -126,6 +141,21 @@ class Distribution:
         if self.weights_are_counts:
             return "Risk ratio"
         return "Rate ratio" if self.is_count or self.variance_is_mean else "Ratio of means"
+
+    def ratio_of_part(self, number: int) -> str:
+        """In words, what a part's exponentiated coefficients are; nothing if they are no ratios."""
+        return "" if number else "ratios"
+
+    @property
+    def groups(self) -> list[str]:
+        """The classes that each have a predictor of their own, on the same columns."""
+        return self.classes[1:]
+
+    @property
+    def latent(self) -> tuple[Array, tuple[str, ...]]:
+        """For classes, emmeans's latent scale: combinations of the predictors, and their labels."""
+        count = len(self.classes)  # each class's log odds against the geometric mean of all
+        return (np.eye(count) - 1 / count)[:, 1:], tuple(self.classes)
 
     def as_mean(self, y: Array) -> Array:
         """The responses in the form that their means have."""

@@ -59,6 +59,13 @@ class Link:
         """μ and dμ/dη together, for links that share work between them."""
         return self.inverse(eta), self.derivative(eta)
 
+    def bend(self, eta: Array) -> Array:
+        """μ″/μ′, by a central difference unless a link overrides this."""
+        step = 1e-5 * self.reach(eta)
+        return (self.derivative(eta + step) - self.derivative(eta - step)) / (
+            2 * step * self.derivative(eta)
+        )
+
     def reach(self, eta: Array) -> PerRow:
         """Roughly how far η can move before dμ/dη changes much."""
         return 1.0
@@ -151,6 +158,9 @@ class Logit(Link):
     def derivative(self, eta: Array) -> Array:
         return special.expit(eta) * special.expit(-eta)
 
+    def bend(self, eta: Array) -> Array:
+        return -np.tanh(eta / 2)
+
     def tails(self, eta: Array) -> tuple[Array, Array, Array, Array]:
         below = np.minimum(eta, 0.0)
         above = below - eta
@@ -171,6 +181,9 @@ class Probit(Link):
 
     def derivative(self, eta: Array) -> Array:
         return np.exp(-0.5 * eta * eta) / math.sqrt(2 * math.pi)
+
+    def bend(self, eta: Array) -> Array:
+        return -eta
 
     def tails(self, eta: Array) -> tuple[Array, Array, Array, Array]:
         # Mills's ratio gives the smaller tail without underflow, and that gives the larger.
@@ -201,6 +214,9 @@ class CLogLog(Link):
     def derivative(self, eta: Array) -> Array:
         return np.exp(eta - self._hazard(eta))
 
+    def bend(self, eta: Array) -> Array:
+        return 1 - self._hazard(eta)
+
     def tails(self, eta: Array) -> tuple[Array, Array, Array, Array]:
         hazard = self._hazard(eta)
         ratio = hazard / -np.expm1(-hazard)  # e^η / μ, which tends to 1 in the lower tail
@@ -210,6 +226,29 @@ class CLogLog(Link):
     @staticmethod
     def _hazard(eta: Array) -> Array:
         return np.exp(np.clip(eta, -600.0, 600.0))  # e^η, kept within what a float can hold
+
+
+class LogLog(Link):
+    """The mirror image of the complementary log-log link."""
+
+    name = "loglog"
+    mirror = CLogLog()
+
+    def link(self, mu: PerRow) -> Array:
+        return -np.log(-np.log(mu))
+
+    def inverse(self, eta: Array) -> Array:
+        return np.exp(self.tails(eta)[0])
+
+    def derivative(self, eta: Array) -> Array:
+        return self.mirror.derivative(-eta)
+
+    def bend(self, eta: Array) -> Array:
+        return -self.mirror.bend(-eta)
+
+    def tails(self, eta: Array) -> tuple[Array, Array, Array, Array]:
+        log_rest, log_mu, fall, rise = self.mirror.tails(-eta)
+        return log_mu, log_rest, rise, fall
 
 
 class Cauchit(Link):
@@ -225,6 +264,9 @@ class Cauchit(Link):
     def derivative(self, eta: Array) -> Array:
         return 1 / (np.pi * (1 + eta * eta))
 
+    def bend(self, eta: Array) -> Array:
+        return -2 * eta / (1 + eta * eta)
+
     def tails(self, eta: Array) -> tuple[Array, Array, Array, Array]:
         mu, rest, slope = self.inverse(eta), self.inverse(-eta), self.derivative(eta)
         return np.log(mu), np.log(rest), slope / mu, slope / rest
@@ -233,7 +275,7 @@ class Cauchit(Link):
 LINKS: dict[str, Link] = {
     link.name: link
     for link in (
-        *(Identity(), Log(), Logit(), Probit(), CLogLog(), Cauchit()),
+        *(Identity(), Log(), Logit(), Probit(), CLogLog(), LogLog(), Cauchit()),
         *(Power(-1, "inverse"), Power(0.5, "sqrt"), Power(-2, "1/mu^2")),
     )
 }

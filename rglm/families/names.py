@@ -6,7 +6,10 @@ from typing import Any
 from rglm import families
 from rglm.errors import GLMError, choice
 from rglm.families import Distribution, Link, Tweedie
+from rglm.families.beta import Beta
 from rglm.families.links import LINKS
+from rglm.families.ordinal import Ordinal
+from rglm.families.zeros import Hurdle, ZeroInflated
 
 FamilyArgument = Distribution | type[Distribution] | str
 LinkArgument = str | Link
@@ -15,6 +18,7 @@ BUILT_IN: dict[str, type[Distribution]] = {
     for name in families.__all__
     if name not in ("Distribution", "Family", "FormulaPart", "Link")
 }
+OF_FITTERS = {kind.__name__.lower(): kind for kind in (Beta, Hurdle, Ordinal, ZeroInflated)}
 
 
 def as_family(family: FamilyArgument) -> Distribution:
@@ -40,7 +44,7 @@ def as_family(family: FamilyArgument) -> Distribution:
 def describe_family(family: Distribution) -> dict[str, Any]:
     """A built-in family as plain data, from which `rebuild_family` makes it again."""
     name = type(family).__name__
-    if BUILT_IN.get(name.lower()) is not type(family):
+    if (BUILT_IN | OF_FITTERS).get(name.lower()) is not type(family):
         raise GLMError(f"The model uses your own family {name}, which a file cannot hold.")
     record = {"name": name, "arguments": family.arguments()}
     is_named = "link" in family.arguments()
@@ -51,7 +55,7 @@ def describe_family(family: Distribution) -> dict[str, Any]:
 
 
 def rebuild_family(record: dict[str, Any]) -> Distribution:
-    return BUILT_IN[record["name"].lower()](**record["arguments"])
+    return (BUILT_IN | OF_FITTERS)[record["name"].lower()](**record["arguments"])
 
 
 def _in_python(arguments: str) -> str:

@@ -10,12 +10,26 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rglm.arrays import TINY, Array
+from rglm.arrays import TINY, Array, PerRow
 from rglm.families.links import LINKS, Link
 
 # The names of the built-in distributions' targets. The first kind has the shape of the mean.
 MeanTarget = Literal["link", "response"]
-TargetName = MeanTarget | Literal["probs", "class"]
+TargetName = (
+    MeanTarget
+    | Literal[
+        "probs",
+        "class",
+        "cum.prob",
+        "exc.prob",
+        "mean.class",
+        "count",
+        "zero",
+        "prob",
+        "precision",
+        "variance",
+    ]
+)
 STEP = 1e-5  # for a central difference: near the cube root of the rounding error
 
 
@@ -65,10 +79,14 @@ class Target:
     def bends(self, eta: Array, change: Array) -> Array:
         """How fast those derivatives change as η moves along `change`, which has its shape."""
         size = np.abs(np.atleast_2d(change)).max(axis=0)
-        step = STEP * self.scale.link.reach(self.on_scale(eta)[0][0])
+        step = STEP * self.reach(eta)
         move = step * (change / (size + TINY))
         ahead, behind = (self.with_slopes(eta + sign * move)[1] for sign in (1, -1))
         return (ahead - behind) * (size / (2 * step))
+
+    def reach(self, eta: Array) -> PerRow:
+        """Roughly how far η can move before they change much."""
+        return 1.0
 
 
 class Logarithm(Target):
@@ -108,6 +126,26 @@ class Predictors(Target):
         eta, which = np.atleast_2d(eta), list(self.which)
         slopes = np.eye(len(eta))[which, :, None]
         return eta[which], np.broadcast_to(slopes, (len(which), *eta.shape))
+
+    def reach(self, eta: Array) -> PerRow:
+        return self.scale.link.reach(np.atleast_2d(eta)[self.which[0]])
+
+
+@dataclass(frozen=True)
+class Positive(Target):
+    """A positive quantity, with intervals on the log scale.
+
+    Attributes:
+        logarithm: From η, that and its derivatives: (n,) and (K, n), or with labels one more axis.
+    """
+
+    logarithm: Callable[[Array], tuple[Array, Array]]
+    labels: tuple[str, ...] = ()
+    scale = LOG_SCALE
+
+    def on_scale(self, eta: Array) -> tuple[Array, Array]:
+        values, slopes = self.logarithm(eta)
+        return (values, slopes) if self.labels else (values[None], slopes[None])
 
 
 @dataclass(frozen=True)

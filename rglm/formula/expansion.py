@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple
@@ -50,6 +50,7 @@ class Term:
     key: frozenset[str] = frozenset()
     owner: int = 0  # the number of its linear predictor, where each has terms of its own
     prefix: str = ""  # which that puts before the names of its columns
+    copies: tuple[str, ...] = ()  # the thresholds, if each column has a coefficient for each
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -57,7 +58,7 @@ class Term:
 
     @cached_property
     def width(self) -> int:
-        return math.prod(self.shape)
+        return math.prod(self.shape) * (len(self.copies) or 1)
 
     def choices(self) -> Iterator[tuple[int, ...]]:
         """For each column, which column of each part it takes."""
@@ -73,7 +74,8 @@ class Expansion:
 
     variables: tuple[Variable, ...]
     terms: tuple[Term, ...]
-    predictors: int = 1  # how many have terms of their own
+    predictors: int = 1  # how many have terms of their own, or how many thresholds there are
+    has_thresholds: bool = False
 
     @cached_property
     def intercept(self) -> bool:
@@ -94,18 +96,28 @@ class Expansion:
     def names(self) -> pd.Index:
         """R's name for each column."""
         labels = [variable.label for variable in self.variables]
-        return pd.Index(
-            [
-                term.prefix
-                + (
-                    ":".join(labels[p.variable] + p.suffixes[j] for p, j in zip(term.parts, choice))
-                    or INTERCEPT
-                )
-                for term in self.terms
-                for choice in term.choices()
-            ],
-            dtype=str,
-        )
+        names = []
+        for term in self.terms:
+            for choice in term.choices():
+                pieces = (labels[p.variable] + p.suffixes[j] for p, j in zip(term.parts, choice))
+                name = term.prefix + ":".join(pieces) if term.parts else term.label
+                names += [f"{x}.{name}" if term.parts else x for x in term.copies] or [name]
+        return pd.Index(names, dtype=str)
+
+    @cached_property
+    def loadings(self) -> Array:
+        """Of shape (K, P): what multiplies each coefficient and its column, in each predictor."""
+        if not self.has_thresholds:
+            return 1.0 * (self.owners == np.arange(self.predictors)[:, None])
+        count = self.predictors
+        own = -np.tile(np.eye(count), np.count_nonzero(self.owners) // count)
+        return np.hstack([np.ones((count, np.count_nonzero(self.owners == 0))), own])
+
+    @cached_property
+    def untied(self) -> "Expansion":
+        """An ordinal model's plain columns: those that are copied, once each, and then the rest."""
+        terms = sorted(self.terms, key=lambda term: -term.owner)
+        return Expansion(self.variables, tuple(replace(x, owner=0, copies=()) for x in terms))
 
     @cached_property
     def assign(self) -> Array:
@@ -124,21 +136,33 @@ class Expansion:
 
     def select(self, terms: Iterable[int]) -> "Expansion":
         """Some of the terms, coded as they are here."""
-        return Expansion(self.variables, tuple(self.terms[i] for i in terms), self.predictors)
+        return replace(self, terms=tuple(self.terms[i] for i in terms))
 
 
 @lru_cache(maxsize=128)
-def expand(formula: Formula, variables: tuple[Variable, ...]) -> Expansion:
+def expand(
+    formula: Formula, variables: tuple[Variable, ...], thresholds: tuple[str, ...] = ()
+) -> Expansion:
     """Code each term by R's rule, and refuse a model with too many coefficients."""
     if not formula.sides:
         return Expansion(variables, tuple(_coded(formula, formula.terms, variables, 0)))
     terms: list[Term] = []
     for k, (part, side) in enumerate(zip(formula.parts, formula.sides)):
         members = [term for term, owner in zip(formula.terms, formula.owners) if owner == k]
+        side = replace(side, intercept=True) if thresholds else side  # which stand in for it
         for term in _coded(side, members, variables, sum(term.width for term in terms)):
-            label, key = part.prefix + term.label, term.key | part_key(k)
-            terms.append(Term(label, term.parts, key, k, part.prefix))
-    return Expansion(variables, tuple(terms), len(formula.sides))
+            label = (
+                k >= formula.written and not term.parts and part.alone
+            ) or part.prefix + term.label
+            copies = thresholds if part.by_threshold else ()
+            if term.parts or copies or not thresholds:
+                terms.append(
+                    Term(label, term.parts, term.key | part_key(k), k, part.prefix, copies)
+                )
+    if sum(term.width for term in terms) > MAX_COEFFICIENTS:
+        widest = max(terms, key=lambda term: term.width)
+        raise too_wide(widest.label, f"{widest.width:,}")
+    return Expansion(variables, tuple(terms), len(thresholds or formula.sides), bool(thresholds))
 
 
 def _coded(

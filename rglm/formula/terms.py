@@ -33,6 +33,7 @@ class Formula:
     intercept: bool  # of the first part
     parts: tuple[FormulaPart, ...] = ()  # if there are several, between bars
     sides: tuple["Formula", ...] = ()  # each of those as a formula of its own
+    written: int = 1  # how many of them the text has; the rest have their default terms
 
     @cached_property
     def owners(self) -> list[int]:
@@ -70,7 +71,7 @@ class Formula:
 
     def plus(self, other: "Formula", keys: Collection[frozenset[str]]) -> "Formula":
         """This formula with some terms of another at the end."""
-        added: list[list[str]] = [[] for _ in self.sides or [self]]
+        added: list[list[str]] = [[] for _ in self._free_sides]
         for key, owner, source in zip(other.keys, other.owners, other.sources):
             if key in keys:
                 added[owner].append(source)
@@ -78,23 +79,34 @@ class Formula:
 
     def minus(self, key: frozenset[str]) -> "Formula":
         """This formula without one of its terms."""
-        i, changes = self.keys.index(key), ["."] * len(self.sides or [self])
+        i, changes = self.keys.index(key), ["."] * len(self._free_sides)
         changes[self.owners[i]] = f". - {self.sources[i]}"
         return self.updated(". ~ " + " | ".join(changes))
 
     def updated(self, change: str) -> "Formula":
         """As R's `update.formula`: a dot stands for what this formula has in its place.
 
-        A part that the change leaves out stays as it is.
+        A part that the change leaves out stays as it is, or follows the first if it did before.
         """
         left, right = _sides(parse(change if "~" in change else "~" + change))
         old = self.response.text if self.response else ""
         response = _fill(left, old) if left else old
-        rights = []
-        for side, new in zip_longest(self.sides or [self], _between_bars(right, self.parts)):
+        changes, rights = _between_bars(right, self.parts), []
+        for side, new in zip_longest(self._free_sides[: max(self.written, len(changes))], changes):
             filled = side.right_side if new is None else _fill(new, side.right_side)
             rights.append(read_formula(f"{response} ~ {filled}").written_out())
+        while len(rights) > self.written and rights[-1] == self.parts[len(rights) - 1].default:
+            rights.pop()
         return read_formula(f"{response} ~ {' | '.join(rights)}", parts=self.parts)
+
+    @property
+    def _free_sides(self) -> list["Formula"]:
+        """Those that can have terms."""
+        return [x for x, part in zip(self.sides, self.parts) if not part.is_auxiliary] or [self]
+
+    @property
+    def has_thresholds(self) -> bool:
+        return any(part.by_threshold for part in self.parts)
 
     def written_out(self) -> str:
         """The right side as a plain sum of terms."""
@@ -105,6 +117,15 @@ class Formula:
 def part_key(number: int) -> frozenset[str]:
     """What sets the terms of one part off from the same terms in another."""
     return frozenset([f"| {number}"])
+
+
+def with_nominal(text: str, nominal: str | None) -> str:
+    """An ordinal model's formula, with its nominal terms after a bar."""
+    if nominal is None:
+        return text
+    if not isinstance(nominal, str) or (nominal.partition("~")[0].strip() and "~" in nominal):
+        raise FormulaError(f'nominal must be terms as text, such as "~ x", not {nominal!r}.')
+    return f"{text} | {nominal.rpartition('~')[2]}"
 
 
 def read_formula(
@@ -122,12 +143,13 @@ def _read_parts(text: str, columns: tuple[str, ...], parts: tuple[FormulaPart, .
     response, right = _sides(parse(text))
     left = f"{response.text} ~ " if response else "~"
     sides = [_read(left + node.text, columns) for node in _between_bars(right, parts)]
-    for part in parts[len(sides) :]:
+    written = len(sides)
+    for part in parts[written:]:
         sides.append(_read(left + _fill(parse(part.default), sides[0].right_side), columns))
     variables = {node.text: node for side in sides for node in side.variables}
     position = {name: i for i, name in enumerate(variables)}
     return Formula(
-        text=left + " | ".join(side.right_side for side in sides),
+        text=left + " | ".join(side.right_side for side in sides[:written]),
         response=response,
         variables=tuple(variables.values()),
         terms=tuple(
@@ -139,16 +161,18 @@ def _read_parts(text: str, columns: tuple[str, ...], parts: tuple[FormulaPart, .
         intercept=sides[0].intercept,
         parts=parts,
         sides=tuple(sides),
+        written=written,
     )
 
 
 def _between_bars(right: Node, parts: tuple[FormulaPart, ...]) -> tuple[Node, ...]:
     if len(parts) < 2 or not (isinstance(right, Chain) and right.operators[0] == "|"):
         return (right,)
-    if len(right.args) > len(parts):
+    names = [part.name for part in parts if not part.is_auxiliary]
+    if len(right.args) > len(names):
         raise FormulaError(
             f"The formula has {len(right.args)} parts between bars, but the model has "
-            f"{len(parts)}: {' | '.join(part.name for part in parts)}."
+            f"{len(names)}: {' | '.join(names)}."
         )
     return right.args
 

@@ -92,6 +92,12 @@ def marginal_means(
 ) -> Means:
     """The means in each cell or, given `var`, their slopes in it."""
     critical_value(view.level)
+    if (
+        options.mode is None
+        and fit.style.means_mode
+        and not (view.transforms_back or fit.response in specs.names + specs.by)
+    ):
+        options = options._replace(mode=fit.style.means_mode)
     trend = None if var is None else _trend(fit, var)
     grid, nested = _grid(fit, specs, options, trend)
     if trend and grid.predictors[names_in(fit, [trend])[0]].is_factor:
@@ -141,7 +147,7 @@ def marginal_means(
 def _notes(grid: ReferenceGrid, options: GridOptions) -> Iterator[str]:
     """What emmeans leaves a reader to work out, or says only in passing."""
     fit, formula = grid.fit, grid.fit.recipe.formula
-    if options.mode == "latent":
+    if options.mode == "latent" and not fit.family.is_ordered:
         yield "Results are given on the clr (not the response) scale. "
     if grid.trend:
         yield grid.predictors[names_in(fit, [grid.trend])[0]].unit
@@ -229,11 +235,11 @@ def _estimand(grid: ReferenceGrid, mode: str | None) -> tuple[Estimand, tuple[st
     """The means on their scale, and the labels of those that each cell has, if it has several."""
     fit, outputs = grid.fit, grid.fit.design.outputs
     targets = {name: x for name, x in fit.family.targets.items() if not x.picks_label}
-    modes = [*targets, *["prob", "latent"] * bool(fit.family.classes)]
+    modes = [*targets, *["prob", "latent"] * fit.family.has_classes]
     mode = choice("mode", mode or ("link" if fit.has_leverages else "response"), modes)
-    if mode == "latent":  # each class's log odds against the geometric mean of all
-        centred = (np.eye(outputs + 1) - 1 / (outputs + 1))[:, 1:]
-        return grid.of_predictors(centred).on(Scale()), tuple(fit.family.classes)
+    if mode == "latent":
+        weights, labels = fit.family.latent
+        return grid.of_predictors(weights).on(Scale()), labels
     target, mean = targets.get(mode, targets["response"]), targets["response"]
     if mode != "link" or not isinstance(target, Predictors):
         scale = scale_of_means(fit, Scale()) if target is mean else Scale()

@@ -65,12 +65,15 @@ class ReferenceGrid:
         """
         fit, expansion = self.fit, self.fit.recipe.expansion
         refuse_too_many(len(self.shown) * len(which), len(fit.parameters.names))
-        terms = [self._term_means(term) for term in expansion.terms]
+        terms = [
+            np.repeat(self._term_means(replace(term, copies=())), len(term.copies) or 1, axis=1)
+            for term in expansion.terms
+        ]
         columns = np.hstack([np.empty((len(self.shown), 0)), *terms])
         if fit.design.copies > 1:
             weights = which[:, :, None] * columns[:, None, None]
         else:
-            weights = which[:, expansion.owners] * columns[:, None]
+            weights = which @ expansion.loadings * columns[:, None]
         weights = weights.reshape(len(self.shown) * len(which), -1)
         # Estimability is judged for a change of a typical size.
         size = self._moving.spread if self.trend else 1.0
@@ -79,7 +82,11 @@ class ReferenceGrid:
             not self.trend
             and (offset := self._offset(self._mean_in_cells, len(self.shown))) is not None
         ):
-            means = replace(means, value=means.value + (which @ np.atleast_2d(offset)).T.ravel())
+            means = replace(
+                means,
+                value=means.value
+                + (which @ np.broadcast_to(offset, (which.shape[1], len(self.shown)))).T.ravel(),
+            )
         return self._where_counted(means)
 
     def of_target(self, target: Target) -> Estimand:

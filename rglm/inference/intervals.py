@@ -128,7 +128,7 @@ def confint(
 def _positions(fit: Fitted, parm: Any) -> list[int]:
     names = list(fit.parameters.names)
     if parm is None:
-        return list(range(len(names)))
+        return np.flatnonzero(fit.parameters.are_coefficients).tolist()
     positions: list[Any] = []
     for given in [parm] if np.isscalar(parm) else parm:
         if given not in (names if isinstance(given, str) else range(len(names))):

@@ -10,7 +10,7 @@ from rglm.arrays import Array
 from rglm.design.design import Design
 from rglm.design.rows import Rows
 from rglm.formula.contrasts import Contrast
-from rglm.formula.expansion import Expansion, Variable, expand
+from rglm.formula.expansion import Expansion, Variable
 from rglm.models.fitted import Fitted
 
 ROUNDING = 1e-10  # in an entry of a recoding, which is a ratio of contrasts
@@ -19,11 +19,13 @@ ROUNDING = 1e-10  # in an entry of a recoding, which is a ratio of contrasts
 def with_contrast(fit: Fitted, name: str, factors: Collection[int]) -> Expansion:
     """The fit's terms with some factors coded otherwise. One that lacks columns stays as it is."""
     recipe = fit.recipe
+    nominal = {p.variable for term in recipe.expansion.terms if term.copies for p in term.parts}
+    factors = set(factors) - nominal
     variables = tuple(
         v._replace(contrast=Contrast(name)) if i in factors and v.contrast and _is_full(v) else v
         for i, v in enumerate(recipe.variables)
     )
-    return recipe.expansion if variables == recipe.variables else expand(recipe.formula, variables)
+    return recipe.expansion if variables == recipe.variables else recipe.expanded(variables)
 
 
 def _is_full(variable: Variable) -> bool:
@@ -46,6 +48,8 @@ def recoding(old: Expansion, new: Expansion) -> sparse.csr_array:
         margins = [j for j, term in own.items() if any(term <= other for other in moved)]
         for terms in (margins, list(own)):
             before, after = _on_cells(old.select(terms), new.select(terms))
+            if old.has_thresholds:  # which take up any constant
+                before, after = before - before.mean(axis=0), after - after.mean(axis=0)
             part = np.linalg.lstsq(after, before)[0]
             if np.allclose(after @ part, before):
                 break
@@ -57,7 +61,7 @@ def recoding(old: Expansion, new: Expansion) -> sparse.csr_array:
 
 def _on_cells(old: Expansion, new: Expansion) -> list[Array]:
     """Both model matrices, on each term's cells. What holds there holds on any rows."""
-    cells = []
+    cells: list[dict[int, int]] = [{}]
     for term in old.terms:
         own = [part.variable for part in term.parts]
         sizes = [len(old.variables[i].levels or old.variables[i].suffixes) for i in own]

@@ -197,12 +197,13 @@ def _additions(
     fit.require_rows()
     name = chosen_test(test, "none")
     new = {key: label for key, label in zip(upper.keys, upper.labels) if key in keys}
-    design = prepare(call, fit.recipe.formula.plus(upper, keys)).model.design
+    wider = prepare(call, fit.recipe.formula.plus(upper, keys)).model
+    design = wider.design
     _same_rows(fit, design.count, listing(new.values()))
     number = {term.key: i for i, term in enumerate(design.expansion.terms)}
     base = frozenset(i for key, i in number.items() if key not in new)
     changed = {label: base | {number[key]} for key, label in new.items()}
-    models = Refits.around(fit, design, base, name == "Rao")
+    models = Refits.around(fit, wider, base, name == "Rao")
     return _single_terms(models, base, changed, name, k, "additions")
 
 

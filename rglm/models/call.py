@@ -81,7 +81,10 @@ class ModelCall:
         try:
             if isinstance(given, pd.Series) and set(given.index) == set(names):
                 given = given[names]
-            return np.nan_to_num(np.array(given, float).reshape(size))
+            values = np.array(given, float).ravel()
+            if len(values) == size - 1 and self.family.parts[-1].is_auxiliary:
+                values = np.append(values, 0)  # log theta, which coef() leaves out
+            return np.nan_to_num(values.reshape(size))
         except (TypeError, ValueError) as error:
             raise GLMError(f"start must have {size} numbers, for {listing(names)}.") from error
 

@@ -8,6 +8,7 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.errors import DataError
 from rglm.families import Distribution
+from rglm.families.composite import Composite
 from rglm.formula.frame import Frame
 from rglm.formula.request import Request
 from rglm.formula.values import Factor, Matrix, numeric
@@ -21,6 +22,7 @@ class Census(NamedTuple):
     gaps: dict[str, int]
     levels: dict[str, set[str]]  # of each factor, those in the complete rows
     fractional: bool  # whether a response that should count something does not
+    extremes: tuple[float, float] = (np.inf, -np.inf)  # of the response, if the family asks
 
     def merge(self, other: "Census") -> "Census":
         return Census(
@@ -30,6 +32,7 @@ class Census(NamedTuple):
             Counter(self.gaps) + Counter(other.gaps),
             self.levels | {x: seen | self.levels.get(x, set()) for x, seen in other.levels.items()},
             self.fractional or other.fractional,
+            (min(self.extremes[0], other.extremes[0]), max(self.extremes[1], other.extremes[1])),
         )
 
 
@@ -71,7 +74,15 @@ def take_census(frame: Frame, request: Request, family: Distribution) -> Census:
     counts = family.counts(y, weights if trials is None else used(trials))
     fractional = counts is not None and counts.dtype.kind == "f" and _fractional(counts)
     weighted = complete if weights is None else int(np.count_nonzero(weights))
-    return Census(frame.count(frame.chosen), complete, weighted, frame.gaps, levels, fractional)
+    census = Census(frame.count(frame.chosen), complete, weighted, frame.gaps, levels, fractional)
+    if not isinstance(family, Composite):
+        return census
+    y = y if weights is None else y[weights > 0]
+    if categorical:  # a class that has no weight has no thresholds
+        levels[name] = {response.levels[j] for j in np.flatnonzero(np.bincount(y))}
+    return census._replace(
+        extremes=(np.min(1.0 * y, initial=np.inf), np.max(1.0 * y, initial=-np.inf))
+    )
 
 
 def is_categorical(response: Any, family: Distribution) -> bool:

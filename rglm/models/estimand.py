@@ -69,7 +69,7 @@ class OfCoefficients:
 
     def variances(self, covariance: Covariance) -> Array:
         parameters, design = self.parameters, self.parameters.design
-        if design.basis.whitening is not None:
+        if not design.basis.moves_only_the_intercept:
             return parameters.matrix_from_engine(covariance.matrix).diagonal()
         variances = parameters.padded(covariance.diagonal)
         if design.basis.shift is not None:  # which changes only the intercepts

@@ -31,6 +31,7 @@ from rglm.models.prepare import prepare
 from rglm.models.problems import problems
 from rglm.models.recipe import Recipe
 from rglm.models.styles import Style
+from rglm.models.thresholds import crossing_rows
 from rglm.models.vcov_argument import VcovArgument, covariance_for
 from rglm.models.working import Working, on_blocks
 
@@ -77,6 +78,12 @@ class Fitted(Generic[Shape]):
         with call.data.counting_passes(call.control.trace), call.data.unedited():
             call, recipe, model, rows, dropped = prepare(call)
             fit = cls(call, recipe, model.fit(call.start_for(model.design)), rows, dropped)
+            if count := crossing_rows(fit.estimate):
+                raise GLMError(
+                    f"With these nominal terms the thresholds cross in {count:,} rows, which gives "
+                    "a class a negative probability, as when a level lacks that class. Merge "
+                    "classes or levels, or free fewer terms."
+                )
             if (vcov := call.options["vcov"]) not in (None, "model"):
                 fit = replace(fit, carried=fit.covariance(vcov))
         for message, category in fit.problems:
@@ -126,7 +133,8 @@ class Fitted(Generic[Shape]):
     def measures(self) -> Measures:
         """What takes a pass over the rows, computed on demand."""
         has_offset, control = bool(self.recipe.request.offsets), self.call.control
-        return Measures(self.estimate, self.rows, control, has_offset, self.style.shows_residuals)
+        shown = self.style.shown_residuals, self.style.shows_pseudo_r_squared
+        return Measures(self.estimate, self.rows, control, has_offset, *shown)
 
     # Coefficients
 
@@ -145,7 +153,18 @@ class Fitted(Generic[Shape]):
         columns, groups = self.recipe.expansion.names.copy(), self.parameters.groups
         if groups:
             return pd.DataFrame(values.reshape(len(groups), -1), groups, columns, copy=True)
+        if len(self.family.parts) > 1:
+            shown = self.parameters.are_coefficients
+            values, columns = values[shown], columns[shown]
         return pd.Series(values, columns, copy=True)
+
+    @property
+    def zeta(self) -> "pd.Series[float]":
+        """An ordinal fit's thresholds, and then each nominal term's shifts of them."""
+        if not self.family.is_ordered:
+            raise AttributeError("Only an ordinal fit has zeta.")
+        values = pd.Series(self.parameters.from_engine(self.estimate.beta), self.parameters.names)
+        return values[~self.parameters.are_coefficients]
 
     @property
     def infinite(self) -> list[str]:
@@ -158,6 +177,8 @@ class Fitted(Generic[Shape]):
     @property
     def theta(self) -> float:
         """The negative binomial's size parameter."""
+        if not self.parameters.in_covariance.all():
+            return math.exp(self.measures.limits[-1])
         if (theta := getattr(self.family, "theta", None)) is None:
             raise AttributeError("Only a negative binomial fit has theta.")
         return float(theta)
@@ -165,6 +186,8 @@ class Fitted(Generic[Shape]):
     @property
     def se_theta(self) -> float:
         """The standard error of an estimated theta."""
+        if not self.parameters.in_covariance.all():
+            return self.theta * self.coefficient_estimand().wald(self.covariance()).error[-1]
         if self.estimate.theta_error is None:
             raise AttributeError("Only a negative binomial fit that estimates theta has se_theta.")
         return self.estimate.theta_error
@@ -185,12 +208,13 @@ class Fitted(Generic[Shape]):
     @property
     def df_residual(self) -> int:
         """The rows of positive weight, less the rank."""
-        return self.design.count * self.design.copies - self.rank
+        return self.style.observations(self) * self.design.copies - self.rank
 
     @property
     def df_null(self) -> int:
         """The residual degrees of freedom of the model with only the intercept and offset."""
-        return (self.design.count - len(self.recipe.expansion.intercepts)) * self.design.copies
+        intercepts = len(self.recipe.expansion.null.assign)
+        return (self.style.observations(self) - intercepts) * self.design.copies
 
     @property
     def iter(self) -> int:
@@ -261,6 +285,13 @@ class Fitted(Generic[Shape]):
     def adj_r_squared(self) -> float:
         """R², adjusted for the number of coefficients."""
         return 1 - (1 - self.r_squared) * self.df_null / (self.df_residual or math.nan)
+
+    @property
+    def pseudo_r_squared(self) -> float:
+        """A beta regression's squared correlation of its predictor with the linked response."""
+        if (share := self.measures.pseudo_r_squared) is None:
+            raise AttributeError("Only a beta regression has this.")
+        return share
 
     @property
     def fstatistic(self) -> FStatistic:

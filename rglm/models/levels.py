@@ -11,11 +11,13 @@ from rglm.formula.frame import Frame
 from rglm.formula.labels import collate
 from rglm.formula.misread import marks_no_value, refuse_numbers_as_text
 from rglm.formula.request import Request
+from rglm.formula.scope import Memory, Scope
 from rglm.formula.syntax import Name
 from rglm.formula.terms import MAX_COEFFICIENTS, Formula
 from rglm.formula.values import Factor, Matrix, refuse_misread
 from rglm.models.call import ModelCall
 from rglm.models.census import Census, is_categorical
+from rglm.models.recipe import Recipe
 
 MAX_CLASSES = 100
 
@@ -88,6 +90,11 @@ def response_classes(
     response = frame.values[request.response.text]
     if is_categorical(response, family):
         name = request.response.text
+        if len(seen := census.levels[name]) < 2 and response.kind != "logical":
+            raise DataError(
+                f"The response {formula.response and formula.response.text} has only the class "
+                f"{listing(seen)} in the rows used."
+            )
         classes = _levels(name, response, census)
         if isinstance(formula.response, Name) and (
             response.kind == "text" or any(map(marks_no_value, classes))
@@ -108,12 +115,29 @@ def response_classes(
     return ()
 
 
-def with_classes(
-    family: Distribution, classes: tuple[str, ...], columns: int, formula: Formula
-) -> Distribution:
+def check_ordered(formula: Formula, frame: Frame, memory: Memory, classes: tuple[str, ...]) -> None:
+    """Refuse a response whose order is unknown, or that has too few classes for one."""
+    assert formula.response
+    name, response = formula.response.text, Scope(frame.data, memory).evaluate(formula.response)
+    if isinstance(response, Factor) and response.kind == "text":
+        raise DataError(
+            f"The response {name} is text, so the order of {listing(classes)} is unknown. Give it "
+            f"as a categorical column, or write factor({name}, levels = c(...)) from the lowest up."
+        )
+    if len(classes) < 3:
+        raise DataError(
+            f"The response {name} has only the classes {listing(classes)}. An ordinal model needs "
+            "three; for two, use glm() with Binomial()."
+        )
+    if empty := [x for x in getattr(response, "levels", ()) if x not in classes]:
+        warn(f"The response {name} is never {listing(empty)}, so the fit has no such class.")
+
+
+def with_classes(family: Distribution, classes: tuple[str, ...], recipe: Recipe) -> Distribution:
     """The family for the classes that the response has, if they are within the limits."""
-    count = len(classes)
-    if not 2 <= count <= MAX_CLASSES or (count - 1) * columns > MAX_COEFFICIENTS:
+    count, formula = len(classes), recipe.formula
+    copies = 1 if family.is_ordered else count - 1
+    if not 2 <= count <= MAX_CLASSES or copies * len(recipe.expansion.assign) > MAX_COEFFICIENTS:
         raise DataError(
             f"The response of {formula.text} has {count:,} classes. A {family.name} model takes "
             f"from 2 to {MAX_CLASSES}, and at most {MAX_COEFFICIENTS:,} coefficients in all."

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,9 @@ from rglm.engine.stopping import Control
 from rglm.families import Distribution, Family
 from rglm.models import separated
 from rglm.models.parameters import Parameters
-from rglm.models.working import on_blocks
+from rglm.models.working import Working, on_blocks
 
+CONSTANT = 1e-13  # of a sum of squares: if centring leaves less, that is rounding
 FEW_RESIDUALS = 5  # with no more degrees of freedom, R lists the residuals and not their quartiles
 
 
@@ -32,14 +34,16 @@ class Measures:
         rows: All complete rows, those of zero weight too.
         control: For the fit of the null model.
         has_offset: Whether that model needs a fit.
-        shows_residuals: Whether the fit's summary lists them.
+        shown_residuals: The kind that the fit's summary lists, if any.
+        shows_pseudo_r_squared: Whether it has that.
     """
 
     estimate: Estimate
     rows: Source
     control: Control
     has_offset: bool
-    shows_residuals: bool
+    shown_residuals: str
+    shows_pseudo_r_squared: bool
 
     def all(self) -> dict[str, Any]:
         """Every measure, by name."""
@@ -104,15 +108,31 @@ class Measures:
     def residual_summary(self) -> tuple[bool, list[str], list[float]]:
         """Whether the weights vary; then the residuals' quartiles, or the few that there are."""
         design, rows = self.estimate.design, self.estimate.design.source
-        if not (self.shows_residuals and isinstance(rows, Rows) and isinstance(self.rows, Rows)):
+        if not (self.shown_residuals and isinstance(rows, Rows) and isinstance(self.rows, Rows)):
             return False, [], []  # quartiles need every row in one place
         weighted = rows.weights is not None and bool(np.ptp(self.rows.take(rows.weights)))
-        values = design.array(on_blocks(self.estimate, lambda row: row.pearson_residuals))
+        values = design.array(
+            on_blocks(self.estimate, attrgetter(f"{self.shown_residuals}_residuals"))
+        )
         if design.count - design.width > FEW_RESIDUALS:
             quartiles = np.quantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist()
             return weighted, ["Min", "1Q", "Median", "3Q", "Max"], quartiles
         assert rows.data
         return weighted, [str(x) for x in rows.take(rows.data.index.to_numpy())], values.tolist()
+
+    @cached_property
+    def pseudo_r_squared(self) -> float | None:
+        """The squared correlation between the first predictor and the response on its scale."""
+        if not self.shows_pseudo_r_squared:
+            return None
+
+        def sums(row: Working) -> Array:
+            columns = np.array([np.ones(len(row.y)), row.eta[0], row.family.link.link(row.y)])
+            return columns @ columns.T
+
+        raw = self.estimate.design.total(on_blocks(self.estimate, sums))
+        (own, both), (_, other) = raw[1:, 1:] - np.outer(raw[0, 1:], raw[0, 1:]) / raw[0, 0]
+        return float(both**2 / own / other) if own > CONSTANT * raw[1, 1] else math.nan
 
     # The columns of the model matrix, unweighted
 
@@ -128,13 +148,16 @@ class Measures:
             return None
         design = Design(self.rows, self.estimate.design.expansion)
         squares = diagonal_of(design.assemble(design.total(lambda block: block.cross(None))))
+        squares = squares / np.abs(design.expansion.loadings).sum(axis=0)  # shared ones count once
         return np.sqrt(np.maximum(squares / design.count - self.column_means**2, 0))
 
     # Infinite estimates
 
     @cached_property
     def parameters(self) -> Parameters:
-        return Parameters(self.estimate.design, self.estimate.family.classes[1:])
+        return Parameters(
+            self.estimate.design, self.estimate.family.groups, self.estimate.family.parts
+        )
 
     @cached_property
     def infinite(self) -> tuple[str, ...]:
@@ -178,6 +201,7 @@ class Measures:
 NAMES = (
     *("null_deviance", "dispersion", "total_weight", "log_likelihood", "residual_summary"),
     *("column_means", "column_spreads", "infinite", "drift", "heading", "empty_levels"),
+    "pseudo_r_squared",
 )
 
 

@@ -16,6 +16,7 @@ from rglm.engine.stopping import Control
 from rglm.engine.strategies import refit
 from rglm.engine.theta import estimate_theta
 from rglm.families import Binomial, Distribution, Poisson
+from rglm.families.composite import Composite
 from rglm.formula.expansion import Term
 
 HELD_TOLERANCE = 1e-12  # for the Newton decrement: beyond every printed digit of a deviance
@@ -83,8 +84,9 @@ class Model:
     def predictors(self) -> list[LinearPredictor]:
         """The K linear predictors."""
         terms = self.design.expansion.terms
-        if self.distribution.classes:
-            return [LinearPredictor(name, terms) for name in self.distribution.classes[1:]]
+        thresholds = next((x.copies for x in terms if x.copies), ())
+        if names := [*self.distribution.groups, *thresholds]:
+            return [LinearPredictor(name, terms) for name in names]
         return [
             LinearPredictor(part.name, tuple(term for term in terms if term.owner == k))
             for k, part in enumerate(self.distribution.parts)
@@ -148,6 +150,8 @@ class Model:
     @property
     def remedy_for_separation(self) -> str:
         """What `check` advises."""
+        if isinstance(self.distribution, Composite):
+            return self.distribution.remedy_for_limits
         if FIRTH.suits(self.distribution):
             return 'Try update(fit, method="firth").'
         return "Merge or drop the levels concerned."

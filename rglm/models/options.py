@@ -25,7 +25,23 @@ Method = Literal["ml", "firth"]
 PER_ROW: tuple[Literal["weights", "offset", "subset"], ...] = ("weights", "offset", "subset")
 
 
-class Options(TypedDict, total=False):
+class RowOptions(TypedDict, total=False):
+    """The options of every fitter, which `Options` describes."""
+
+    # Each with its type and its default.
+    weights: Annotated[str | ArrayLike | None, None]
+    offset: Annotated[str | ArrayLike | None, None]
+    subset: Annotated[str | ArrayLike | None, None]
+    na_action: Annotated[NaAction, "omit"]
+    contrasts: Annotated[Mapping[str, str | ArrayLike] | None, None]
+    start: Annotated[ArrayLike | None, None]
+    epsilon: Annotated[float, Control.epsilon]
+    maxit: Annotated[int, Control.maxit]
+    trace: Annotated[bool, False]
+    vcov: Annotated[str | None, None]
+
+
+class Options(RowOptions, total=False):
     """The keyword arguments of `glm`, `lm`, `glm_nb`, `multinom` and `update`. R: those of `glm`.
 
     Attributes:
@@ -48,18 +64,7 @@ class Options(TypedDict, total=False):
         21
     """
 
-    # Each with its type and its default.
-    weights: Annotated[str | ArrayLike | None, None]
-    offset: Annotated[str | ArrayLike | None, None]
-    subset: Annotated[str | ArrayLike | None, None]
-    na_action: Annotated[NaAction, "omit"]
-    contrasts: Annotated[Mapping[str, str | ArrayLike] | None, None]
-    start: Annotated[ArrayLike | None, None]
     method: Annotated[Method, "ml"]
-    epsilon: Annotated[float, Control.epsilon]
-    maxit: Annotated[int, Control.maxit]
-    trace: Annotated[bool, False]
-    vcov: Annotated[str | None, None]
 
 
 _DECLARED = {name: get_args(x) for name, x in get_type_hints(Options, include_extras=True).items()}
@@ -90,9 +95,11 @@ def showing_options(fitter: F) -> F:
     """Write `**options` out in the signature that help() and notebooks show."""
     signature = inspect.signature(fitter)
     own = [x for x in signature.parameters.values() if x.kind is not x.VAR_KEYWORD]
+    declared = get_args(signature.parameters["options"].annotation)[0].__annotations__
     options = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
         for name, default in DEFAULTS.items()
+        if name in declared
     ]
     fitter.__signature__ = signature.replace(parameters=own + options)  # type: ignore[attr-defined]
     return fitter

@@ -8,6 +8,7 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.design.design import Design
+from rglm.families import FormulaPart
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,10 +18,24 @@ class Parameters:
     Attributes:
         design: The fitted design.
         groups: The names of the predictors that share its columns, if each is a class.
+        parts: Those of the formula.
     """
 
     design: Design
     groups: list[str]
+    parts: tuple[FormulaPart, ...] = ()
+
+    @cached_property
+    def in_covariance(self) -> Array:
+        """Which of them `vcov` shows: as in pscl, all but an auxiliary one such as log theta."""
+        auxiliary = [k for k, part in enumerate(self.parts) if part.is_auxiliary]
+        return np.tile(~np.isin(self.design.expansion.owners, auxiliary), self.design.copies)
+
+    @cached_property
+    def are_coefficients(self) -> Array:
+        """Which of them `coef` shows: of those, all but the thresholds."""
+        is_copied = np.array([bool(term.copies) for term in self.design.expansion.terms], bool)
+        return self.in_covariance & ~is_copied[self.terms]
 
     @cached_property
     def names(self) -> pd.Index:

@@ -10,6 +10,7 @@ import pandas as pd
 from rglm.design.design import Design
 from rglm.design.rows import PartitionedRows, Rows, Source
 from rglm.errors import DataError, FormulaError, warn
+from rglm.families.composite import Composite
 from rglm.formula.binding import bind
 from rglm.formula.capture import capture
 from rglm.formula.data import Data
@@ -22,7 +23,7 @@ from rglm.formula.syntax import Name, Node, parse
 from rglm.formula.terms import Formula, read_formula
 from rglm.models.call import ModelCall, caller_namespaces
 from rglm.models.census import Census, take_census
-from rglm.models.levels import describe_variables, response_classes, with_classes
+from rglm.models.levels import check_ordered, describe_variables, response_classes, with_classes
 from rglm.models.model import Model
 from rglm.models.options import PER_ROW
 from rglm.models.recipe import Recipe
@@ -48,7 +49,7 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
     """Evaluate a call's formula, or another one in its place."""
     formula = formula or read_formula(call.formula, call.data.keys, call.family.parts)
     family = call.family
-    request = _request(formula, *map(call.node, PER_ROW), family.has_classes)
+    request = _request(formula, *map(call.node, PER_ROW), family.has_classes, family.is_ordered)
     call, data, memory = _bind(call, request)
     if isinstance(data, Partitions):
         memory.types.update(data.types(request.names))
@@ -70,9 +71,14 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
         call = replace(call, contrasts_checked=True)
     classes = response_classes(formula, request, frame, census, family)
     recipe = Recipe(formula, request, memory, variables, classes)
-    columns = len(recipe.expansion.assign)
+    if family.is_ordered:
+        check_ordered(formula, frame, memory, classes)
     if family.has_classes:
-        family = with_classes(family, classes, columns, formula)
+        family = with_classes(family, classes, recipe)
+    if isinstance(family, Composite):
+        assert formula.response
+        least, greatest = census.extremes
+        family = family.for_data(formula.written, least, greatest, formula.response.text)
     pad = call.options["na_action"] == "exclude"
     rows: Source
     if isinstance(data, Partitions):
@@ -92,13 +98,23 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
 
 @lru_cache(maxsize=128)
 def _request(
-    formula: Formula, weights: Node | None, offset: Node | None, subset: Node | None, classes: bool
+    formula: Formula,
+    weights: Node | None,
+    offset: Node | None,
+    subset: Node | None,
+    classes: bool,
+    is_ordered: bool,
 ) -> Request:
     response = formula.response
     if response is None:
         raise FormulaError(f'The formula {formula.text} needs a response, as in "y ~ x".')
     offsets = (*formula.offsets, offset) if offset else formula.offsets
-    if classes and offsets:
+    if is_ordered and (formula.sides[1].offsets or response.text.startswith("cbind(")):
+        raise FormulaError(
+            "An ordinal model takes one class in each row, with any counts as weights, and an "
+            "offset only among its own terms, not the nominal ones."
+        )
+    if classes and offsets and not is_ordered:
         raise FormulaError("A multinomial model takes no offset: it has several linear predictors.")
     if classes and not response.text.startswith("cbind("):
         response = parse(f"as.factor({response.text})")

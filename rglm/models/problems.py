@@ -3,12 +3,15 @@
 import math
 
 from rglm.errors import ConvergenceWarning, SeparationWarning, listing
+from rglm.families.composite import Composite
 from rglm.models.measures import Measures
 
 
 def problems(measures: Measures) -> list[tuple[str, type[Warning]]]:
     """Each message, with its category."""
     found = measures.estimate
+    if measures.infinite and isinstance(found.family, Composite):
+        return [(_at_limit(measures, found.family), SeparationWarning)]
     if measures.infinite:
         causes = "; ".join(measures.empty_levels)
         remedy = "Merge or drop the levels concerned" if causes else "Simplify the model"
@@ -32,3 +35,19 @@ def problems(measures: Measures) -> list[tuple[str, type[Warning]]]:
     if found.theta_error is not None and found.family.arguments()["theta"] == math.inf:
         notes.append("theta is infinite: there is no overdispersion, so this is the Poisson fit.")
     return [(note, ConvergenceWarning) for note in notes]
+
+
+def _at_limit(measures: Measures, family: Composite) -> str:
+    causes, names = list(measures.empty_levels), list(measures.infinite)
+    if family.parts[-1].is_auxiliary and measures.limits[-1] == math.inf:
+        if len(names) == 1:
+            return (
+                "theta is infinite: the count part has no overdispersion, so this is the fit with "
+                'dist="poisson".'
+            )
+        causes.append("theta is infinite")
+    cause = f": {'; '.join(causes)}. So" if causes else ", where"
+    return (
+        f"The likelihood is highest at a limit{cause} the estimates of {listing(names)} are "
+        f"infinite, and have no Wald test. {family.remedy_for_limits}"
+    )

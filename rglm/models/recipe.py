@@ -12,6 +12,7 @@ from rglm.arrays import Array
 from rglm.design.rows import PartitionedRows, Rows, Source, Tangent
 from rglm.errors import DataError
 from rglm.families import Distribution
+from rglm.families.ordinal import thresholds
 from rglm.formula.data import Data
 from rglm.formula.derivatives import derivative
 from rglm.formula.expansion import Expansion, Variable, expand
@@ -35,7 +36,13 @@ class Recipe:
 
     @cached_property
     def expansion(self) -> Expansion:
-        return expand(self.formula, self.variables)
+        return self.expanded(self.variables)
+
+    def expanded(self, variables: tuple[Variable, ...]) -> Expansion:
+        """The terms, with the variables coded as these are."""
+        return expand(
+            self.formula, variables, thresholds(self.classes) * self.formula.has_thresholds
+        )
 
     @property
     def has_trials(self) -> bool:
@@ -157,7 +164,9 @@ class Recipe:
         nodes = [list(side.offsets) for side in sides]
         nodes[0] += self.request.offsets[len(self.formula.offsets) :]
         totals = [reduce(np.add, map(value, own)) if own else 0.0 for own in nodes]
-        return np.array(np.broadcast_arrays(*totals)) if len(sides) > 1 else np.asarray(totals[0])
+        if len(sides) == 1 or self.formula.has_thresholds:
+            return np.asarray(totals[0])
+        return np.array(np.broadcast_arrays(*totals))
 
     def _offset(self, frame: Frame) -> Array | None:
         offsets = self.request.offsets

@@ -13,6 +13,8 @@ from rglm.design.design import Design
 from rglm.engine.estimate import Estimate
 from rglm.engine.information import factored
 from rglm.errors import ConvergenceWarning, GLMError, warn
+from rglm.families import Distribution
+from rglm.families.composite import Composite
 from rglm.models.fitted import Fitted
 from rglm.models.measures import empty_deviance
 from rglm.models.model import Model
@@ -52,6 +54,7 @@ class Refits:
         design: The terms to choose among, which may be more than the parent's.
         for_scores: Whether the fits are for Rao's test, which needs each whole estimate.
         recoded: Whether a column's name may mean another column than it does in the parent.
+        distribution: That of the wider model, if it is not the parent's.
         known: The fits made so far.
     """
 
@@ -59,6 +62,7 @@ class Refits:
     design: Design
     for_scores: bool = False
     recoded: bool = False
+    distribution: Distribution | None = None
     known: dict[frozenset[int], Refit] = field(default_factory=dict)
 
     @classmethod
@@ -69,10 +73,12 @@ class Refits:
         return refits
 
     @classmethod
-    def around(cls, fit: Fitted, design: Design, own: frozenset[int], for_scores: bool) -> "Refits":
-        """The models within a wider design, of whose terms the fit has its `own`."""
-        refits = cls(fit, design, for_scores)
-        if not fit.model.penalty:  # which would be that of the wider design
+    def around(cls, fit: Fitted, wider: Model, own: frozenset[int], for_scores: bool) -> "Refits":
+        """The models within a wider one, of whose terms the fit has its `own`."""
+        refits = cls(fit, wider.design, for_scores)
+        if isinstance(wider.distribution, Composite):  # terms can change a link, as a precision's
+            refits.distribution = wider.distribution
+        elif not fit.model.penalty:  # which would be that of the wider design
             refits.known[own] = Refit.of(fit.estimate)
         return refits
 
@@ -94,7 +100,7 @@ class Refits:
         # canonical. Otherwise the parent's estimate is the better start.
         small = fit.call.control.follows_r(self.design.count)
         like_r = self.for_scores or (small and not fit.family.canonical)
-        whole = replace(fit.model, design=self.design)
+        whole = replace(fit.model, design=self.design, distribution=self.distribution or fit.family)
         whole = replace(whole, control=replace(whole.control, like_r=like_r))
         if whole.penalty and terms != self.everything:
             widest = self[self.everything].estimate
@@ -125,7 +131,7 @@ class Refits:
         """
         parent, copies = self.fit.estimate, design.copies
         is_ordinary = parent.design.basis is PLAIN and parent.converged and not parent.on_boundary
-        if self.recoded or not is_ordinary:
+        if self.recoded or self.distribution or not is_ordinary:
             return None
         position = parent.design.expansion.names.get_indexer_for(design.expansion.names)
         if len(position) != design.width:  # names that repeat

@@ -50,7 +50,7 @@ def heteroskedastic(found: Estimate, type: str) -> Meat:
 
     def sums(row: Working) -> list[Array]:
         u = row.scores
-        squares = correction * (u * u if u.ndim == 1 else u[:, None] * u)
+        squares = correction * row.block.outer(u)
         if tables:
             hat = row.leverages(tables)
             if hat.max(initial=0) == 1:

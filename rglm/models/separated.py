@@ -15,6 +15,7 @@ from rglm.families.multinomial import with_reference
 MAX_NAMED = 8
 # A row of typical size that a separating direction moves at all, it moves by more than this.
 LEAST_MOVE = 1e-7
+LIMIT_MOVE = 1e-4  # the same for a direction that was found by its lack of curvature
 
 
 def drift(design: Design, separation: Separation) -> Array:
@@ -46,27 +47,35 @@ def heading(design: Design, separation: Separation, beta: Array) -> Array:
 def empty_levels(design: Design, family: Distribution, direction: Array) -> tuple[str, ...]:
     """In words, the levels and cells where a separating direction ends an outcome in every row."""
     variables = design.expansion.variables
-    terms = [
-        [part.variable for part in term.parts]
-        for term in design.expansion.terms
-        if term.parts and all(part.coding for part in term.parts)
-    ]
+    factors = (
+        x.parts for x in design.expansion.terms if x.parts and all(p.coding for p in x.parts)
+    )
+    terms = list(dict.fromkeys(tuple(part.variable for part in parts) for parts in factors))
+    limits = [x for x in getattr(family, "limits", ()) if x.predictor < design.outputs]
     shapes = [[len(variables[i].levels) for i in term] for term in terms]
     direction = direction.reshape(design.shape)
 
     def counts(block: Block) -> list[Array]:
         """For each term and cell: its rows, then for each outcome those in which it ends."""
-        change = with_reference(block.times(direction))
-        ends = np.vstack([np.ones(block.size), change.max(axis=0) - change > ZERO])
-        tables = []
+        change = block.times(direction)
+        if limits:  # whose direction is known less exactly
+            reached = np.array([x.sign * change[x.predictor] > LIMIT_MOVE for x in limits])
+        else:
+            change = with_reference(change)
+            reached = change.max(axis=0) - change > ZERO
+        ends = np.vstack([np.ones(block.size), reached])
+        tables = [ends.sum(axis=1)]
         for term, shape in zip(terms, shapes):
             cells = np.ravel_multi_index([block.take(block.rows.values[i]) for i in term], shape)
             tables.append(np.array([np.bincount(cells, row, math.prod(shape)) for row in ends]))
         return tables
 
-    tables = design.total(counts) if terms else []
+    overall, *tables = design.total(counts)
     sentences = []
-    for outcome, words in enumerate(_outcomes(family), 1):
+    for outcome, words in enumerate([x.words for x in limits] or _outcomes(family), 1):
+        if limits and overall[outcome] == overall[0]:
+            sentences.append(f"{words} in every row")
+            continue
         named: set[tuple[int, int]] = set()  # single levels, whose cells need no mention
         places = []
         for term, shape, table in zip(terms, shapes, tables):

@@ -55,17 +55,27 @@ def cluster_robust(fit: "Fitted", cluster: Any, type: str | None) -> Covariance:
 
 
 def _in_coordinates(fit: "Fitted", given: Any) -> Array:
-    names, kept, design = fit.parameters.names, fit.parameters.kept, fit.design
+    shown, design = fit.parameters.in_covariance, fit.design
+    names, kept = fit.parameters.names[shown], fit.parameters.kept[shown[fit.parameters.kept]]
     labelled = isinstance(given, pd.DataFrame) and not isinstance(given.index, pd.RangeIndex)
     if labelled and not given.index.equals(names):
         if set(given.index) not in (set(names), set(names[kept])):
             raise GLMError(f"vcov is for {listing(given.index)}, not for {listing(names)}.")
         given = given.loc[names[kept], names[kept]]
     matrix = np.asarray(given)
-    if matrix.shape == (len(names),) * 2 and fit.rank < len(names):
+    if matrix.shape == (len(names),) * 2 and len(kept) < len(names):
         matrix = matrix[np.ix_(kept, kept)]
-    if matrix.shape != (fit.rank,) * 2 or matrix.dtype.kind not in "fiu":
-        raise GLMError(f'vcov must be a name such as "HC3", or a {fit.rank} x {fit.rank} matrix.')
+    if matrix.shape != (len(kept),) * 2 or matrix.dtype.kind not in "fiu":
+        raise GLMError(f'vcov must be a name such as "HC3", or a {len(kept)} x {len(kept)} matrix.')
+    if not shown.all():  # log theta keeps its own relation to the coefficients
+        own = fit.estimate.information.inverse
+        own = fit.parameters.matrix_from_engine(own)[
+            np.ix_(fit.parameters.kept, fit.parameters.kept)
+        ]
+        slopes = np.linalg.solve(own[:-1, :-1], own[:-1, -1])
+        widening = np.vstack([np.eye(len(kept)), slopes])
+        matrix = widening @ matrix @ widening.T
+        matrix[-1, -1] += own[-1, -1] - own[-1, :-1] @ slopes
 
     def on_rows(matrix: Array) -> Array:
         return design.basis.coordinates(matrix.reshape(-1, design.width)).reshape(matrix.shape)

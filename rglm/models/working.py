@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
+from scipy import special
 
 from rglm.arrays import TINY, Array
 from rglm.design.block import Block
@@ -81,6 +82,12 @@ class Working:
     def deviance_residuals(self) -> Array:
         size = np.sqrt(np.maximum(self.block.weighted(self._term(0)), 0))
         return self._counted(np.copysign(size, self.y - self.mu))
+
+    @property
+    def quantile_residuals(self) -> Array:
+        """Those of a continuous response with no dispersion, which need no random draw."""
+        chance = self.family.distribution_function(self.y, self.eta, 1.0)
+        return special.ndtri(chance.clip(1e-300, 1 - 1e-16))
 
     def leverages(self, tables: list[Array]) -> Array:
         """The diagonal of the hat matrix, given `Layout.tabulate` of the unscaled covariance."""

@@ -112,7 +112,7 @@ def read(path: str | os.PathLike[str], cls: type[M]) -> M:
 
 def _describe(fit: Fitted) -> dict[str, Any]:
     call, recipe, found = fit.call, fit.recipe, fit.estimate
-    memory, basis, information = recipe.memory, found.design.basis, found.information
+    memory, basis, information = recipe.memory, found.design.basis.of_blocks, found.information
     if memory.functions:
         raise GLMError(
             f"The model uses your own function {listing(memory.functions)}, which a file cannot "
@@ -142,6 +142,7 @@ def _describe(fit: Fitted) -> dict[str, Any]:
             "null": basis.null,
             "shift": basis.shift,
             "whitening": basis.whitening,
+            **({} if basis.intercepts == (0,) else {"intercepts": basis.intercepts}),
         },
         "information": _plain(information.stored),
         "estimate": {

@@ -19,6 +19,7 @@ from rglm.printing.table import Frame, also_of_tables
 
 SHARED = {"deviance", "null_deviance", "df_residual", "df_null", "aic", "iter", "family", "formula"}
 SHARED |= {"r_squared", "adj_r_squared", "sigma", "fstatistic", "theta", "se_theta"}
+SHARED |= {"zeta", "pseudo_r_squared"}
 
 
 @also_of_tables
@@ -49,7 +50,9 @@ def summary(fit: Fitted, dispersion: float | None = None, vcov: VcovArgument = N
     wald = fit.coefficient_estimand().wald(covariance)
     labels = ["Estimate", "Std. Error", f"{wald.letter} value", f"Pr(>|{wald.letter}|)"]
     table = Frame(np.column_stack([*wald[:2], *wald.test()]), fit.parameters.names.copy(), labels)
-    return Summary(fit, table, dispersion or fit.dispersion, covariance.label)
+    return Summary(
+        fit, table, fit.style.public_table(table), dispersion or fit.dispersion, covariance.label
+    )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,6 +60,7 @@ class Summary(Printable):
     """What `summary` returns. It also has the fit's measures, such as `aic` and `r_squared`."""
 
     _fit: Fitted
+    _table: pd.DataFrame
     coefficients: pd.DataFrame
     dispersion: float
     _errors: str
@@ -68,7 +72,7 @@ class Summary(Printable):
 
     def _parts(self) -> Sequence[Part]:
         fit, errors = self._fit, self._errors
-        parts = fit.style.summary_parts(fit, self.coefficients, self.dispersion, bool(errors))
+        parts = fit.style.summary_parts(fit, self._table, self.dispersion, bool(errors))
         notes = [f"Standard errors are from {errors}."] if errors else []
         if penalty := fit.model.penalty:
             notes.append(penalty.note)

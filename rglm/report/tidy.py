@@ -61,7 +61,7 @@ def tidy(
     if classes:
         table.insert(0, "y_level", np.repeat(classes, len(terms)))
     if conf_int:
-        ends = confint(fit, level=conf_level, method=conf_method, vcov=vcov)
+        ends = confint(fit, range(len(table)), level=conf_level, method=conf_method, vcov=vcov)
         table["conf_low"], table["conf_high"] = scale(ends.to_numpy().T)
     return table
 

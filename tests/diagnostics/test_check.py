@@ -81,7 +81,7 @@ def test_a_planted_fault_is_found(fault, formula, family, change):
 
 def test_the_report_gives_the_figure_and_the_call_to_try():
     text = str(rglm.glm("visits ~ chronic", rglm.datasets.load("NMES1988"), "poisson").check())
-    assert "683 observed" in text and "glm_nb()" in text and "zero-inflated" in text
+    assert "683 observed" in text and "glm_nb()" in text and "zeroinfl()" in text
 
 
 def test_each_line_says_what_was_tested_and_against_which_limit():

@@ -57,7 +57,9 @@ class Style:
     residuals = "deviance"  # the default type
     cluster_type = "HC0"
     default_plot = "diagnostics"
-    shows_residuals = False  # in the summary
+    shown_residuals = ""  # the kind whose quartiles the summary has
+    shows_pseudo_r_squared = False
+    means_mode = ""  # that of emmeans, if it is not the link or else the response
     panels = Panels(
         "pearson", False, "Predicted values", "Pearson residuals", "Std. Pearson resid."
     )
@@ -79,6 +81,10 @@ class Style:
     def means_df(self, fit: "Fitted") -> float:
         """Those of marginal means."""
         return fit.df_residual if isinstance(fit.family, Gaussian | Gamma) else math.inf
+
+    def observations(self, fit: "Fitted") -> int:
+        """What `nobs` gives."""
+        return fit.design.count
 
     def sample_size(self, fit: "Fitted") -> float:
         """The n of BIC."""
@@ -157,6 +163,10 @@ class Style:
     def call_arguments(self, family: Distribution) -> tuple[dict[str, str], dict[str, str]]:
         """What the printed call says of the family: before the data, and after the rows."""
         return {"family": repr(family)}, {}
+
+    def public_table(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The `coefficients` of a summary, from its estimates, errors and tests."""
+        return table
 
     def fit_parts(self, fit: "Fitted") -> list[Part]:
         """What printing the fit shows."""

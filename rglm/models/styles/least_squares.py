@@ -33,7 +33,7 @@ class LeastSquaresStyle(Style):
     function = "lm"
     residuals = "response"
     cluster_type = "HC1"
-    shows_residuals = True
+    shown_residuals = "pearson"
     panels = Panels("response", True, "Fitted values", "Residuals", "Standardized residuals")
     side_by_side = ("N", "r2")
     hypothesis_test = "F"

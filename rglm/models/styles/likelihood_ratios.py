@@ -31,7 +31,7 @@ class NegativeBinomialStyle(Style):
         fits, twice = _by_size(fits)
         columns: Columns = {"theta": [fit.theta for fit in fits]}
         columns |= {"Resid. df": [fit.df_residual for fit in fits], "   2 x log-lik.": twice}
-        return _table(fits, twice, columns, "Negative Binomial", "   df")
+        return _table(fits, twice, columns, "Negative Binomial Models", "   df")
 
     def call_arguments(self, family: Distribution) -> tuple[dict[str, str], dict[str, str]]:
         return {}, {} if family.link.name == "log" else {"link": repr(family.link)}
@@ -51,6 +51,7 @@ class NegativeBinomialStyle(Style):
 
 class MultinomialStyle(Style):
     function = "multinom"
+    models = "Multinomial Models"
     residuals = "response"
     default_plot = "effects"
 
@@ -66,7 +67,7 @@ class MultinomialStyle(Style):
             return None
         fits, twice = _by_size(fits)
         columns: Columns = {"Resid. df": [fit.df_residual for fit in fits], "Resid. Dev": -twice}
-        return _table(fits, twice, columns, "Multinomial", "   Df")
+        return _table(fits, twice, columns, self.models, "   Df")
 
     def call_arguments(self, family: Distribution) -> tuple[dict[str, str], dict[str, str]]:
         return {}, {}
@@ -98,7 +99,7 @@ def _table(fits: Sequence["Fitted"], twice: Array, own: Columns, kind: str, df_n
     columns: Columns = {"Model": [fit.recipe.formula.right_side for fit in fits], **own}
     columns["Test"] = ["", *(f"{i} vs {i + 1}" for i in range(1, len(fits)))]
     columns |= {df_name: df, "LR stat.": change, "Pr(Chi)": chi_square(change, df)}
-    heading = f"Likelihood ratio tests of {kind} Models\n\nResponse: {fits[0].response}"
+    heading = f"Likelihood ratio tests of {kind}\n\nResponse: {fits[0].response}"
     numbers = [str(i + 1) for i in range(len(fits))]
     return Table.of(columns, numbers, heading, rounding=partial(frame_grid, missing=""))
 

@@ -1,0 +1,35 @@
+"""What is particular to an ordinal fit with nominal terms, whose thresholds differ by row."""
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.design.block import Block
+from rglm.design.design import Design
+from rglm.engine.estimate import Estimate
+from rglm.engine.information import Information
+from rglm.engine.rank import condition
+from rglm.models.working import on_blocks
+
+
+def crossing_rows(found: Estimate) -> int:
+    """How many rows have thresholds out of order, and so a negative probability."""
+    if not any(term.copies and term.parts for term in found.design.expansion.terms):
+        return 0
+    crossing = on_blocks(found, lambda row: (np.diff(row.eta, axis=0) > 0).any(axis=0).sum())
+    return int(found.design.total(crossing))
+
+
+def score_within(found: Estimate, wider: Design) -> tuple[float, int]:
+    """Rao's statistic and its degrees of freedom, for a wider design on the same variables."""
+    wider, family = condition(wider), found.family
+    expansion, basis, beta = found.design.expansion, found.design.basis, found.beta
+
+    def sums(block: Block) -> tuple[Array, list[Array]]:
+        eta = Design(block.rows, expansion, basis).beside(block).predictor(beta)
+        _, score, weights = family.working(block.y, eta)
+        return block.transposed(block.weighted(score)), block.cross(block.weighted(weights))
+
+    score, cross = wider.total(sums)
+    information = Information(np.asarray(wider.assemble(cross)))
+    value = float(score @ information.solve(score)) if information.definite else np.nan
+    return value, wider.width - len(beta)
