@@ -118,7 +118,9 @@ def predict(
     if newdata is None:
         fit.require_rows()
     rows = fit.rows if newdata is None else fit.recipe.new_source(newdata, unseen)
-    warn_of_unsettled_rows(fit.measures, rows, new=newdata is not None)
+    warn_of_unsettled_rows(
+        fit.measures, rows, newdata is not None, targets.get(kind, targets["link"])
+    )
     if weights is not None or (interval == "prediction" and newdata is not None):
         rows = _weighted(fit, rows, weights)
     covariance = fit.covariance(vcov) if se_fit or interval not in (None, "none") else None

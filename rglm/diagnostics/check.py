@@ -90,7 +90,8 @@ def _separation(fit: Fitted) -> Finding | None:
         if fit.infinite
         else "every estimate is finite"
     )
-    return Finding("separation", bool(fit.infinite), figure, fit.model.remedy_for_separation)
+    advice = fit.model.remedy_for_separation(fit.measures.empty_levels)
+    return Finding("separation", bool(fit.infinite), figure, advice)
 
 
 def _overdispersion(fit: Fitted) -> Finding | None:

@@ -65,7 +65,7 @@ class Scored:
         )
         if newdata is None:
             return scored(f"the {rows.count:,} rows of the fit")
-        warn_of_unsettled_rows(fit.measures, rows, new=True)
+        warn_of_unsettled_rows(fit.measures, rows, True, fit.family.targets["response"])
         lost = len(rows.data.index) - rows.count
         notes = [f"{lost:,} rows with a missing value or no weight are left out."] * bool(lost)
         return scored(f"{rows.count:,} new rows", tuple(notes))

@@ -1,5 +1,6 @@
 """Distributions with several linear predictors, whose fit begins from their own guesses."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,12 +26,20 @@ class Limit(NamedTuple):
     Attributes:
         predictor: Its number.
         sign: That of the infinity.
-        words: What then holds, which a level or "in every row" can follow.
+        words: What then holds, which the levels concerned can follow.
+        everywhere: The words if it holds in every row, unless "in every row" can follow those.
+        simpler: What to fit in that case.
     """
 
     predictor: int
     sign: int
     words: str
+    everywhere: str = ""
+    simpler: str = ""
+
+    @property
+    def in_every_row(self) -> str:
+        return self.everywhere or f"{self.words} in every row"
 
 
 class Composite(Distribution):
@@ -44,11 +53,17 @@ class Composite(Distribution):
     canonical = True
     has_several_peaks = False
     limits: tuple[Limit, ...] = ()  # none if every maximum is finite
-    remedy_for_limits = "Merge or drop the levels concerned, or simplify the model."
 
     def for_data(self, parts: int, least: float, greatest: float, response: str) -> Self:
         """The same for a formula with so many parts, and responses with these extremes."""
         return self
+
+    def remedy_for_limits(self, causes: Sequence[str]) -> str:
+        """Advice for a fit at a limit, given the words for those that it reached."""
+        simpler = [x.simpler for x in self.limits if x.simpler and x.in_every_row in causes]
+        if not simpler or len(causes) > len(simpler):
+            simpler.append("Merge or drop the levels concerned, or simplify the model.")
+        return " ".join(simpler)
 
     def guess(self, y: Array) -> tuple[Array, Array]:
         """For each predictor and row a rough η, and its weight. Both have the shape (K, n)."""

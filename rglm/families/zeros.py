@@ -27,6 +27,12 @@ ZERO_LINKS = ("logit", "probit", "cloglog", "loglog", "cauchit")
 MAX_COUNT = 1000  # that gets a column of its own among the probabilities
 POISSON_THETA = 1e30  # at which each formula for the negative binomial is Poisson's
 
+COUNT_LIMITS = (
+    Limit(0, -1, "the count part's mean falls to zero"),
+    Limit(2, -1, "", "theta falls to zero, which makes the counts a logarithmic series"),
+    Limit(2, 1, "", "theta is infinite", 'With no overdispersion, dist="poisson" fits as well.'),
+)
+
 
 class Logarithm(NamedTuple):
     """That of a probability in each row, with its gradient (K, n) and Hessian (K, K, n) in η."""
@@ -222,12 +228,7 @@ class Hurdle(TwoPart):
 
     name = style = "hurdle"
     odds_of, zero_weight, sign_of_zeros = "a positive count", 0.0, -1
-    limits = (
-        Limit(1, -1, "every count is zero"),
-        Limit(1, 1, "no count is zero"),
-        Limit(0, -1, "the count part's mean falls to zero"),
-        Limit(2, -1, "theta falls to zero, which makes the counts a logarithmic series,"),
-    )
+    limits = (Limit(1, -1, "every count is zero"), Limit(1, 1, "no count is zero"), *COUNT_LIMITS)
 
     def informs(self, y: Array) -> Array:
         informs = np.tile(y > 0, (self.outputs, 1))
@@ -275,9 +276,15 @@ class ZeroInflated(TwoPart):
     odds_of, zero_weight, sign_of_zeros = "an excess zero", 0.01, 1
     has_several_peaks = True
     limits = (
-        Limit(1, -1, "there are no excess zeros"),
+        Limit(
+            1,
+            -1,
+            "there are no excess zeros",
+            "there are no excess zeros at all",
+            "The count part alone fits as well: use glm() or glm_nb().",
+        ),
         Limit(1, 1, "every count is an excess zero"),
-        Limit(0, -1, "the count part's mean falls to zero"),
+        *COUNT_LIMITS,
     )
 
     def moments(self, y: Array, eta: Array) -> Array:

@@ -9,10 +9,12 @@ from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.design.rows import Source
 from rglm.errors import SeparationWarning, listing, warn
+from rglm.families.targets import Target
 from rglm.models.measures import Measures
 
 BREACH = 1e-6  # of the columns' spread: a smaller breach of a dependency among them is noise
 ROUNDING = 1e-12  # of their size, which is what counts for times and other large numbers
+VANISHING = 1e-6  # a slope in η that is zero in the limit
 CANCELLED = 1e-5  # of its parts: a sum of infinite estimates this small is finite
 
 
@@ -34,29 +36,39 @@ def breaches(measures: Measures, weights: Array) -> Array:
     return by_predictor @ np.random.default_rng(0).uniform(1, 2, by_predictor.shape[1])
 
 
-def rows_that_move(measures: Measures, new: bool) -> Callable[[Block], Array]:
-    """For a block of all columns: which rows break an alias, and which rest on an infinity."""
+def rows_that_move(
+    measures: Measures, new: bool, target: Target | None = None
+) -> Callable[[Block], Array]:
+    """For a block of all columns: which rows break an alias, and which rest on an infinity.
+
+    A `target` of several parts may have a finite limit, as the mean has when theta is infinite.
+    """
     expansion, breach = measures.estimate.design.expansion, _breach(measures) if new else None
     width = len(expansion.assign)
     drift = measures.drift.reshape(-1, width)
     probes = np.vstack([np.zeros(width) if breach is None else breach, drift])
     # Columns far from zero, such as times, cancel to rounding error that is large in itself.
     limits = 1 + ROUNDING * np.abs(probes) @ np.abs(measures.column_means)
+    beta = np.nan_to_num(measures.parameters.from_engine(measures.estimate.beta))
 
     def of_block(block: Block) -> Array:
-        changes = np.abs(block.times(probes)).reshape(len(probes), expansion.predictors, block.size)
-        moved = changes.max(axis=1) > limits[:, None]
+        changes = block.times(probes).reshape(len(probes), expansion.predictors, block.size)
+        moved = np.abs(changes).max(axis=1) > limits[:, None]
+        if target and expansion.predictors > 1 and not expansion.has_thresholds:
+            slopes = target.on_scale(block.predictor(beta))[1]
+            change = np.abs((slopes * changes[1]).sum(axis=1)).max(axis=0)
+            moved[1] &= ~(change < VANISHING * np.abs(changes[1]).max(axis=0))
         return np.array([moved[0], moved[1:].any(axis=0)])
 
     return of_block
 
 
-def warn_of_unsettled_rows(measures: Measures, source: Source, new: bool) -> None:
+def warn_of_unsettled_rows(measures: Measures, source: Source, new: bool, target: Target) -> None:
     """Count the rows that rest on an infinite estimate, and the new ones that break an alias."""
     design = measures.estimate.design
     if not (measures.infinite or (new and design.basis.null is not None)):
         return
-    moved = rows_that_move(measures, new)
+    moved = rows_that_move(measures, new, target)
     aliased, infinite = Design(source, design.expansion).total(lambda x: moved(x).sum(axis=1))
     rows = "of the new rows" if new else "rows"
     if aliased:

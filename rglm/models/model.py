@@ -1,6 +1,6 @@
 """A model before it is fitted: linear predictors, a distribution, and any penalty."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -147,11 +147,10 @@ class Model:
         best = refit(objective, objective.at(design.basis.coordinates(beta)), HELD_TOLERANCE)
         return best.deviance - best.newton_decrement
 
-    @property
-    def remedy_for_separation(self) -> str:
-        """What `check` advises."""
+    def remedy_for_separation(self, causes: Sequence[str]) -> str:
+        """What `check` advises, given the words for where the fit is separated."""
         if isinstance(self.distribution, Composite):
-            return self.distribution.remedy_for_limits
+            return self.distribution.remedy_for_limits(causes)
         if FIRTH.suits(self.distribution):
             return 'Try update(fit, method="firth").'
         return "Merge or drop the levels concerned."

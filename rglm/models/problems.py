@@ -38,16 +38,10 @@ def problems(measures: Measures) -> list[tuple[str, type[Warning]]]:
 
 
 def _at_limit(measures: Measures, family: Composite) -> str:
-    causes, names = list(measures.empty_levels), list(measures.infinite)
-    if family.parts[-1].is_auxiliary and measures.limits[-1] == math.inf:
-        if len(names) == 1:
-            return (
-                "theta is infinite: the count part has no overdispersion, so this is the fit with "
-                'dist="poisson".'
-            )
-        causes.append("theta is infinite")
+    causes = measures.empty_levels
     cause = f": {'; '.join(causes)}. So" if causes else ", where"
     return (
-        f"The likelihood is highest at a limit{cause} the estimates of {listing(names)} are "
-        f"infinite, and have no Wald test. {family.remedy_for_limits}"
+        f"The likelihood is highest at a limit{cause} the estimates of "
+        f"{listing(measures.infinite)} are infinite, and have no Wald test. "
+        f"{family.remedy_for_limits(causes)}"
     )

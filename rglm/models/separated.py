@@ -74,7 +74,7 @@ def empty_levels(design: Design, family: Distribution, direction: Array) -> tupl
     sentences = []
     for outcome, words in enumerate([x.words for x in limits] or _outcomes(family), 1):
         if limits and overall[outcome] == overall[0]:
-            sentences.append(f"{words} in every row")
+            sentences.append(limits[outcome - 1].in_every_row)
             continue
         named: set[tuple[int, int]] = set()  # single levels, whose cells need no mention
         places = []
