@@ -1,16 +1,17 @@
 """Fitting again with changes."""
 
 from dataclasses import replace
-from typing import Any, TypeVar, Unpack
+from typing import Any, TypeVar, Unpack, cast
 
 from rglm.errors import GLMError
-from rglm.families.names import FamilyArgument, LinkArgument, as_family
+from rglm.families.names import FamilyArgument, LinkArgument, as_family, with_arguments
 from rglm.formula.capture import capture
 from rglm.formula.partitions import as_data
 from rglm.formula.syntax import parse
+from rglm.formula.terms import with_nominal
 from rglm.models.call import caller_namespaces, held, names_of_tables
 from rglm.models.fitted import Fitted
-from rglm.models.options import PER_ROW, Options, with_defaults
+from rglm.models.options import PER_ROW, Options, RowOptions, with_defaults
 from rglm.models.styles import STYLES
 
 F = TypeVar("F", bound=Fitted)
@@ -23,12 +24,17 @@ def update(
     data: Any = None,
     family: FamilyArgument | None = None,
     link: LinkArgument | None = None,
-    **changes: Unpack[Options],
+    dist: str | None = None,
+    link_phi: str | None = None,
+    method: str | None = None,
+    nominal: str | None = None,
+    **changes: Unpack[RowOptions],
 ) -> F:
     """Fit again with a changed formula or changed arguments. R: `update`.
 
-    In the formula, a dot stands for what was there before. What is not given stays as it was.
-    `link` is for a fit that estimates theta.
+    In the formula, a dot stands for what was there before, and ". ~ . | . + x" changes a second
+    part. What is not given stays as it was. `link`, `dist`, `link_phi`, `method` and `nominal` are
+    for a fit whose fitter has that argument.
 
     Examples:
         >>> update(lm("mpg ~ wt", mtcars), ". ~ . + hp", subset="cyl > 4").formula
@@ -36,13 +42,19 @@ def update(
     """
     fit.require_rows()
     call = fit.call
-    if link is not None:
-        if family is not None or not call.family.estimates_theta:
-            raise GLMError("There is no argument 'link' for this fit. Give it within family=.")
-        family = type(call.family)(link=link)
     distribution = call.family if family is None else as_family(family)
-    options = with_defaults(held(changes), call.options)
-    if formula is not None and "start" not in changes:
+    own = {"link": link, "dist": dist, "link_phi": link_phi, "method": method}
+    given = cast(Options, changes)
+    if method is not None and "method" not in distribution.fitter_arguments:
+        given = cast(Options, {**changes, "method": own.pop("method")})
+    distribution = with_arguments(distribution, {k: v for k, v in own.items() if v is not None})
+    if nominal is not None:
+        if not distribution.is_ordered:
+            raise GLMError("There is no argument 'nominal' for this fit. It is polr's.")
+        formula = with_nominal(formula or ". ~ .", nominal)
+    options = with_defaults(held(given), call.options)
+    is_other_model = formula is not None or distribution.parts != call.family.parts
+    if is_other_model and "start" not in changes:
         options["start"] = None
     replaced = {*changes, *([] if data is None else ["data"])}
     table = call.data if data is None else as_data(data)
@@ -58,7 +70,7 @@ def update(
             style=call.style if family is None else STYLES[distribution.style],
             options=options,
             names={k: v for k, v in call.names.items() if k not in replaced}
-            | names_of_tables(data, changes),
+            | names_of_tables(data, given),
             captured=call.captured | capture(mentioned, table, [*caller_namespaces()]),
             contrasts_checked=call.contrasts_checked and "contrasts" not in changes,
         )

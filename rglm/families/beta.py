@@ -29,6 +29,7 @@ class Beta(Composite):
 
     name, style = "beta", "betareg"
     links = ("logit", "probit", "cloglog", "loglog", "cauchit", "log")
+    fitter_arguments = ("link", "link_phi")
     bounds = (0.0, 1.0)
     eta_range = (-np.inf, np.inf)  # a mean out of range shows as a deviance of NaN
     canonical = False  # R's errors are from the expected information
@@ -54,7 +55,8 @@ class Beta(Composite):
     def ratio_of_part(self, number: int) -> str:
         if number:
             return "ratios of precisions" * bool(self.precision_link.ratio)
-        return "ratios of the mean" + "'s odds" * (self.link is LINKS["logit"])
+        words = "ratios of the mean" + "'s odds" * (self.link is LINKS["logit"])
+        return words * bool(self.link.ratio)
 
     # Fitting
 

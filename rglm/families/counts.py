@@ -122,6 +122,7 @@ class NegativeBinomial(Family):
         shown = "" if theta is None else f"({round(theta, 4):.15g})".replace("inf", "Inf")
         self.name = "Negative Binomial" + shown
         self.estimates_theta = theta is None
+        self.fitter_arguments = ("link",) * self.estimates_theta
         self.style = "glm_nb" if theta is None else "glm"
         super().__init__(link)
 

@@ -82,6 +82,7 @@ class Distribution:
     has_classes = False  # whether the response is one of several classes, each with its own mean
     is_ordered = False  # whether those have an order
     classes: list[str] = []  # noqa: RUF012 (never changed) those, once the data has been seen
+    fitter_arguments: tuple[str, ...] = ()  # its own that a fitter takes, and so `update` too
     remedies: ClassVar[Mapping[str, str]] = {}  # what `check` advises, by the name of the fault
 
     def __init__(self, link: str | Link | None = None) -> None:

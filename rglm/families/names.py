@@ -41,6 +41,19 @@ def as_family(family: FamilyArgument) -> Distribution:
     return family
 
 
+def with_arguments(family: Distribution, changes: dict[str, Any]) -> Distribution:
+    """The family with other values for some of the arguments that its fitter hands to it."""
+    if unknown := [name for name in changes if name not in family.fitter_arguments]:
+        hint = " Give it within family=." * (unknown == ["link"] and not family.fitter_arguments)
+        raise GLMError(f"There is no argument {unknown[0]!r} for this fit.{hint}")
+    if not changes:
+        return family
+    kept = {k: v for k, v in family.arguments().items() if k in family.fitter_arguments}
+    if kept.get("link") == family.link.name:  # which may be one of the user's own
+        kept["link"] = family.link
+    return type(family)(**kept | changes)
+
+
 def describe_family(family: Distribution) -> dict[str, Any]:
     """A built-in family as plain data, from which `rebuild_family` makes it again."""
     name = type(family).__name__

@@ -33,6 +33,7 @@ class Ordinal(Composite):
     name, style = "ordinal", "polr"
     links = tuple(METHODS.values())
     parts = (FormulaPart("location"), FormulaPart("nominal", by_threshold=True))
+    fitter_arguments = ("method",)
     bounds = (0.0, 1.0)
     attains_bounds = discrete = has_classes = is_ordered = loss_is_deviance = True
     eta_range = (-np.inf, np.inf)

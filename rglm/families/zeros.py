@@ -50,6 +50,7 @@ class TwoPart(Composite):
     """What the two models share: the count part, and the link of p."""
 
     links = ("log",)
+    fitter_arguments = ("dist", "link")
     bounds = (0.0, np.inf)
     attains_bounds = discrete = is_count = True
     eta_range = (-np.inf, np.inf)
@@ -90,7 +91,7 @@ class TwoPart(Composite):
     def ratio_of_part(self, number: int) -> str:
         if number:
             return f"odds ratios of {self.odds_of}" * (self.zero_link is LINKS["logit"])
-        return "ratios of the count part's mean"
+        return "ratios of its mean"
 
     @property
     def remedies(self) -> Mapping[str, str]:  # type: ignore[override]
