@@ -13,7 +13,9 @@ from rglm.arrays import TINY, Array
 from rglm.diagnostics.collinearity import inflation
 from rglm.diagnostics.influence import Influence, on_influence
 from rglm.errors import listing
+from rglm.inference.proportional import proportional_score
 from rglm.models.fitted import Fitted
+from rglm.models.tails import chi_square
 from rglm.models.working import Working
 from rglm.printing.console import WIDTH
 from rglm.printing.document import Part, Printable
@@ -21,6 +23,7 @@ from rglm.printing.numbers import p_value_clause
 
 ALARM = 0.005  # the p-value below which a test reports a fault: a true model seldom gets any
 MAX_INFLATION = 10
+MAX_FREED = 3000  # coefficients, if each threshold had its own: the test takes their cube in time
 # In large data a test finds departures too small to matter.
 MAX_DISPERSION = 1.1
 MAX_EXCESS = 0.05  # of the zeros expected
@@ -65,14 +68,15 @@ def _indented(verdict: str, text: str) -> list[str]:
 def check(fit: Fitted) -> Check:
     """Look for separation, overdispersion, excess zeros, collinearity, influence and a wrong link.
 
-    Each check that applies to the family gives its figure and, if it fails, the call to try next.
-    R has no single equivalent; see its package performance.
+    An ordinal fit is tested for proportional odds. Each check that applies to the family gives its
+    figure and, if it fails, the call to try next. R has no single equivalent; see its package
+    performance.
 
     Examples:
         >>> check(glm("breaks ~ wool * tension", warpbreaks, Poisson())).problems
         ['overdispersion']
     """
-    checks = [_separation, _overdispersion, _zeros]
+    checks = [_separation, _overdispersion, _zeros, _proportional]
     if fit.has_leverages:
         checks += [_collinearity, _influence, _link]
     return Check(fit.formula, tuple(filter(None, (one(fit) for one in checks))))
@@ -135,6 +139,25 @@ def _zeros(fit: Fitted) -> Finding | None:
     )
     figure += f", but up to {allowed:,.0f} are let pass" * bool(p < ALARM and observed <= allowed)
     return Finding("excess zeros", bool(p < ALARM and observed > allowed), figure, advice)
+
+
+def _proportional(fit: Fitted) -> Finding | None:
+    if not fit.family.is_ordered or fit.infinite:
+        return None
+    name = "proportional odds" if fit.family.link.ratio else "equal slopes"
+    if fit.rank * fit.family.outputs > MAX_FREED:
+        return Finding(name, False, "not tested, for the number of slopes; see nominal_test(fit)")
+    score, df = proportional_score(fit)
+    if not df:
+        return None
+    if np.isnan(score):
+        return Finding(name, False, "not tested, since some classes are too rare")
+    p = float(chi_square(score, df))
+    figure = (
+        f"the score test for a slope at each threshold has χ² = {score:.1f} on {df} df, {_p(p)}"
+    )
+    advice = 'See nominal_test(fit) for the terms at fault, and update(fit, nominal="~ x").'
+    return Finding(name, p < ALARM, figure, advice)
 
 
 def _collinearity(fit: Fitted) -> Finding | None:

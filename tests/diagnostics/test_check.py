@@ -2,6 +2,7 @@
 
 import warnings
 
+import composite
 import numpy as np
 import pytest
 from helpers import simulated
@@ -93,3 +94,21 @@ def test_each_line_says_what_was_tested_and_against_which_limit():
         "p < 0.005",
     ):
         assert words in text
+
+
+def test_an_ordinal_fit_is_tested_for_proportional_odds():
+    data = composite.drawn(3000)
+    assert rglm.polr("rating ~ x + g", data).check().problems == []
+    data.loc[(data.g == "c") & (data.rating == "good"), "rating"] = "fair"
+    data.loc[data.index[data.g == "c"][:30], "rating"] = "good"
+    fit = rglm.polr("rating ~ x + g", data)
+    assert fit.check().problems == ["proportional odds"]
+    assert fit.update(nominal="~ g").check().problems == []
+
+
+def test_the_score_for_proportional_odds_is_near_the_likelihood_ratio():
+    fit = rglm.polr("rating ~ x + g", composite.drawn(20_000))
+    ratio = fit.deviance - fit.update(nominal="~ x + g").deviance
+    text = " ".join(str(fit.check()).split())
+    assert float(text.split("χ² = ")[1].split()[0]) == pytest.approx(ratio, abs=0.1)
+    assert "on 6 df" in text
