@@ -81,6 +81,8 @@ def ratios(
     """
     kind, intervals = ratio_name(fit), Intervals.of(fit, level, method, vcov)
     expansion, chosen = fit.recipe.expansion, chosen_terms(fit, terms)
+    others = [i for i in chosen if not _gives_ratios(fit, expansion.terms[i])]
+    chosen = [i for i in chosen if i not in others]
     variables = enumerate(fit.recipe.variables)
     unlabelled = [i for i, x in variables if x.contrast and x.contrast.name in UNLABELLED]
     plain = with_contrast(fit, "treatment", unlabelled)
@@ -89,7 +91,8 @@ def ratios(
     lines = [x for i in chosen if plain.terms[i].label not in curves for x in _lines(plain, i)]
     if not lines:
         cause = f"{listing(curves)} are curves. See plot(fit, 'effects')" if curves else ""
-        raise GLMError(f"There are no ratios: {cause or 'the model has no terms'}.")
+        cause = cause or ("no term gives one" if others else "the model has no terms")
+        raise GLMError(f"There are no ratios: {cause}.")
     groups, width = fit.parameters.groups or [""], len(expansion.assign)
 
     def estimates(own: list[_Line]) -> Array:
@@ -107,22 +110,21 @@ def ratios(
         numbers[[line.column is not None for line in own] * len(groups)] = found
         return numbers
 
-    columns: dict[str, Any] = (
-        {"y_level": np.repeat(groups, len(lines))} if fit.family.classes else {}
-    )
+    columns: dict[str, Any] = {"y_level": np.repeat(groups, len(lines))} if groups[0] else {}
     columns["term"] = [line.term.label for line in lines] * len(groups)
     columns["level"] = [line.level for line in lines] * len(groups)
     columns |= _totals(fit, lines) | dict(zip(NUMBERS, estimates(lines).T))
     base = (
         estimates([_Line(plain.terms[0], "", 0)])[:, :3]
-        if expansion.intercept
+        if expansion.intercept and not fit.recipe.formula.sides
         else np.zeros((0, 3))
     )
+    notes = [*_notes(fit, kind, base, curves, lines), *_notes_on_parts(fit, lines, others)]
     plural = kind.replace("ratio", "ratios").replace("Ratio", "Ratios")
     table = RatioTable.of(
         columns,
         heading=f"{plural}, with {100 * level:g}% intervals",
-        footer="\n".join(["", *_notes(fit, kind, base, curves, lines), intervals.description]),
+        footer="\n".join(["", *notes, intervals.description]),
         rounding=ratios_grid,
         wording=Wording(level, headings={"ratio": kind}),
     )
@@ -134,13 +136,21 @@ def ratios(
 
 def ratio_name(fit: Fitted) -> str:
     """What an exponentiated coefficient is called, if it is a ratio."""
-    link = fit.family.link
+    family, link = fit.family, fit.family.link
+    if len(family.parts) > 1 and not family.is_ordered and (link.ratio or family.ratio_of_part(1)):
+        return "Ratio"  # of something else in each part
     if not link.ratio:
         raise GLMError(
             f"Coefficients are logarithms of ratios under a log or logit link, not under "
             f'{link.name}. See avg_comparisons(fit, comparison="ratio").'
         )
     return link.ratio.name or fit.family.ratio_of_means
+
+
+def _gives_ratios(fit: Fitted, term: Term) -> bool:
+    if any(x.copies and x.label == term.label for x in fit.recipe.expansion.terms):
+        return False  # it has a slope for each threshold
+    return not fit.recipe.formula.sides or bool(fit.family.ratio_of_part(term.owner))
 
 
 def chosen_terms(fit: Fitted, asked: Any) -> list[int]:
@@ -206,7 +216,9 @@ def _totals(fit: Fitted, lines: list[_Line]) -> dict[str, Array]:
     if isinstance(fit.rows, NoRows) or not factors:
         return {}
     sizes = {i: len(recipe.variables[i].levels) for i in factors}
-    is_rate = family.offset_is_exposure and bool(recipe.request.offsets)
+    first = (recipe.formula.sides or [recipe.formula])[0]
+    in_others = set(recipe.formula.offsets) - set(first.offsets)
+    is_rate = family.offset_is_exposure and bool(set(recipe.request.offsets) - in_others)
 
     def of_rows(rows: Rows) -> list[Array]:
         weights = np.ones(rows.count) if rows.weights is None else rows.take(rows.weights)
@@ -224,11 +236,13 @@ def _totals(fit: Fitted, lines: list[_Line]) -> dict[str, Array]:
             table[:, j] = totals[line.term.parts[0].variable][:, line.code]
     copies = fit.design.copies
     columns = {"rows": np.tile(table[0], copies)}
-    if family.weights_are_counts or family.is_count or family.variance_is_mean:
+    has_trials = family.weights_are_counts and not family.is_ordered
+    if has_trials or family.is_count or family.variance_is_mean:
         columns["events"] = table[-copies:].ravel()
     if is_rate or recipe.has_weights:
-        name = "exposure" if is_rate or family.attains_bounds else "weight"
-        columns["trials" if family.weights_are_counts else name] = np.tile(table[1], copies)
+        is_exposure = is_rate or (family.attains_bounds and not recipe.formula.sides)
+        name = "trials" if has_trials else "exposure" if is_exposure else "weight"
+        columns[name] = np.tile(table[1], copies)
     return columns
 
 
@@ -244,7 +258,7 @@ def _notes(
     for group, (value, low, high) in zip(fit.parameters.groups or [""], base):
         of = f" of {group} against {fit.family.classes[0]}" if group else ""
         yield f"Base {name}{of}{per_unit}{where}: {value:.4g} ({low:.4g} to {high:.4g})"
-    if not len(base):
+    if not len(base) and not fit.recipe.formula.sides:
         yield f"With no intercept, a factor that has no reference level shows each level's {name}."
     if curves:
         yield f"Left out as curves, and at zero in the base: {', '.join(curves)}."
@@ -254,3 +268,15 @@ def _notes(
         yield f"In an interaction, so at the reference or zero of the rest: {', '.join(within)}."
     if transform_of(fit):
         yield f"These are of {fit.response}, as it is written."
+
+
+def _notes_on_parts(fit: Fitted, lines: list[_Line], left_out: list[int]) -> Iterator[str]:
+    """What each part's ratios compare, where the formula has several."""
+    family = fit.family
+    if not fit.recipe.formula.sides:
+        return
+    for k in sorted({line.term.owner for line in lines}):
+        yield f"In the {family.parts[k].name} part these are {family.ratio_of_part(k)}."
+    if left_out:
+        labels = ", ".join(dict.fromkeys(fit.recipe.expansion.terms[i].label for i in left_out))
+        yield f"Left out, since they give no one ratio: {labels}."

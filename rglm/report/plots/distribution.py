@@ -35,12 +35,17 @@ def rootogram(fit: Fitted) -> Any:
     width = np.ceil((high - low + 1) / MAX_BARS)
     edges = np.arange(low, high + width + 1, width)
     observed = np.histogram(y, edges - 0.5, weights=weights)[0]
-    # Rows of nearly equal mean share one distribution.
-    groups = np.linspace(0, len(y), min(len(y), MAX_GROUPS), endpoint=False).astype(int)
-    sizes = np.add.reduceat(weights, groups)
-    typical = np.add.reduceat(weights * np.array(eta), groups, axis=1) / sizes
-    below = fit.family.distribution_function(edges[:, None] - 1, np.squeeze(typical), 1.0)
-    expected = np.sqrt(np.maximum(np.diff(below @ sizes), 0))
+    chunks = np.array_split(np.arange(len(y)), len(y) // MAX_GROUPS + 1)
+    predictors = np.array(eta)
+    if len(eta) == 1:  # rows of nearly equal mean then share one distribution
+        groups = np.linspace(0, len(y), min(len(y), MAX_GROUPS), endpoint=False).astype(int)
+        sums, weights = (np.add.reduceat(x, groups) for x in (weights * eta[0], weights))
+        predictors, chunks = sums / weights, [np.arange(len(groups))]
+    below = sum(
+        fit.family.distribution_function(edges[:, None] - 1, predictors[..., i], 1.0) @ weights[i]
+        for i in chunks
+    )
+    expected = np.sqrt(np.maximum(np.diff(below), 0))
     centres = edges[:-1] + (width - 1) / 2
     figure, (ax,) = canvas(1, 6.4, 4.2)
     ax.use_sticky_edges = False

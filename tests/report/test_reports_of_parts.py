@@ -1,0 +1,36 @@
+"""Ratios and rootograms of the models with several linear predictors."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from composite import DATA, drawn, fit_to, fitted
+from numpy.testing import assert_allclose
+
+from rglm import GLMError, polr
+
+
+@pytest.mark.parametrize("kind", ["polr", "hurdle", "zeroinfl negbin", "betareg precision"])
+def test_ratios_are_the_exponentials_of_every_parts_slopes(kind):
+    fit = fitted(kind)
+    table, slopes = fit.ratios().dropna(subset="conf_low"), fit.coef().filter(regex="[^)]$")
+    assert list(table.term + table.level) == list(slopes.index)
+    assert_allclose(table.ratio, np.exp(slopes))
+    ends = np.exp(fit.confint().loc[slopes.index])
+    assert_allclose(table[["conf_low", "conf_high"]], ends, rtol=1e-5)
+
+
+def test_a_part_whose_link_gives_no_ratios_is_left_out_by_name():
+    table = fitted("hurdle negbin").ratios()
+    assert set(table.term) == {"count_x", "count_g"} and "ratio: zero_z" in str(table)
+    assert set(polr("rating ~ x + z", DATA, nominal="~ z").ratios().term) == {"x"}
+    with pytest.raises(GLMError, match="probit"):
+        fitted("probit").ratios()
+
+
+@pytest.mark.parametrize("kind", ["hurdle", "zeroinfl negbin"])
+def test_a_rootogram_expects_the_sum_of_each_rows_probabilities(kind):
+    fit = fit_to(kind, drawn(9000))
+    figure = fit.plot("rootogram")
+    expected = figure.axes[0].lines[0].get_ydata() ** 2
+    plt.close(figure)
+    assert_allclose(expected[:10], fit.predict(type="prob").sum()[:10])
