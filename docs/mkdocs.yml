@@ -17,6 +17,7 @@ nav:
       - docs/from-r.md
       - docs/formulas.md
       - docs/families.md
+      - docs/several-parts.md
       - docs/after-the-fit.md
       - docs/differences.md
       - docs/limits.md
