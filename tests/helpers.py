@@ -14,11 +14,21 @@ def lines(text):
     return [line for line in re.sub(r"(?m)^Call:.*\n(.+\n)*", "", text).splitlines() if line]
 
 
+def skeleton(text):
+    """The words of each line, with '#' for a number and no stars."""
+    number = r"(< ?)?-?\d+\.?\d*(e[-+]\d+)?( +(\*+|\.)$)?"
+    return [" ".join(re.sub(number, " # ", line).replace('"', "'").split()) for line in lines(text)]
+
+
 def assert_matches(got, expect, rtol):
     """Text must match exactly. A number's tolerance also allows for the largest in its column."""
     if "text" in expect:
         text = lines(expect["text"])
         assert lines(str(got))[: len(text)] == text
+        return
+    if "layout" in expect:  # R's optimisers stop early, so other checks hold the digits
+        text = skeleton(expect["layout"])
+        assert skeleton(str(got))[: len(text)] == text
         return
     for key, axis in (("rows", "index"), ("columns", "columns")):
         if key in expect:

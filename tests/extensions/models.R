@@ -1,8 +1,38 @@
 # The datasets and models of this set. generate.R defines dataset(), case() and the checks.
 
+dataset(MASS::housing, "Madsen, 1976")
+dataset(ordinal::wine, "Randall, 1989")
+dataset(pscl::bioChemists, "Long, 1990")
+dataset(betareg::GasolineYield, "Prater, 1956")
+dataset(betareg::FoodExpenditure, "Griffiths, Hill and Judge, 1993")
 dataset(MASS::epil, "Thall and Vail, 1990")
 dataset(MASS::birthwt, "Hosmer and Lemeshow, 1989", transform(d, race = factor(race, labels = c("white", "black", "other")), smoke = factor(smoke, labels = c("no", "yes"))))
 dataset(datasets::warpbreaks, "Tippett, 1950")
+
+# Ordered responses
+case("housing", "ordinal", "housing", "Polr(Sat ~ Infl + Type + Cont, d, weights = Freq)", "polr('Sat ~ Infl + Type + Cont', d, weights='Freq')", "POLR",
+     predict = "probs", nominal = "ordinal::clm(Sat ~ Infl + Type + Cont, data = d, weights = Freq)", lrtest = ". ~ . - Type",
+     means = c("emmeans(fit, ~ Infl)", "emmeans(fit, 'Infl')"),
+     margins = c("avg_slopes(fit, variables = 'Cont', wts = 'Freq')", "avg_slopes(fit, 'Cont')"))
+case("wine_probit", "ordinal", "wine", "Polr(rating ~ temp * contact, d, method = 'probit')", "polr('rating ~ temp * contact', d, method='probit')", "coef zeta polr_table loglik classes profile layout", predict = "probs")
+case("wine_cloglog", "ordinal", "wine", "Polr(rating ~ temp + contact, d, method = 'cloglog')", "polr('rating ~ temp + contact', d, method='cloglog')", "coef zeta loglik", predict = "probs")
+case("wine_partial", "ordinal", "wine", "ordinal::clm(rating ~ temp, nominal = ~ contact, data = d)", "polr('rating ~ temp', d, nominal='~ contact')", "loglik")
+
+# Excess zeros
+case("articles_hurdle", "zeros", "bioChemists", "Hurdle(art ~ ., d, dist = 'negbin')", "hurdle('art ~ .', d, dist='negbin')", "ZEROS theta",
+     predict = "response", predict = "count", predict = "zero")
+case("articles_hurdle_slopes", "zeros", "bioChemists", "Hurdle(art ~ ., d)", "hurdle('art ~ .', d)", "loglik", margins = c("avg_slopes(fit)", "avg_slopes(fit)"))
+case("articles_hurdle_poisson", "zeros", "bioChemists", "Hurdle(art ~ fem + kid5 + offset(log(phd)) | ment, d, link = 'probit')", "hurdle('art ~ fem + kid5 + offset(log(phd)) | ment', d, link='probit')", "ZEROS sandwich", predict = "response")
+case("articles_zinb", "zeros", "bioChemists", "Zeroinfl(art ~ fem + mar + kid5 + ment | ment, d, dist = 'negbin')", "zeroinfl('art ~ fem + mar + kid5 + ment | ment', d, dist='negbin')", "ZEROS theta",
+     predict = "response", predict = "zero", value = c("bare(predict(fit, d[1:4, ], type = 'prob')[, 1:5])", "predict(fit, d.iloc[:4], type='prob').to_numpy()[:, :5]"),
+     value = c("numbers(emmeans(fit, ~ fem))[, 1:2]", "emmeans(fit, 'fem')[['emmean', 'SE']].to_numpy()"))
+case("articles_zip", "zeros", "bioChemists", "Zeroinfl(art ~ fem + kid5 + ment | 1, d)", "zeroinfl('art ~ fem + kid5 + ment | 1', d)", "ZEROS sandwich",
+     value = c("lrtest(Zeroinfl(art ~ fem + ment | 1, d), fit)$Chisq[2]", "lrtest(update(fit, '. ~ . - kid5'), fit)['Chisq'].iloc[1]"))
+
+# Proportions
+case("gasoline", "beta", "GasolineYield", "betareg(yield ~ batch + temp, d)", "betareg('`yield` ~ batch + temp', d)", "BETA layout", predict = "response", predict = "variance")
+case("gasoline_precision", "beta", "GasolineYield", "betareg(yield ~ batch + temp | temp, d, link = 'loglog')", "betareg('yield ~ batch + temp | temp', d, link='loglog')", "BETA", predict = "precision")
+case("food", "beta", "FoodExpenditure", "betareg(I(food/income) ~ income + persons | persons, d)", "betareg('I(food/income) ~ income + persons | persons', d)", "BETA layout sandwich", margins = c("avg_slopes(fit)", "avg_slopes(fit)"))
 
 # Means, margins, tests and validation
 case("breaks", "means", "warpbreaks", "glm(breaks ~ wool * tension, poisson, d[-(1:7), ])", "glm('breaks ~ wool * tension', d.iloc[7:], Poisson())",
