@@ -95,7 +95,7 @@ def step(
     for name in limits:
         choice("A key of scope", name, ("lower", "upper"))
     upper = _scope(fit, limits.get("upper") or "~ .")
-    lower = _scope(fit, limits.get("lower") or "~ 1").keys
+    lower = _scope(fit, least).keys if (least := limits.get("lower")) else []
     if not set(lower) <= set(fit.recipe.formula.keys) <= set(upper.keys):
         raise FormulaError(
             "The model must have every term of the lower scope, and none beyond the upper."
