@@ -186,4 +186,5 @@ class Likeliest(Target):
         return self.among.labels
 
     def value(self, eta: Array) -> Array:
-        return self.among.value(eta).argmax(axis=0)
+        chances = self.among.value(eta)
+        return np.where(np.isnan(chances).any(axis=0), np.nan, chances.argmax(axis=0))

@@ -31,7 +31,7 @@ def nominal_test(fit: Fitted) -> Table:
         "nominal_test", list(zip(location.labels, location.sources)), "term"
     ):
         found = prepare(fit.call, _freeing(fit, [source])).model.fit()
-        is_valid = not crossing_rows(found)
+        is_valid = not crossing_rows(found.design, found.beta)
         rows.append((len(found.beta), found.deviance if is_valid else np.nan))
         crossed += [label] * (not is_valid)
     ranks, deviances = np.array(rows).T

@@ -11,6 +11,7 @@ from rglm.design.rows import Source
 from rglm.errors import SeparationWarning, listing, warn
 from rglm.families.targets import Target
 from rglm.models.measures import Measures
+from rglm.models.thresholds import crossing_rows
 
 BREACH = 1e-6  # of the columns' spread: a smaller breach of a dependency among them is noise
 ROUNDING = 1e-12  # of their size, which is what counts for times and other large numbers
@@ -66,6 +67,11 @@ def rows_that_move(
 def warn_of_unsettled_rows(measures: Measures, source: Source, new: bool, target: Target) -> None:
     """Count the rows that rest on an infinite estimate, and the new ones that break an alias."""
     design = measures.estimate.design
+    if new and (count := crossing_rows(design.on(source), measures.estimate.beta)):
+        warn(
+            f"The thresholds cross in {count:,} of the new rows, whose nominal terms lie beyond "
+            "the data. The model gives them no probabilities, and so no class."
+        )
     if not (measures.infinite or (new and design.basis.null is not None)):
         return
     moved = rows_that_move(measures, new, target)

@@ -78,7 +78,7 @@ class Fitted(Generic[Shape]):
         with call.data.counting_passes(call.control.trace), call.data.unedited():
             call, recipe, model, rows, dropped = prepare(call)
             fit = cls(call, recipe, model.fit(call.start_for(model.design)), rows, dropped)
-            if count := crossing_rows(fit.estimate):
+            if count := crossing_rows(fit.design, fit.estimate.beta):
                 raise GLMError(
                     f"With these nominal terms the thresholds cross in {count:,} rows, which gives "
                     "a class a negative probability, as when a level lacks that class. Merge "
@@ -412,7 +412,7 @@ class Fitted(Generic[Shape]):
         """Refuse a verb that needs them."""
         if not self.has_leverages:
             raise GLMError(
-                f"{verb} has no meaning for a {self.family.name} fit: a row has several linear "
+                f"{verb} is not defined for this {self.family.name} fit: a row has several linear "
                 f"predictors or residuals. {advice}".strip()
             )
 

@@ -8,15 +8,13 @@ from rglm.design.design import Design
 from rglm.engine.estimate import Estimate
 from rglm.engine.information import Information
 from rglm.engine.rank import condition
-from rglm.models.working import on_blocks
 
 
-def crossing_rows(found: Estimate) -> int:
+def crossing_rows(design: Design, beta: Array) -> int:
     """How many rows have thresholds out of order, and so a negative probability."""
-    if not any(term.copies and term.parts for term in found.design.expansion.terms):
+    if not any(term.copies and term.parts for term in design.expansion.terms):
         return 0
-    crossing = on_blocks(found, lambda row: (np.diff(row.eta, axis=0) > 0).any(axis=0).sum())
-    return int(found.design.total(crossing))
+    return int(design.total(lambda x: (np.diff(x.predictor(beta), axis=0) > 0).any(axis=0).sum()))
 
 
 def score_within(found: Estimate, wider: Design) -> tuple[float, int]:

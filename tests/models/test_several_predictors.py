@@ -134,7 +134,7 @@ def test_reports_and_refusals():
     assert all(ax.has_data() for x in ("effects", "forest", "qq") for ax in fit.plot(x).axes)
     pyplot.close("all")
     for verb in (fit.hatvalues, fit.vif, fit.vcov_hc, fit.residuals, fit.dfbeta):
-        with pytest.raises(GLMError, match=r"no meaning|no deviance"):
+        with pytest.raises(GLMError, match=r"not defined|no deviance"):
             verb()
 
 
