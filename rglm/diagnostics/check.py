@@ -54,6 +54,7 @@ class Check(Printable):
         for name, failed, figure, advice in self.findings:
             lines += _indented("PROBLEM" if failed else "ok", f"{name.capitalize()}: {figure}.")
             lines += _indented("", advice) * failed
+        lines += ["No check applies to this fit."] * (not self.findings)
         if any("p = " in x.figure or "p < " in x.figure for x in self.findings):
             lines += ["", f"A test fails at p < {ALARM}, so that a true model seldom fails any."]
         return ["\n".join(lines)]
@@ -78,7 +79,9 @@ def check(fit: Fitted) -> Check:
     """
     checks = [_separation, _overdispersion, _zeros, _proportional]
     if fit.has_leverages:
-        checks += [_collinearity, _influence, _link]
+        checks += [_collinearity, _influence]
+    if not fit.family.has_classes:
+        checks.append(_link)
     return Check(fit.formula, tuple(filter(None, (one(fit) for one in checks))))
 
 
@@ -202,24 +205,33 @@ def _influence(fit: Fitted) -> Finding | None:
 
 
 def _link(fit: Fitted) -> Finding | None:
-    """Pregibon's test: the score for adding the square of the linear predictor."""
+    """Pregibon's test: the score for adding the square of the first linear predictor."""
     if fit.df_residual < 2 or fit.infinite or fit.boundary:
         return None
-    beta = fit.estimate.beta
-    total, weight = fit.sum_rows(
-        lambda row: (row.weights @ row.block.times(beta), row.weights.sum())
-    )
+    beta, count = fit.estimate.beta, fit.family.outputs
+
+    def weights(row: Working) -> Array:
+        return row.weights.reshape(count, count, -1)
+
+    def first(row: Working) -> Array:
+        return np.atleast_2d(row.block.times(beta))[0]
+
+    total, weight = fit.sum_rows(lambda x: (weights(x)[0, 0] @ first(x), weights(x)[0, 0].sum()))
 
     def square(row: Working) -> Array:
-        return (row.block.times(beta) - total / weight) ** 2
+        return (first(row) - total / weight) ** 2
 
-    explained = fit.estimate.information.solve(
-        fit.sum_rows(lambda row: row.block.transposed(row.weights * square(row)))
-    )
+    def cross(row: Working) -> Array:
+        return row.block.transposed((weights(row)[0] * square(row)).reshape(row.eta.shape))
+
+    explained = fit.estimate.information.solve(fit.sum_rows(cross))
 
     def sums(row: Working) -> Array:
-        new, u, w = square(row) - row.block.times(explained), row.scores, row.weights
-        return np.array([new @ u, new**2 @ w, new**2 @ u**2, square(row) ** 2 @ w])
+        new, w = -np.atleast_2d(row.block.times(explained)), weights(row)
+        new[0] += square(row)
+        u = (new * row.scores).sum(axis=0)
+        information = np.einsum("in,ijn,jn", new, w, new)
+        return np.array([u.sum(), information, u @ u, square(row) ** 2 @ w[0, 0]])
 
     score, information, robust, size = fit.sum_rows(sums)
     if not information > 1e-10 * size:  # every link fits such a model equally well
@@ -230,7 +242,9 @@ def _link(fit: Fitted) -> Finding | None:
     p = 2 * special.ndtr(-abs(z))
     others = [name for name in fit.family.links if name != fit.family.link.name]
     advice = "Try a curve for a predictor, such as ns(x, df = 3)"
-    if others and "link" in fit.family.arguments():
+    if others and "link" in fit.family.fitter_arguments:
+        advice += f', or another link, such as update(fit, link="{others[0]}")'
+    elif others and "link" in fit.family.arguments():
         advice += f', or another link, such as {type(fit.family).__name__}(link="{others[0]}")'
     figure = f"the score test for adding the squared linear predictor has z = {z:.2f}, {_p(p)}"
     return Finding("link", bool(p < ALARM), figure, advice + ".")
