@@ -32,7 +32,7 @@ def residuals(fit: Fitted[Shape], type: ResidualType | None = None, seed: Any = 
     allowed = ("response", "pearson", *["quantile"] * fit.family.is_ordered)
     if fit.family.has_classes and kind not in allowed:
         raise GLMError(
-            f"A {kind} residual has no meaning for a {fit.family.name} fit: use 'response' or "
+            f"A {kind} residual has no meaning for this {fit.family.name} fit: use 'response' or "
             "'pearson', one per class."
         )
     if kind == "deviance" and not fit.family.loss_is_deviance and not fit.has_leverages:

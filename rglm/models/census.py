@@ -91,7 +91,7 @@ def is_categorical(response: Any, family: Distribution) -> bool:
         return False
     if family.has_classes:
         return True
-    return response.kind != "logical" and family.mean_is_probability
+    return response.kind != "logical" and family.mean_is_probability and family.attains_bounds
 
 
 def _fractional(counts: Array) -> bool:

@@ -139,7 +139,8 @@ def with_classes(family: Distribution, classes: tuple[str, ...], recipe: Recipe)
     copies = 1 if family.is_ordered else count - 1
     if not 2 <= count <= MAX_CLASSES or copies * len(recipe.expansion.assign) > MAX_COEFFICIENTS:
         raise DataError(
-            f"The response of {formula.text} has {count:,} classes. A {family.name} model takes "
-            f"from 2 to {MAX_CLASSES}, and at most {MAX_COEFFICIENTS:,} coefficients in all."
+            f"The response of {formula.text} has {count:,} classes. The {family.name} model takes "
+            f"from {2 + family.is_ordered} to {MAX_CLASSES}, and at most "
+            f"{MAX_COEFFICIENTS:,} coefficients in all."
         )
     return family.for_classes(list(classes))

@@ -11,6 +11,7 @@ from rglm.engine.separation import ZERO, Separation
 from rglm.errors import listing
 from rglm.families import Distribution
 from rglm.families.multinomial import with_reference
+from rglm.formula.expansion import Expansion
 
 MAX_NAMED = 8
 # A row of typical size that a separating direction moves at all, it moves by more than this.
@@ -79,6 +80,8 @@ def empty_levels(design: Design, family: Distribution, direction: Array) -> tupl
         named: set[tuple[int, int]] = set()  # single levels, whose cells need no mention
         places = []
         for term, shape, table in zip(terms, shapes, tables):
+            if limits and not _enters(design.expansion, term, limits[outcome - 1].predictor):
+                continue
             empty = np.flatnonzero((table[outcome] == table[0]) & (table[0] > 0))
             cells = [
                 x for x in zip(*np.unravel_index(empty, shape)) if named.isdisjoint(zip(term, x))
@@ -92,6 +95,12 @@ def empty_levels(design: Design, family: Distribution, direction: Array) -> tupl
         if places:
             sentences.append(f"{words} where {', or '.join(places[:MAX_NAMED])}")
     return tuple(sentences)
+
+
+def _enters(expansion: Expansion, variables: tuple[int, ...], predictor: int) -> bool:
+    """Whether a linear predictor has the term with these variables."""
+    own = (x for x in expansion.terms if x.owner == predictor or expansion.has_thresholds)
+    return any(tuple(part.variable for part in x.parts) == variables for x in own)
 
 
 def _outcomes(family: Distribution) -> list[str]:

@@ -234,6 +234,8 @@ def _totals(fit: Fitted, lines: list[_Line]) -> dict[str, Array]:
     for j, line in enumerate(lines):
         if line.code is not None:
             table[:, j] = totals[line.term.parts[0].variable][:, line.code]
+            if line.term.owner:  # whose ratios are not of the first part's events and exposure
+                table[2 - is_rate :, j] = np.nan
     copies = fit.design.copies
     columns = {"rows": np.tile(table[0], copies)}
     has_trials = family.weights_are_counts and not family.is_ordered

@@ -36,7 +36,9 @@ def _binary(fit: Fitted, what: str, rows: dict[str, Any]) -> Scored:
 
 def _one_mean(fit: Fitted, what: str, rows: dict[str, Any]) -> Scored:
     if fit.family.has_classes:
-        raise GLMError(f"{what} needs one mean in a row, and a {fit.family.name} fit has several.")
+        raise GLMError(
+            f"{what} needs one mean in a row, and this {fit.family.name} fit has several."
+        )
     return Scored.of(fit, **rows)
 
 
