@@ -21,17 +21,20 @@ from rglm.engine.likelihood import Iterate, Likelihood
 from rglm.engine.maximum import Solution, solution_of
 from rglm.engine.separation import Separation
 from rglm.engine.starts import GIVEN_START, IllConditioned
+from rglm.engine.steep import steep_starts
 from rglm.engine.stopping import ROUGH, Control, DecrementRule, LookaheadRule
 from rglm.engine.strategies import NEARBY_MAXIT
 from rglm.engine.warm import LEAST_ROWS, WARM_START
-from rglm.errors import GLMError
+from rglm.errors import DataError, GLMError
 from rglm.families.composite import Composite, Shift
 
 ROWS_PER_COEFFICIENT = 100  # in a sample: a rare class or part needs more than a plain GLM does
 SAME_PEAK = 1.0  # two estimates whose distance in squared standard errors is less
+SAME_HEIGHT = 1e-6  # in deviance: a higher one is kept, however near
 MOVING = 0.02  # of η in a step. On the way to a limit it moves by 1, or in thin tails by 0.04.
 FLAT = 1e-11  # a Newton decrement, by when the curvature towards a limit is as small
-NO_CURVATURE = 1e-4  # along a direction that moves η by 1: its standard error is over 100
+TAIL = 100  # how many times that a row's curvature can be, in a thin tail
+FLAT_AT_MOST = 1e-4  # a curvature along a direction that moves η by 1: its error is over 100
 NO_SHARE = 1e-4  # of such a direction: less is only what remains of the curvature
 
 
@@ -40,10 +43,30 @@ def highest_peak(
 ) -> Solution:
     """Climb from each start, and keep the best."""
     peaks = _peaks(likelihood, control, given, check_rank)
+    steep = _valid(likelihood, steep_starts(likelihood, peaks), "steep start")
+    peaks = _with_peaks_from(peaks, steep, likelihood, control)
     best = min(peaks, key=lambda peak: peak.deviance)
+    if not best.converged:
+        _refuse_if_unbounded(likelihood, best.beta)
     if len(peaks) > 1:
         best = best._replace(route=(*best.route, f"the best of {len(peaks)} peaks"))
     return best
+
+
+def _refuse_if_unbounded(likelihood: Likelihood, beta: Array) -> None:
+    family = likelihood.family
+    assert isinstance(family, Composite)
+
+    def first(block: Block) -> str:
+        rows = np.flatnonzero(family.is_unbounded(block.predictor(beta)))
+        return block.rows.name(block.start + rows[0]) if rows.size else ""
+
+    if row := likelihood.design.total(first, merge=max):
+        raise DataError(
+            f"The likelihood has no maximum: the model can fit {row} exactly with an infinite "
+            "precision, as in a level with one row or one value. Merge or drop such levels, or "
+            "simplify the part after the bar."
+        )
 
 
 def _peaks(
@@ -65,12 +88,23 @@ def _peaks(
             f"rglm found no coefficients at which the {family.name} likelihood is defined. "
             "Give some with start=, add an intercept, or choose another link."
         )
-    peaks: list[Solution] = []
+    return _with_peaks_from([], starts, likelihood, control)
+
+
+def _with_peaks_from(
+    known: list[Solution],
+    starts: list[tuple[Iterate, str]],
+    likelihood: Likelihood,
+    control: Control,
+) -> list[Solution]:
+    """Those that are known, and any others to which the starts lead."""
+    peaks = list(known)
     for start, name in starts:
         peak = _climb(likelihood, control, start, name)
         same = [x for x in peaks if _distance(x, peak) < SAME_PEAK and x.converged]
-        if not same:
-            peaks.append(_settled(likelihood, control, peak) if family.limits else peak)
+        if not any(x.deviance < peak.deviance + SAME_HEIGHT for x in same):
+            is_hopeless = any(x.deviance < peak.deviance - SAME_PEAK for x in peaks)
+            peaks.append(peak if is_hopeless else _settled(likelihood, control, peak))
     return peaks
 
 
@@ -155,12 +189,21 @@ def _distance(a: Solution, b: Solution) -> float:
 def _settled(likelihood: Likelihood, control: Control, peak: Solution) -> Solution:
     """The same peak, or if some η still moves, the limit that it moves to."""
     design = likelihood.design
-    if peak.iterations >= control.maxit or likelihood.largest_eta_change(peak.last) < MOVING:
+    assert isinstance(likelihood.family, Composite)
+    is_cut_short = peak.iterations >= control.maxit and control.maxit < Control.maxit
+    if not likelihood.family.limits or is_cut_short:
+        return peak
+    if likelihood.largest_eta_change(peak.last) < MOVING:
         return peak
     weight = design.total(lambda block: block.prior.sum()) / design.count
     rule = DecrementRule(likelihood, replace(control, trace=False), FLAT * weight)
     run = irls(rule, likelihood.at(peak.last.beta), Control.maxit, damped=True)
     last = likelihood.at(run.iterate.beta)
+    if not np.isfinite(last.information.matrix).all():
+        return peak
+    least = min(
+        TAIL * design.count * max(last.newton_decrement, FLAT * weight), FLAT_AT_MOST * weight
+    )
     return Solution(
         last.beta,
         last.deviance,
@@ -169,7 +212,7 @@ def _settled(likelihood: Likelihood, control: Control, peak: Solution) -> Soluti
         peak.iterations + run.iterations,
         peak.converged or run.converged,
         (*peak.route, "search for limits"),
-        separation=_flat_directions(design, last, NO_CURVATURE * weight),
+        separation=_flat_directions(design, last, least),
     )
 
 

@@ -18,6 +18,7 @@ from rglm.families.links import LINKS, Link
 from rglm.families.stirling import HALF_LOG_2PI, remainders
 from rglm.families.targets import Positive, Predictors, Scale, Target
 
+MAX_PRECISION = 1e20  # beyond which the rounding of a mean shows in the density
 EXACT_FIT = 1e-24  # of a variance: responses this near their means differ only by rounding
 
 
@@ -71,19 +72,19 @@ class Beta(Composite):
         return np.array([(y - mu) ** 2, mu * (1 - mu), y])
 
     def starts(self, means: Array) -> list[Shift]:
-        """The second is flat, for where the first has means out of range."""
+        """The later ones are flat and ever lower, for where the first has means out of range."""
         squares, most, mean = means
         if squares < EXACT_FIT * most:
             raise DataError("The model fits every response exactly, so the precision is infinite.")
         precision = float(self.precision_link.link(max(most / squares - 1, 0.5)))
-        flat = Shift(np.zeros(2), np.array([self.link.link(mean), self.precision_link.link(2.0)]))
-        return [Shift.by(0, precision), flat]
+        flat = ([self.link.link(mean / x), self.precision_link.link(2.0)] for x in (1, 10, 1e4))
+        return [Shift.by(0, precision), *(Shift(np.zeros(2), np.array(x)) for x in flat)]
 
     def working(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
         log_mu, log_rest, rise, _ = self.link.tails(eta[0])
         mu, rest = np.exp(log_mu), np.exp(log_rest)
         phi, stretch = self.precision_link.mean_and_slope(eta[1])
-        phi = np.where(eta[1] > self.precision_link.floor, phi, np.nan)
+        phi = np.where((eta[1] > self.precision_link.floor) & (phi < MAX_PRECISION), phi, np.nan)
         delta, first, second = remainders(np.array([mu * phi, rest * phi, phi]))
         log_y, log_others = np.log(y), np.log1p(-y)
         up, down = log_y - log_mu, log_others - log_rest
@@ -101,6 +102,9 @@ class Beta(Composite):
         weights[1, 1] = mu * mu * a + rest * rest * b - 0.5 / (phi * phi) - second[2]
         weights[1, 1] *= stretch * stretch
         return -2 * log_density, np.array([of_mu * slope, of_phi * stretch]), weights
+
+    def is_unbounded(self, eta: Array) -> Array:
+        return self.precision_link.inverse(eta[1]) > MAX_PRECISION / 1e6
 
     def observed_weights(self, eta: Array, score: Array, expected: Array) -> Array:
         phi, stretch = self.precision_link.mean_and_slope(eta[1])

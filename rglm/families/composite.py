@@ -51,12 +51,15 @@ class Composite(Distribution):
     """
 
     canonical = True
-    has_several_peaks = False
     limits: tuple[Limit, ...] = ()  # none if every maximum is finite
 
     def for_data(self, parts: int, least: float, greatest: float, response: str) -> Self:
         """The same for a formula with so many parts, and responses with these extremes."""
         return self
+
+    def is_unbounded(self, eta: Array) -> Array:
+        """Whether each row's density is on its way to infinity, in a fit that did not converge."""
+        return np.zeros(eta.shape[1], bool)
 
     def remedy_for_limits(self, causes: Sequence[str]) -> str:
         """Advice for a fit at a limit, given the words for those that it reached."""

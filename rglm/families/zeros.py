@@ -25,6 +25,7 @@ from rglm.families.targets import Positive, Predictors, Scale, Target
 CountDistribution = Literal["poisson", "negbin", "geometric"]
 ZERO_LINKS = ("logit", "probit", "cloglog", "loglog", "cauchit")
 MAX_COUNT = 1000  # that gets a column of its own among the probabilities
+LIMIT_ETA = 150.0  # whose exponential can still be raised to the fourth power
 POISSON_THETA = 1e30  # at which each formula for the negative binomial is Poisson's
 
 COUNT_LIMITS = (
@@ -104,13 +105,15 @@ class TwoPart(Composite):
 
     def _theta(self, eta: Array) -> PerRow:
         if self.dist == "negbin":
-            return np.exp(eta[2])
+            return _bounded_exp(eta[2])
         return 1.0 if self.dist == "geometric" else POISSON_THETA
 
     def _log_count(self, y: Array, eta: Array) -> Logarithm:
         """Of the chance of y."""
-        mu, (value, gradient, hessian) = np.exp(eta[0]), Logarithm.zeros(eta)
-        value = y * eta[0] - on_counts(lambda k: special.gammaln(k + 1), y)
+        mu, (value, gradient, hessian) = _bounded_exp(eta[0]), Logarithm.zeros(eta)
+        value = y * eta[0].clip(-LIMIT_ETA, LIMIT_ETA) - on_counts(
+            lambda k: special.gammaln(k + 1), y
+        )
         if self.dist == "poisson":
             gradient[0], hessian[0, 0] = y - mu, -mu
             return Logarithm(value - mu, gradient, hessian)
@@ -131,7 +134,7 @@ class TwoPart(Composite):
 
     def _log_zero(self, eta: Array) -> Logarithm:
         """The same at y = 0, where it is simpler."""
-        mu, (_, gradient, hessian) = np.exp(eta[0]), Logarithm.zeros(eta)
+        mu, (_, gradient, hessian) = _bounded_exp(eta[0]), Logarithm.zeros(eta)
         if self.dist == "poisson":
             gradient[0] = hessian[0, 0] = -mu
             return Logarithm(-mu, gradient, hessian)
@@ -214,6 +217,11 @@ class TwoPart(Composite):
 
     zero_weight: ClassVar[float]
     sign_of_zeros: ClassVar[int]  # whether p rises with them
+
+
+def _bounded_exp(eta: Array) -> Array:
+    """A mean or a theta on its way to a limit, where a zero's likelihood must not overflow."""
+    return np.exp(eta.clip(-LIMIT_ETA, LIMIT_ETA))
 
 
 def _binary(link: Link, eta: Array) -> tuple[Logarithm, Logarithm]:

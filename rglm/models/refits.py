@@ -20,6 +20,8 @@ from rglm.models.measures import empty_deviance
 from rglm.models.model import Model
 from rglm.models.working import on_blocks
 
+OTHER_PEAK = 1e-3  # a gain in deviance that is not rounding
+
 
 class Refit(NamedTuple):
     """The fit of a submodel.
@@ -121,6 +123,13 @@ class Refits:
         if not (found.converged or found.separation):
             labels = " + ".join(term.label for term in model.design.expansion.terms)
             warn(f"The refit with the terms {labels} did not converge.", ConvergenceWarning)
+        is_within = self.design is fit.design and fit.family.has_several_peaks
+        if is_within and found.deviance < fit.deviance - OTHER_PEAK:
+            warn(
+                "A smaller model has a higher likelihood than this fit, which is therefore not at "
+                "its highest peak, so the tests are unreliable. Simplify the zero part.",
+                ConvergenceWarning,
+            )
         return Refit.of(found)
 
     def _start(self, design: Design) -> Array | None:
