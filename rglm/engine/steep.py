@@ -16,6 +16,7 @@ from rglm.engine.maximum import Solution
 from rglm.families.zeros import ZeroInflated
 
 MAX_ROWS = 20_000  # beyond which each start costs too much, for a gain of a few rows' likelihood
+MAX_COLUMNS = 100  # of the zero part, which are held as a dense matrix
 VAGUE = 0.1  # the variance of the zero part's η, on average over the rows
 ALIKE = 0.9  # the cosine between two directions that would lead to one peak
 DIRECTIONS = 6
@@ -32,9 +33,10 @@ def steep_starts(likelihood: Likelihood, peaks: list[Solution]) -> list[Array]:
     if not any(x.owner == 1 and not x.parts for x in design.expansion.terms):
         return []  # with no intercept the zero part cannot be low elsewhere
     owners = design.expansion.owners[design.basis.kept(len(design.expansion.owners))]
-    units, best = np.eye(design.width)[owners == 1], min(peaks, key=lambda x: x.deviance)
-    if len(units) < 2:
+    own, best = np.flatnonzero(owners == 1), min(peaks, key=lambda x: x.deviance)
+    if not 1 < len(own) <= MAX_COLUMNS:
         return []
+    units = np.equal.outer(own, np.arange(design.width)).astype(float)
 
     def of_block(block: Block) -> Array:
         loss = family.working(block.y, block.predictor(best.beta))[0]

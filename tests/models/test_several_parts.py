@@ -166,3 +166,25 @@ def test_check_finds_a_missing_curve():
 def test_bad_input_is_refused_with_its_cause(fitter, formula, words):
     with pytest.raises(GLMError, match=words):
         fitter(formula, DATA)
+
+
+VERBS = {
+    "anova": lambda fit: fit.anova().iloc[1:, -1],
+    "anova 2": lambda fit: fit.anova(type=2).iloc[:, -1],
+    "anova 3": lambda fit: fit.anova(type=3).iloc[:, -1],
+    "add1": lambda fit: fit.add1(". ~ . + w", test="Rao").iloc[1:, -1],
+    "confint": lambda fit: fit.confint(),
+    "clusters": lambda fit: fit.tidy(vcov="~ id").std_error,
+    "emmeans": lambda fit: fit.emmeans("g").pairs().tidy().std_error,
+    "slopes": lambda fit: fit.avg_slopes("x").std_error,
+    "comparisons": lambda fit: fit.avg_comparisons("g").std_error,
+    "performance": lambda fit: fit.performance(DATA).estimate,
+}
+
+
+@pytest.mark.parametrize("verb", VERBS)
+@pytest.mark.parametrize("kind", ["probit", "hurdle negbin", "zeroinfl", "betareg precision"])
+def test_no_verb_depends_on_the_order_of_the_rows(kind, verb):
+    own, known = (VERBS[verb](x) for x in (fit_to(kind, DATA[::-1]), fitted(kind)))
+    assert np.isfinite(known).all(axis=None)
+    assert_allclose(own, known, rtol=1e-4)
