@@ -130,11 +130,11 @@ class Design:
             matrix = self.layout.assemble(sums)
             return matrix if len(masks) == 1 else np.asarray(matrix) * (masks.T @ masks)
         size = math.prod(self.shape)
-        full = np.empty((size, size))
-        for (a, b), own in zip(combinations_with_replacement(range(self.outputs), 2), sums):
-            (rows, columns_a), (columns, columns_b) = self.places(a), self.places(b)
-            part = np.asarray(self.layout.assemble(own))[np.ix_(columns_a, columns_b)]
-            full[np.ix_(rows, columns)], full[np.ix_(columns, rows)] = part, part.T
+        full, places = np.empty((size, size)), map(self.places, range(self.outputs))
+        for pair, own in zip(combinations_with_replacement(places, 2), sums):
+            (rows, columns_a), (columns, columns_b) = pair
+            part = np.asarray(self.layout.assemble(own))[columns_a[:, None], columns_b]
+            full[rows[:, None], columns], full[columns[:, None], rows] = part, part.T
         return full
 
     def tabulate(self, matrix: Array | Bordered) -> list[list[Array]]:

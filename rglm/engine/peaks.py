@@ -31,6 +31,7 @@ from rglm.families.composite import Composite, Shift
 ROWS_PER_COEFFICIENT = 100  # in a sample: a rare class or part needs more than a plain GLM does
 SAME_PEAK = 1.0  # two estimates whose distance in squared standard errors is less
 SAME_HEIGHT = 1e-6  # in deviance: a higher one is kept, however near
+SHORT_CLIMB, ROUGHLY_THERE = 12, 0.05  # iterations, and a Newton decrement
 MOVING = 0.02  # of η in a step. On the way to a limit it moves by 1, or in thin tails by 0.04.
 FLAT = 1e-11  # a Newton decrement, by when the curvature towards a limit is as small
 TAIL = 100  # how many times that a row's curvature can be, in a thin tail
@@ -43,7 +44,7 @@ def highest_peak(
 ) -> Solution:
     """Climb from each start, and keep the best."""
     peaks = _peaks(likelihood, control, given, check_rank)
-    steep = _valid(likelihood, steep_starts(likelihood, peaks), "steep start")
+    steep = _most_promising(likelihood, steep_starts(likelihood, peaks))
     peaks = _with_peaks_from(peaks, steep, likelihood, control)
     best = min(peaks, key=lambda peak: peak.deviance)
     if not best.converged:
@@ -51,6 +52,16 @@ def highest_peak(
     if len(peaks) > 1:
         best = best._replace(route=(*best.route, f"the best of {len(peaks)} peaks"))
     return best
+
+
+def _most_promising(likelihood: Likelihood, starts: list[Array]) -> list[tuple[Iterate, str]]:
+    """Where the best of many short climbs ends. Most of a whole one is spent on the last digits."""
+    rule = DecrementRule(likelihood, ROUGH, ROUGHLY_THERE)
+    ends = [
+        irls(rule, x, SHORT_CLIMB, damped=True).iterate for x, _ in _valid(likelihood, starts, "")
+    ]
+    ends.sort(key=lambda end: end.deviance)
+    return _valid(likelihood, [end.beta for end in ends[:1]], "steep start")
 
 
 def _refuse_if_unbounded(likelihood: Likelihood, beta: Array) -> None:
