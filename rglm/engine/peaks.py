@@ -235,8 +235,10 @@ def _flat_directions(design: Design, at: Iterate, least: float) -> Separation | 
     flat = directions[:, np.abs(curvatures) < least]
     if not flat.size:
         return None
+    # η has come a long way along them. In β an intercept could hide that, beside a column's origin.
+    travelled = flat @ (flat.T @ (gram @ at.beta / scale))
     flat = np.linalg.qr(flat).Q
     flat[np.linalg.norm(flat, axis=1) < NO_SHARE] = 0
     span = np.linalg.qr(flat).Q
-    direction = span @ (span.T @ (at.beta * scale))  # which has come a long way along them
+    direction = span @ (span.T @ travelled)
     return Separation(span, scale, direction / np.linalg.norm(direction) / scale)

@@ -68,3 +68,12 @@ def test_a_precision_of_any_size_is_found(precision):
     y = np.random.default_rng(0).beta(mean * precision, (1 - mean) * precision)
     fit = betareg("y ~ x", data.assign(y=y.clip(None, 1 - 1e-16)))
     assert fit.converged and fit.coef()["(phi)"] == pytest.approx(precision, rel=0.12)
+
+
+@pytest.mark.parametrize("origin", [0, 200, -200])
+def test_which_limit_theta_reaches_does_not_depend_on_a_columns_origin(origin):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=600)
+    y = rng.zipf(2, 600) * rng.poisson(np.exp(x / 2))  # a tail beyond any negative binomial's
+    fit = at_limit("theta falls to zero", hurdle, "y ~ x | 1", {"y": y, "x": x + origin}, "negbin")
+    assert fit.theta == 0
