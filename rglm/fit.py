@@ -268,8 +268,8 @@ def zeroinfl(
     The arguments are those of `hurdle`, but the zero part is for the chance of an excess zero.
 
     Examples:
-        >>> zeroinfl("visits ~ chronic | insurance", NMES1988, "negbin").rank
-        5
+        >>> zeroinfl("visits ~ chronic | insurance", NMES1988).rank
+        4
     """
     return _fit_parts(formula, data, ZeroInflated(dist, link), options)
 
