@@ -128,7 +128,7 @@ class Measures:
 
         def sums(row: Working) -> Array:
             columns = np.array([np.ones(len(row.y)), row.eta[0], row.family.link.link(row.y)])
-            return columns @ columns.T
+            return row.block.weighted(columns) @ columns.T
 
         raw = self.estimate.design.total(on_blocks(self.estimate, sums))
         (own, both), (_, other) = raw[1:, 1:] - np.outer(raw[0, 1:], raw[0, 1:]) / raw[0, 0]

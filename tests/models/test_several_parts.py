@@ -188,3 +188,9 @@ def test_no_verb_depends_on_the_order_of_the_rows(kind, verb):
     own, known = (VERBS[verb](x) for x in (fit_to(kind, DATA[::-1]), fitted(kind)))
     assert np.isfinite(known).all(axis=None)
     assert_allclose(own, known, rtol=1e-4)
+
+
+def test_the_pseudo_r_squared_counts_rows_by_their_weights():
+    fit = fit_to("betareg precision", DATA, weights="w")
+    pairs = np.array([fit.predict(type="link"), special.logit(DATA.share)]).repeat(DATA.w, axis=1)
+    assert fit.pseudo_r_squared == pytest.approx(np.corrcoef(pairs)[0, 1] ** 2)
