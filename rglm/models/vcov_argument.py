@@ -86,8 +86,3 @@ def _in_coordinates(fit: "Fitted", given: Any) -> Array:
 def errors_note(covariance: Covariance) -> str:
     """A line for a table whose errors are not the model's own."""
     return f"Standard errors are from {covariance.label}." if covariance.label else ""
-
-
-def carried_note(fit: "Fitted", covariance: Covariance) -> str:
-    """That line for one of R's tables, only if the verb's call did not ask for those errors."""
-    return errors_note(covariance) if covariance is fit.carried else ""
