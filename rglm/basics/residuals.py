@@ -6,11 +6,11 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arrays import Array
 from rglm.errors import GLMError, choice
 from rglm.models.fitted import Fitted, Shape
+from rglm.models.tails import normal_quantile
 from rglm.models.working import Working
 
 ResidualType = Literal["deviance", "pearson", "working", "response", "quantile"]
@@ -46,7 +46,7 @@ def residuals(fit: Fitted[Shape], type: ResidualType | None = None, seed: Any = 
         low = family.distribution_function(family.previous(row.y, own), row.eta, own)
         high = family.distribution_function(row.y, row.eta, own)
         chance = low + (high - low) * _generator(entropy, row).random(row.block.size)
-        return np.where(row.block.prior > 0, special.ndtri(chance.clip(1e-300, 1 - 1e-16)), np.nan)
+        return np.where(row.block.prior > 0, normal_quantile(chance), np.nan)
 
     return fit.per_row(quantile)
 

@@ -47,3 +47,8 @@ def differences(values: ArrayLike) -> Array:
 
 def _rounded_up(value: Array) -> Array:
     return np.where((value < 0) & (value > -1e-8), 0.0, value)
+
+
+def normal_quantile(chance: Array) -> Array:
+    """That of a chance which rounding may have made 0 or 1, kept finite."""
+    return special.ndtri(chance.clip(1e-300, 1 - 1e-16))

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
-from scipy import special
 
 from rglm.arrays import TINY, Array
 from rglm.design.block import Block
@@ -12,6 +11,7 @@ from rglm.engine.estimate import Estimate
 from rglm.engine.likelihood import working_weights
 from rglm.errors import GLMError
 from rglm.families import Distribution
+from rglm.models.tails import normal_quantile
 
 T = TypeVar("T")
 FULL_LEVERAGE = 1 - 1e-11  # above this it is 1 but for rounding
@@ -87,7 +87,7 @@ class Working:
     def quantile_residuals(self) -> Array:
         """Those of a continuous response with no dispersion, which need no random draw."""
         chance = self.family.distribution_function(self.y, self.eta, 1.0)
-        return special.ndtri(chance.clip(1e-300, 1 - 1e-16))
+        return normal_quantile(chance)
 
     def leverages(self, tables: list[Array]) -> Array:
         """The diagonal of the hat matrix, given `Layout.tabulate` of the unscaled covariance."""
