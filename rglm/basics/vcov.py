@@ -75,7 +75,8 @@ def vcov_cl(
 
 def _labelled(fit: Fitted, covariance: Covariance) -> pd.DataFrame:
     matrix, names = fit.parameters.matrix_from_engine(covariance.matrix), fit.parameters.names
-    if not (shown := fit.parameters.in_covariance).all():
+    if fit.parameters.has_auxiliary:
+        shown = fit.parameters.in_covariance
         matrix, names = matrix[np.ix_(shown, shown)], names[shown]
     return Frame(matrix, names.copy(), names.copy(), copy=False)
 

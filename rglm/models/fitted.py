@@ -177,7 +177,7 @@ class Fitted(Generic[Shape]):
     @property
     def theta(self) -> float:
         """The negative binomial's size parameter."""
-        if not self.parameters.in_covariance.all():
+        if self.parameters.has_auxiliary:
             return math.exp(self.measures.limits[-1])
         if (theta := getattr(self.family, "theta", None)) is None:
             raise AttributeError("Only a negative binomial fit has theta.")
@@ -186,7 +186,7 @@ class Fitted(Generic[Shape]):
     @property
     def se_theta(self) -> float:
         """The standard error of an estimated theta."""
-        if not self.parameters.in_covariance.all():
+        if self.parameters.has_auxiliary:
             return self.theta * self.coefficient_estimand().wald(self.covariance()).error[-1]
         if self.estimate.theta_error is None:
             raise AttributeError("Only a negative binomial fit that estimates theta has se_theta.")

@@ -25,6 +25,11 @@ class Parameters:
     groups: list[str]
     parts: tuple[FormulaPart, ...] = ()
 
+    @property
+    def has_auxiliary(self) -> bool:
+        """Whether the last is one that no formula gives terms to, such as log theta."""
+        return any(part.is_auxiliary for part in self.parts)
+
     @cached_property
     def in_covariance(self) -> Array:
         """Which of them `vcov` shows: as in pscl, all but an auxiliary one such as log theta."""

@@ -149,7 +149,7 @@ class ZeroInflatedStyle(PartsStyle):
         ]
 
     def _theta_line(self, fit: "Fitted", name: str) -> list[Part]:
-        if fit.parameters.in_covariance.all():
+        if not fit.parameters.has_auxiliary:
             return []
         return [f"{name} = {format_number(round(fit.theta, 4) or fit.theta)} "]
 
