@@ -2,7 +2,7 @@
 index <- list()
 # As each package's DESCRIPTION has it. R's own packages have R's licence.
 licences <- c(AER = "GPL-2 or GPL-3", MASS = "GPL-2 or GPL-3", datasets = "GPL-2 or GPL-3",
-              carData = "GPL-2 or later", faraway = "GPL, any version")
+              carData = "GPL-2 or later", faraway = "GPL, any version", lme4 = "GPL-2 or later")
 bundle <- function(package, name, about, authors, change = identity, index_name = NULL, from = name) {
   found <- new.env()
   data(list = from, package = package, envir = found)
@@ -31,6 +31,9 @@ bundle("MASS", "housing", "Satisfaction with housing in Copenhagen", "Madsen (19
 bundle("MASS", "Insurance", "Car insurance claims and policyholders", "Baxter, Coutts and Ross (1980)")
 bundle("MASS", "menarche", "Age at menarche in Warsaw", "Milicer and Szczotka (1966)")
 bundle("MASS", "quine", "Days absent from school in New South Wales", "Aitkin (1978)")
+bundle("MASS", "epil", "Seizures of 59 people with epilepsy, at four visits of a trial", "Thall and Vail (1990)")
+bundle("lme4", "cbpp", "Pleuropneumonia in 15 herds of Ethiopian cattle", "Lesnoff and others (2004)")
+bundle("lme4", "sleepstudy", "Reaction times of 18 people over ten days of little sleep", "Belenky and others (2003)")
 bundle("carData", "Womenlf", "Canadian women's work outside the home",
        "Institute for Social Research, York University (1977)")
 bundle("faraway", "motorins", "Swedish motor insurance payments in 1977", "Hallin and Ingenbleek (1983)",
