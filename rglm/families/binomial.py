@@ -50,6 +50,10 @@ class Proportions(Family):
             deviance -= y * np.log(y + 1e-300) + rest * np.log(rest + 1e-300)
         return -2 * deviance, y * rise - rest * fall, rise * fall
 
+    def variance_bend(self, eta: Array) -> Array:
+        _, _, rise, fall = self.link.tails(eta)
+        return rise - fall
+
 
 class QuasiBinomial(Proportions):
     """The binomial's mean and coefficients, with φ estimated. R: `quasibinomial`.

@@ -7,6 +7,7 @@ from scipy import special
 
 from rglm.arrays import Array, PerRow
 from rglm.families.family import Family
+from rglm.families.stirling import remainders
 
 
 class Gaussian(Family):
@@ -49,7 +50,7 @@ class Gaussian(Family):
     ) -> Array:
         return self.log_density(y, self.link.inverse(eta), dispersion / weights)
 
-    def likelihood_size(self, rows: int, total_weight: float) -> float:
+    def likelihood_size(self, rows: int, total_weight: PerRow) -> float:
         return rows
 
     def scaled_deviance(self, deviance: Array, rows: int, dispersion: float) -> Array:
@@ -97,6 +98,12 @@ class Gamma(Family):
 
     def sample(self, rng: np.random.Generator, mu: Array, dispersion: PerRow = 1.0) -> Array:
         return rng.gamma(1 / dispersion, mu * dispersion)
+
+    def normaliser(self, y: Array, weights: Array, dispersion: float) -> PerRow:
+        return weights * (math.log(dispersion) + 2 * remainders(np.array(1 / dispersion))[0])
+
+    def normaliser_slope(self, weights: Array, dispersion: float) -> PerRow:
+        return weights * (1 - 2 * remainders(np.array(1 / dispersion))[1] / dispersion)
 
 
 class InverseGaussian(Family):

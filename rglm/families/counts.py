@@ -172,6 +172,10 @@ class NegativeBinomial(Family):
         trigammas = on_counts(lambda c: special.zeta(2, k) - special.zeta(2, c + k), y)
         return digammas - np.log1p(mu / k) - excess, trigammas - (mu / k + excess) / (mu + k)
 
+    def normaliser(self, y: Array, weights: Array, dispersion: float) -> PerRow:
+        """Here it is theta that it depends on."""
+        return -2 * weights * on_counts(lambda count: self.log_density(count, count), y)
+
     def arguments(self) -> dict[str, Any]:
         return {"theta": self.theta, "link": self.link.name}
 

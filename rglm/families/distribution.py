@@ -107,7 +107,7 @@ class Distribution:
         return None
 
     def observed_weights(self, eta: Array, score: Array, expected: Array) -> Array:
-        """−∂²ℓ/∂η², for several predictors. By default, `working`'s weights serve."""
+        """−∂²ℓ/∂η². By default, `working`'s weights serve."""
         return expected
 
     def deviance(self, y: Array, eta: Array) -> Array:
@@ -252,7 +252,7 @@ class Distribution:
         """−2ℓ of models with these deviances, up to a constant, as R's `drop1` takes it."""
         return deviance / dispersion
 
-    def likelihood_size(self, rows: int, total_weight: float) -> float:
+    def likelihood_size(self, rows: int, total_weight: Any) -> Any:
         """The divisor of the deviance that gives the dispersion used in the likelihood."""
         return total_weight
 

@@ -11,6 +11,8 @@ from rglm.errors import GLMError
 from rglm.families.distribution import Distribution
 from rglm.families.links import LINKS
 
+COMPLEX_STEP = 1e-20  # of the mean
+
 
 class Family(Distribution):
     """A response with density exp{(yθ − b(θ)) w/φ + c(y, φ/w)}, and a link. R: `family`.
@@ -122,6 +124,26 @@ class Family(Distribution):
         mu, slope = self.link.mean_and_slope(eta)
         ratio = slope / (self.variance(mu) + TINY)
         return self.loss(y, mu), (y - mu) * ratio, slope * ratio
+
+    def observed_weights(self, eta: Array, score: Array, expected: Array) -> Array:
+        return expected - score * (self.link.bend(eta) - self.variance_bend(eta))
+
+    def variance_bend(self, eta: Array) -> Array:
+        """∂ log V/∂η. A complex step gives V′ to every digit (Squire and Trapp, 1998)."""
+        mu, slope = self.link.mean_and_slope(eta)
+        step = COMPLEX_STEP * (np.abs(mu) + TINY**0.5)
+        variance = self.variance(mu + 1j * step)
+        return variance.imag / step * slope / (variance.real + TINY)
+
+    # What a mixed model needs to estimate the dispersion by its likelihood
+
+    def normaliser(self, y: Array, weights: Array, dispersion: float) -> PerRow:
+        """Each row's −2ℓ less its scaled deviance, up to a term in y alone."""
+        return self.likelihood_size(1, weights) * math.log(dispersion)
+
+    def normaliser_slope(self, weights: Array, dispersion: float) -> PerRow:
+        """Its derivative in log φ."""
+        return self.likelihood_size(1, weights)
 
     @cached_property
     def has_boundary(self) -> bool:  # type: ignore[override]

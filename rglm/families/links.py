@@ -96,6 +96,9 @@ class Identity(Link):
     def derivative(self, eta: Array) -> Array:
         return np.ones_like(eta)
 
+    def bend(self, eta: Array) -> Array:
+        return np.zeros_like(eta)
+
 
 class Log(Link):
     name = "log"
@@ -113,6 +116,9 @@ class Log(Link):
     def mean_and_slope(self, eta: Array) -> tuple[Array, Array]:
         mu = np.exp(eta)
         return mu, mu
+
+    def bend(self, eta: Array) -> Array:
+        return np.ones_like(eta)
 
     def tails(self, eta: Array) -> tuple[Array, Array, Array, Array]:
         mu, rest = np.exp(eta), -np.expm1(eta)
@@ -139,6 +145,9 @@ class Power(Link):
     def mean_and_slope(self, eta: Array) -> tuple[Array, Array]:
         mu = self.inverse(eta)
         return mu, mu / (self.power * eta)
+
+    def bend(self, eta: Array) -> Array:
+        return (1 / self.power - 1) / eta
 
     def reach(self, eta: Array) -> PerRow:
         return np.abs(eta)

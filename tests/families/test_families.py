@@ -215,3 +215,23 @@ def test_a_family_in_the_place_of_the_data_is_told_what_to_write(family):
     ):
         with pytest.raises(rglm.GLMError, match=r"Write glm\(formula, data, '?[Pp]oisson"):
             call()
+
+
+@pytest.mark.parametrize(
+    "family",
+    [
+        rglm.Binomial("probit"),
+        rglm.Binomial("cloglog"),
+        rglm.Poisson("sqrt"),
+        rglm.NegativeBinomial(2.0),
+        rglm.Gamma("identity"),
+        rglm.Gaussian("log"),
+        rglm.InverseGaussian("inverse"),
+    ],
+    ids=repr,
+)
+def test_observed_weights_are_minus_the_slope_of_the_score(family):
+    y, eta = np.array([0.2, 1.0, 0.7]), np.array([0.4, 0.9, 1.7])
+    _, score, expected = family.working(y, eta)
+    slope = (family.working(y, eta + 1e-6)[1] - family.working(y, eta - 1e-6)[1]) / 2e-6
+    np.testing.assert_allclose(family.observed_weights(eta, score, expected), -slope, atol=1e-7)
