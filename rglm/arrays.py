@@ -20,3 +20,13 @@ def add(a: Any, b: Any) -> Any:
 def upper_triangle(matrix: Array) -> Array:
     """R of a QR decomposition."""
     return np.asarray(np.linalg.qr(matrix, "r"))
+
+
+def by_level(values: Array, codes: Array, count: int) -> Array:
+    """Sums along the last axis within each of so many levels: from (..., n) to (..., count)."""
+    if values.ndim == 1:
+        return np.bincount(codes, values, count)
+    sums = np.empty((*values.shape[:-1], count))
+    for own, row in zip(sums, values):
+        own[:] = by_level(row, codes, count)
+    return sums

@@ -1,0 +1,1 @@
+"""Models with random effects b = Λu, where u is standard normal. Start at `estimate.py`."""
