@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rglm.arrays import Array
+from rglm.arrays import Array, by_level
 from rglm.design.basis import Basis
 from rglm.design.layout import Coded, Layout, Piece
 from rglm.design.rows import Rows
@@ -43,6 +43,8 @@ class Block:
         self.y, self.offset, self.weights = map(self.floats, (rows.y, rows.offset, rows.weights))
         if rows.share is not None:
             self.weights = self.weighted(rows.share[start:stop])
+        if rows.effects:
+            self.offset = self.with_shift(self.offset, rows.effects.at(rows, start, stop))
 
         taken: dict[int, Array] = {}
 
@@ -158,6 +160,36 @@ class Block:
                 result[:, others.searchsorted(part.columns)] = sums
         return result, eliminated
 
+    def by_level(self, u: Array, codes: Array, count: int) -> Array:
+        """X′u within each level of another factor, for u in the shape of η: of shape (p, count)."""
+        sums = np.empty((self.layout.width, count))
+        sums[self.layout.dense_columns] = by_level(self.dense * u, codes, count)
+        for part, cells in self.cells.items():
+            table = sparse.csr_array((self._scaled(u, part), (cells, codes)), (part.cells, count))
+            own = part.transposed @ table
+            sums[part.columns] = own.toarray() if sparse.issparse(own) else own
+        return sums
+
+    # Random effects shift η, or where there are several predictors only some of them
+
+    def shifted(self, eta: Array, shift: Array) -> Array:
+        """η moved by a shift of shape (n,)."""
+        return eta + shift
+
+    def with_shift(self, offset: Array | None, shift: Array) -> Array:
+        """The same for an offset."""
+        return shift if offset is None else offset + shift
+
+    def along_shift(self, u: Array) -> Array:
+        """The derivative in the shift, from the derivatives in η."""
+        return u
+
+    def weights_along_shift(self, w: Array) -> Array:
+        """The weights between the shift and each linear predictor, in the shape of η."""
+        return w
+
+    # X′WX
+
     def outer(self, u: Array) -> Array:
         """Each row's uu′, as weights for `cross`."""
         return u * u if u.ndim == 1 else u[:, None] * u
@@ -245,11 +277,7 @@ class Block:
 
     def _by_cell(self, values: Array, part: Coded) -> Array:
         """The sum within each cell of values times the multiplier."""
-        cells, values = self.cells[part], self._scaled(values, part)
-        if values.ndim == 1:
-            return np.bincount(cells, values, part.cells)
-        sums = np.array([np.bincount(cells, row, part.cells) for row in values])
-        return sums.reshape(-1, part.cells)  # even with no dense columns
+        return by_level(self._scaled(values, part), self.cells[part], part.cells)
 
 
 def _cross_product(dense: Array, w: Array | None, dense_w: Array | None) -> Array:

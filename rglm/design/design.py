@@ -100,6 +100,12 @@ class Design:
         """One pass: apply `function` to each block, and merge the results in a fixed order."""
         return self.source.reduce(self._sweep(function, partial(reduce, merge)), merge)
 
+    def whole(self, function: OnBlock[T], merge: Callable[[T, T], T] = add) -> T:
+        """The same with all the rows of each part as one block, for sums as large as the rows."""
+        return self.source.reduce(
+            partial(_whole, self.layout, self.basis.of_blocks, function), merge
+        )
+
     def per_row(self, function: OnBlock[Array], names: Names = None) -> Labelled:
         """A value, or one per name, for each row, labelled by the data's index."""
         return self.source.label(self._sweep(function, _join), names)
@@ -203,6 +209,11 @@ def _sweep(
     tasks = [starts[i : i + per_task] for i in range(0, len(starts), per_task)]
     threads = 1 if rows.data and rows.data.part else workers()  # Dask fills the cores itself
     return collect(in_order(lambda task: collect(map(on_block, task)), tasks, threads))
+
+
+def _whole(layout: Layout, basis: Basis, function: OnBlock[T], rows: Rows) -> T:
+    with np.errstate(all="ignore"):
+        return function(_block(rows, 0, rows.count, layout, basis))
 
 
 def _block(rows: Rows, start: int, stop: int, layout: Layout, basis: Basis) -> Block:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,9 @@ from rglm.arrays import Array
 from rglm.errors import GLMError
 from rglm.formula.data import Data
 from rglm.formula.partitions import Partitions
+
+if TYPE_CHECKING:
+    from rglm.design.random import Effects
 
 T = TypeVar("T")
 Names = str | Sequence[str] | None  # of a Series, or of a DataFrame's columns
@@ -48,6 +51,7 @@ class Rows:
     share: Array | None = None  # in a sample, the weight of each used row
     groups: tuple[Array, pd.Index] | None = None  # if sorted by group: each one's code, and labels
     tangent: Tangent | None = None  # with one, an average is of slopes along it
+    effects: "Effects | None" = None  # random ones, which add to the offset
 
     def take(self, array: Any, start: int = 0, stop: int | None = None) -> Any:
         """The entries of a whole-table array for a run of the rows in use."""

@@ -32,6 +32,23 @@ class StackedBlock(Block):
             [self.grouped(row, first) * x for row, x in zip(u, self.layout.masks)], axis=0
         )
 
+    def by_level(self, u: Array, codes: Array, count: int) -> Array:
+        each = (Block.by_level(self, row, codes, count) for row in u)
+        return np.sum([sums * x[:, None] for sums, x in zip(each, self.layout.masks)], axis=0)
+
+    def shifted(self, eta: Array, shift: Array) -> Array:
+        return np.vstack([eta[0] + shift, eta[1:]])
+
+    def with_shift(self, offset: Array | None, shift: Array) -> Array:
+        none = np.zeros((len(self.layout.masks), self.size))
+        return self.shifted(none if offset is None else offset, shift)
+
+    def along_shift(self, u: Array) -> Array:
+        return u[0]
+
+    def weights_along_shift(self, w: Array) -> Array:
+        return w[0]
+
 
 class TiedBlock(Block):
     """A block of an ordinal model (see `ties.py`), with tridiagonal weights of shape (2, K, n)."""
@@ -54,6 +71,19 @@ class TiedBlock(Block):
     def grouped_by_predictor(self, u: Array, first: Array) -> Array:
         return self.ties.gathered(np.stack([self.grouped(row, first) for row in u], axis=1))
 
+    def by_level(self, u: Array, codes: Array, count: int) -> Array:
+        each = [Block.by_level(self, row, codes, count).T for row in u]
+        return self.ties.gathered(np.stack(each, axis=1)).T
+
+    def along_shift(self, u: Array) -> Array:
+        return u.sum(axis=0)
+
+    def weights_along_shift(self, w: Array) -> Array:
+        by_threshold = w[0].copy()
+        by_threshold[:-1] += w[1, :-1]
+        by_threshold[1:] += w[1, :-1]
+        return by_threshold
+
     def matrix(self, rows: slice | Array = slice(None)) -> Array:
         return super().matrix(rows)[self.ties.sources]
 
@@ -67,9 +97,7 @@ class TiedBlock(Block):
         """The sums for the slopes, for the others with the slopes, and among the others."""
         ties = self.ties
         w = self.diagonal(np.ones((ties.thresholds, self.size))) if w is None else w
-        by_threshold = w[0].copy()
-        by_threshold[:-1] += w[1, :-1]
-        by_threshold[1:] += w[1, :-1]
+        by_threshold = self.weights_along_shift(w)
         nominal = Block.times(self, np.eye(ties.nominal, ties.columns))
         across = [Block.transposed(self, by_threshold * column) for column in nominal]
         among = [(w * column) @ nominal.T for column in nominal]
