@@ -13,6 +13,7 @@ from rglm.engine import rank
 from rglm.engine.information import Information
 from rglm.engine.likelihood import Likelihood, working_weights
 from rglm.engine.maximum import maximise
+from rglm.engine.mixed.result import Mixed
 from rglm.engine.peaks import highest_peak
 from rglm.engine.separation import Separation
 from rglm.engine.starts import GIVEN_START, IllConditioned, cold_start
@@ -43,6 +44,7 @@ class Estimate:
         penalty: What the fit minimised, less the deviance: Firth's penalty, for one.
         theta_error: The standard error of the negative binomial's theta, if that was estimated.
         route: The names of what the fit did, in order.
+        mixed: The random effects, if there are any. The deviance is then −2ℓ.
     """
 
     design: Design
@@ -58,6 +60,7 @@ class Estimate:
     penalty: float = 0.0
     theta_error: float | None = None
     route: tuple[str, ...] = ()
+    mixed: Mixed | None = None
 
 
 @np.errstate(all="ignore")  # a wild step is judged by its deviance

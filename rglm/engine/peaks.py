@@ -223,20 +223,23 @@ def _settled(likelihood: Likelihood, control: Control, peak: Solution) -> Soluti
         peak.iterations + run.iterations,
         peak.converged or run.converged,
         (*peak.route, "search for limits"),
-        separation=_flat_directions(design, last, least),
+        separation=flat_directions(design, last.information.matrix, last.beta, least),
     )
 
 
-def _flat_directions(design: Design, at: Iterate, least: float) -> Separation | None:
+def flat_directions(
+    design: Design, information: Array, beta: Array, least: float
+) -> Separation | None:
+    """Those that move η by 1 with less than this curvature."""
     gram = design.gram(lambda block: None) / design.count
     scale = np.sqrt(gram.diagonal())
     units = np.outer(scale, scale)
-    curvatures, directions = linalg.eigh(at.information.matrix / units, gram / units)
+    curvatures, directions = linalg.eigh(information / units, gram / units)
     flat = directions[:, np.abs(curvatures) < least]
     if not flat.size:
         return None
     # η has come a long way along them. In β an intercept could hide that, beside a column's origin.
-    travelled = flat @ (flat.T @ (gram @ at.beta / scale))
+    travelled = flat @ (flat.T @ (gram @ beta / scale))
     flat = np.linalg.qr(flat).Q
     flat[np.linalg.norm(flat, axis=1) < NO_SHARE] = 0
     span = np.linalg.qr(flat).Q

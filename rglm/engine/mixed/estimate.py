@@ -1,0 +1,255 @@
+"""The whole fit of a mixed model, which goes on from the fit without its random effects.
+
+That one has chosen the coordinates, dropped the aliased columns and found any separation, which
+random effects with a finite variance neither cause nor cure.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from rglm.arrays import Array
+from rglm.design.random import Effects
+from rglm.engine.descent import TOLERANCE, Criterion, Minimum, Point, minimise
+from rglm.engine.estimate import Estimate
+from rglm.engine.information import Information
+from rglm.engine.mixed.covariances import Covariances
+from rglm.engine.mixed.laplace import Laplace, sums_by_cell
+from rglm.engine.mixed.linear import Linear
+from rglm.engine.mixed.response import Response, RowState
+from rglm.engine.mixed.result import Mixed, Random, has_lost_rank
+from rglm.engine.mixed.rows import MixedDesign
+from rglm.engine.mixed.structure import Factored, congruent
+from rglm.engine.peaks import FLAT_AT_MOST, TAIL, flat_directions
+from rglm.engine.stopping import Control
+from rglm.errors import DataError, GLMError
+from rglm.families import Distribution, NegativeBinomial
+from rglm.families.composite import Composite
+
+LARGEST_START = 2.0  # of a standard deviation, on the scale of a logarithm or of a logit
+FIRST_TOLERANCE = 0.1  # for the first modes, which only start the search
+SHRINKINGS = 12  # of the starting Λ, each to a quarter, until every mean is valid
+NEGLIGIBLE = 1e-7  # in −2ℓ: a θ that costs less to make zero is zero
+POISSON_THETA = 1e3  # past this, the limit of an infinite theta is tried too
+EXACT_FIT = 1e-11  # of the residual variance without random effects: less is rounding
+
+
+@np.errstate(all="ignore")  # a wild step is judged by its criterion
+def estimate_mixed(
+    plain: Estimate, family: Distribution, random: Random, control: Control
+) -> Estimate:
+    """Maximise the marginal likelihood. `family` is as it was before the plain fit."""
+    mixed = MixedDesign(plain.design, random.groupings)
+    if family.linear:
+        return _linear(plain, mixed, random, control)
+    if not family.estimates_theta:
+        return _by_laplace(plain, mixed, family, random, control)
+
+    def at_limit() -> Estimate:
+        poisson = NegativeBinomial(math.inf, family.link)
+        return replace(_by_laplace(plain, mixed, poisson, random, control), theta_error=math.nan)
+
+    if _theta(plain) == math.inf:
+        return at_limit()
+    found = _by_laplace(plain, mixed, family, random, control)
+    if _theta(found) < POISSON_THETA:
+        return found
+    limit = at_limit()
+    return limit if limit.deviance < found.deviance + 10 * NEGLIGIBLE else found
+
+
+def _theta(found: Estimate) -> float:
+    return float(found.family.arguments()["theta"])
+
+
+def _linear(plain: Estimate, mixed: MixedDesign, random: Random, control: Control) -> Estimate:
+    _refuse_too_many_effects(mixed)
+    criterion = Linear.of(mixed, plain, random.reml)
+    whitening, triangle = criterion.whitening, np.linalg.inv(criterion.whitening)
+    start = criterion.at(criterion.start())
+    if math.isnan(start.value):
+        raise DataError("The fixed effects fit every response exactly, so no variance is left.")
+    minimum = minimise(criterion, start, control)
+    point = _with_zeros(criterion, minimum, 0)
+    solved = point.state
+    if solved.variance * criterion.size < EXACT_FIT * plain.deviance:
+        raise DataError(
+            "The random effects fit every response exactly, so the residual variance is zero and "
+            "the likelihood has no maximum. Is the response constant within each group?"
+        )
+    sensitivities = whitening @ _sensitivities(minimum, criterion.size) @ whitening.T
+    scaled = _Scaled(solved.root, solved.factored, solved.u, solved.variance)
+    random_part = _random_part(mixed, criterion.covariances, random, minimum, scaled)
+    return _completed(
+        replace(
+            plain,
+            beta=plain.beta + whitening @ solved.beta,
+            deviance=float(point.value),
+            information=Information(triangle.T @ solved.information @ triangle),
+            mixed=replace(random_part, dispersion=float(solved.variance), sensitivities=sensitivities),
+        ),
+        minimum,
+        "REML" if random.reml else "maximum likelihood",
+    )
+
+
+def _refuse_too_many_effects(mixed: MixedDesign) -> None:
+    for grouping in mixed.groupings:
+        if (effects := max(grouping.widths) * grouping.count) >= mixed.design.count:
+            raise DataError(
+                f"{grouping.name} has {effects:,} random effects in {grouping.count:,} levels, but "
+                f"there are only {mixed.design.count:,} rows. They cannot be told apart from the "
+                "residuals. Leave out a slope, or group the rows more coarsely."
+            )
+
+
+def _sensitivities(minimum: Minimum, size: int) -> Array:
+    """The slopes of V along axes of θ and log σ² on which their estimates have unit variance."""
+    covariance = minimum.point.state.summary
+    moves = np.array([other.x - minimum.point.x for other in minimum.nudged])
+    changes = np.array([other.state - covariance for other in minimum.nudged])
+    root = Information(moves @ minimum.hessian @ moves.T / 2).root
+    along_theta = np.tensordot(np.linalg.inv(root).T, changes, 1)
+    return np.concatenate([along_theta, math.sqrt(2 / size) * covariance[None]])
+
+
+def _by_laplace(
+    plain: Estimate, mixed: MixedDesign, family: Distribution, random: Random, control: Control
+) -> Estimate:
+    extras, width = _starting_extras(plain, family), len(plain.beta)
+    family = plain.family if isinstance(family, Composite) else family
+    laplace = Laplace(mixed, family, Covariances.of(mixed.groupings), len(extras), random.nodes)
+    minimum = minimise(laplace, _start(laplace, plain.beta, extras), control)
+    point = _with_zeros(laplace, minimum, laplace.leading)
+    modes, hessian = point.state, minimum.hessian / 2
+    response = modes.response
+
+    # The other parameters are estimated too, which leaves less information for β.
+    between, others = hessian[:width, width:], Information(hessian[width:, width:])
+    information = hessian[:width, :width] - between @ others.solve(between.T)
+    separation = plain.separation
+    if isinstance(family, Composite):
+        least = min(TAIL * plain.design.count * TOLERANCE * control.epsilon, FLAT_AT_MOST)
+        separation = flat_directions(plain.design, information, modes.beta, least)
+    theta_error = None
+    if family.estimates_theta:
+        theta_error = math.exp(point.x[width]) * math.sqrt(Information(hessian).variances[width])
+
+    constant = -2 * modes.rows.total(RowState.log_likelihood) - modes.penalised + modes.u @ modes.u
+    scaled = _Scaled(modes.root, modes.factored, modes.u + modes.step, 1.0)
+    random_part = _random_part(mixed, laplace.covariances, random, minimum, scaled)
+    return _completed(
+        replace(
+            plain,
+            family=response.family,
+            beta=modes.beta,
+            deviance=float(point.value + constant),
+            information=Information(information * response.dispersion),
+            separation=separation,
+            theta_error=theta_error,
+            mixed=replace(random_part, dispersion=response.dispersion),
+        ),
+        minimum,
+        "Laplace's approximation" if random.nodes == 1 else "adaptive quadrature",
+    )
+
+
+def _starting_extras(plain: Estimate, family: Distribution) -> Array:
+    if family.estimates_theta:
+        return np.log([2 * _theta(plain)])  # the random effects will explain some of the variance
+    if not family.estimates_dispersion:
+        return np.zeros(0)
+    weight = plain.design.total(lambda block: block.prior.sum())
+    if not plain.deviance > 0:
+        raise DataError("The fixed effects fit every response exactly, so no variance is left.")
+    return np.log([plain.deviance / family.likelihood_size(plain.design.count, weight)])
+
+
+def _start(laplace: Laplace, beta: Array, extras: Array) -> Point:
+    structure, family = laplace.mixed.structure, laplace.family
+    none = np.zeros((sum(structure.widths), structure.cells))
+    rows = laplace.rows_at(Response.at(family, extras), beta, none)
+    _, scores, cross = rows.total(sums_by_cell)
+    theta = laplace.covariances.start(structure, cross, structure.collect(scores))
+    theta = np.nan_to_num(theta, nan=1.0)
+    if family.link.ratio or family.mean_is_probability:
+        theta = np.minimum(theta, LARGEST_START)
+    for _ in range(SHRINKINGS):
+        point = laplace.at(np.concatenate([beta, extras, theta]), None, FIRST_TOLERANCE)
+        if not math.isnan(point.value):
+            return point
+        theta = theta / 4
+    raise GLMError(
+        f"Under the {family.link.name} link, the random effects take some means beyond their "
+        "range however small their variance is. Choose a link that has no boundary, such as "
+        f"{'logit' if family.mean_is_probability else 'log'}."
+    )
+
+
+def _with_zeros(criterion: Criterion, minimum: Minimum, first: int) -> Point:
+    """The minimum, with each θ that is zero but for the search's tolerance made exactly so."""
+    point = minimum.point
+    is_zero = point.x**2 * minimum.hessian.diagonal() < NEGLIGIBLE
+    is_zero[:first] = False
+    if not is_zero.any():
+        return point
+    exact = criterion.at(np.where(is_zero, 0.0, point.x), point, 0.0)
+    return exact if exact.value < point.value + NEGLIGIBLE else point
+
+
+class _Scaled(NamedTuple):
+    """The modes u in the engine's coordinates, where the effects have the covariance φΛΛ′."""
+
+    root: Array
+    factored: Factored
+    u: Array
+    dispersion: float
+
+
+def _random_part(
+    mixed: MixedDesign, covariances: Covariances, random: Random, minimum: Minimum, found: _Scaled
+) -> Mixed:
+    structure, root = mixed.structure, linalg.block_diag(*mixed.whitenings) @ found.root
+    variances = found.dispersion * np.einsum(
+        "aan->an", congruent(root.T, found.factored.inverse_by_cell())
+    )
+    # Every cell of a level has the same variances. One with no weight keeps those of the prior.
+    cells = structure.collect(np.ones(variances.shape))
+    prior = np.repeat(
+        found.dispersion * (root**2).sum(axis=1), np.repeat(structure.counts, structure.widths)
+    )
+    errors = np.sqrt(np.where(cells > 0, structure.collect(variances) / cells, prior))
+    singular = tuple(has_lost_rank(found.root[own, own]) for own in covariances.sets)
+    return Mixed(
+        Effects(random.groupings, tuple(structure.split(structure.rotated(root, found.u)))),
+        tuple(structure.split(errors)),
+        tuple(math.sqrt(found.dispersion) * root[own, own] for own in structure.columns),
+        singular,
+        found.dispersion,
+        random.reml,
+        random.nodes,
+        is_identified=any(singular) or not _moves_theta(minimum.flat, covariances.count),
+    )
+
+
+def _moves_theta(flat: Array, count: int) -> bool:
+    """Whether some of these directions are in the last so many parameters, not towards a limit."""
+    return bool((np.abs(flat[:, -count:]).max(axis=1) > 1e-3 * np.abs(flat).max(axis=1)).any())
+
+
+def _completed(found: Estimate, minimum: Minimum, method: str) -> Estimate:
+    """With the random effects in the rows' offsets, so that every verb is conditional on them."""
+    assert found.mixed
+    return replace(
+        found,
+        design=found.design.on(found.design.source.derive(found.mixed.effects.added_to)),
+        information_at=found.beta,
+        iterations=minimum.iterations,
+        converged=minimum.converged and not found.separation,
+        on_boundary=False,
+        penalty=0.0,
+        route=(*found.route, method),
+    )

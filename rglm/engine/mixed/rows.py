@@ -1,0 +1,156 @@
+"""Passes over the rows of a mixed model, whose sums are by cell."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from rglm.arrays import Array, add, by_level
+from rglm.design.block import Block
+from rglm.design.design import Design
+from rglm.design.random import Grouping
+from rglm.design.rows import Rows
+from rglm.engine.mixed.covariances import whitening
+from rglm.engine.mixed.structure import Crossed, Structure, structure_of
+from rglm.errors import DataError, listing
+
+MAX_CROSSED = 12_000  # effects in the dense corner of H, which then takes over a gigabyte
+MAX_PRODUCTS = 200_000_000  # random effects times coefficients: Z′WX is dense
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+
+class Part:
+    """All the rows that are in one place, with Z in its whitened coordinates.
+
+    Attributes:
+        block: Their columns X, responses and weights.
+        codes: Each row's level of each factor.
+        cells: Each row's cell.
+        count: The number of cells in all.
+        columns: Z′, of shape (q, n); None if every effect is an intercept.
+    """
+
+    def __init__(
+        self, block: Block, groupings: Sequence[Grouping], whitenings: Sequence[Array]
+    ) -> None:
+        self.block, self.groupings = block, groupings
+        self.codes = [grouping.codes(block.rows) for grouping in groupings]
+        self.cells, self.count = self.codes[0], groupings[0].count
+        self.width = sum(grouping.width for grouping in groupings)
+        self.columns: Array | None = None
+        if not all(grouping.is_intercept for grouping in groupings):
+            plain = (grouping.columns(block.rows, 0, block.size) for grouping in groupings)
+            self.columns = np.vstack([x.T @ z for x, z in zip(whitenings, plain)])
+
+    def times(self, effects: Array) -> Array:
+        """Zb, from each cell's effects of shape (q, cells)."""
+        if self.columns is None:
+            return self._by_row(effects[0] if self.width == 1 else effects.sum(axis=0))
+        return np.einsum("an,an->n", self._by_row(effects), self.columns)
+
+    def transposed(self, values: Array) -> Array:
+        """Z′v by cell, of shape (q, cells)."""
+        if self.columns is None:
+            return np.bincount(self.cells, values, self.count)[None].repeat(self.width, 0)
+        return by_level(self.columns * values, self.cells, self.count)
+
+    def cross(self, weights: Array) -> Array:
+        """Z′WZ by cell, of shape (q, q, cells)."""
+        if self.columns is None:
+            return self.transposed(weights)[None].repeat(self.width, 0)
+        sums = np.empty((self.width, self.width, self.count))
+        for a, column in enumerate(self.columns):
+            products = self.columns[a:] * (column * weights)
+            sums[a, a:] = sums[a:, a] = by_level(products, self.cells, self.count)
+        return sums
+
+    def quadratic(self, matrices: Array) -> Array:
+        """z′Az in each row, for its cell's A among (q, q, cells)."""
+        if self.columns is None:
+            return self._by_row(matrices[0, 0] if self.width == 1 else matrices.sum(axis=(0, 1)))
+        return np.sum([z * self.times(row) for z, row in zip(self.columns, matrices)], axis=0)
+
+    def by_effect(self, function: Callable[[Array | float, Array, int], Array]) -> Array:
+        """Sums by level along a flat last axis, from a function of a column, codes and count."""
+        columns = iter([1.0] * self.width if self.columns is None else self.columns)
+        sums = [
+            function(next(columns), codes, grouping.count)
+            for grouping, codes in zip(self.groupings, self.codes)
+            for _ in range(grouping.width)
+        ]
+        return sums[0] if len(sums) == 1 else np.concatenate(sums, -1)
+
+    def _by_row(self, values: Array) -> Array:
+        return values.take(self.cells, axis=-1, mode="clip")
+
+
+class MixedDesign:
+    """The designs X and Z together.
+
+    Attributes:
+        design: X.
+        groupings: The factors, from the largest down.
+        whitenings: For each, the map from the engine's effects to those of its own columns.
+        structure: How they meet.
+    """
+
+    def __init__(self, design: Design, groupings: Sequence[Grouping]) -> None:
+        self.design, self.groupings = design, groupings
+        widths, counts = [x.width for x in groupings], [x.count for x in groupings]
+        if len(groupings) > 1 and not isinstance(design.source, Rows):
+            raise DataError(
+                "On a Dask frame a model may have one grouping factor, whose sums add up over the "
+                f"partitions. This has {listing(x.name for x in groupings)}, which tie the rows of "
+                "all partitions together. Fit it in memory."
+            )
+        self.whitenings = [whitening(grouping, design.source) for grouping in groupings]
+        self._make = partial(Part, groupings=groupings, whitenings=self.whitenings)
+        self._part = design.whole(self._make) if design.in_memory else None
+        self.structure = Structure(widths, counts, [None])
+        if self._part and len(groupings) > 1:
+            self.structure, self._part.cells = structure_of(widths, counts, self._part.codes)
+            self._part.count = self.structure.cells
+        self._refuse_too_large()
+
+    def _refuse_too_large(self) -> None:
+        structure, coefficients = self.structure, self.design.width
+        if isinstance(structure, Crossed) and structure.shape[1] > MAX_CROSSED:
+            raise DataError(
+                f"The grouping factors are crossed, so all but the largest may together have "
+                f"{MAX_CROSSED:,} random effects. {listing(x.name for x in self.groupings[1:])} "
+                f"has {structure.shape[1]:,}. If one is meant to be nested in another, write "
+                "(1 | outer/inner)."
+            )
+        if structure.size * coefficients > MAX_PRODUCTS:
+            raise DataError(
+                f"The model has {structure.size:,} random effects and {coefficients:,} "
+                f"coefficients, and their product may be at most {MAX_PRODUCTS:,}. Make the "
+                "largest fixed factor a random one."
+            )
+
+    def seen(self, view: Callable[[Part], S]) -> "Passes[S]":
+        """The rows as a function makes them of each part."""
+        return Passes(self.design, self._part, self._make, view)
+
+
+class Passes(Generic[S]):
+    """A view of the rows: made once if they are in memory, and otherwise on each pass."""
+
+    def __init__(
+        self, design: Design, part: Part | None, make: Callable[[Block], Part], view: Any
+    ) -> None:
+        self._design, self._part, self._make, self._view = design, part, make, view
+
+    @cached_property
+    def _held(self) -> S:
+        return self._view(self._part)
+
+    def total(self, function: Callable[[S], T]) -> T:
+        """One pass: the sum of a function over the parts."""
+        if self._part:
+            return function(self._held)
+        view, make = self._view, self._make  # these travel to Dask's workers
+        return self._design.whole(lambda block: function(view(make(block))), add)
