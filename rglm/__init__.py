@@ -3,6 +3,7 @@
 from rglm import datasets
 from rglm.basics.accessors import AIC, BIC, coef, deviance, fitted, loglik, model_matrix, nobs
 from rglm.basics.predict import predict
+from rglm.basics.random import fixef, is_singular, ranef, var_corr
 from rglm.basics.residuals import residuals, simulate
 from rglm.basics.update import update
 from rglm.basics.vcov import vcov, vcov_cl, vcov_hc
@@ -20,7 +21,7 @@ from rglm.diagnostics.influence import (
 )
 from rglm.diagnostics.performance import performance
 from rglm.diagnostics.variance import bptest
-from rglm.errors import ConvergenceWarning, GLMError, GLMWarning, SeparationWarning
+from rglm.errors import ConvergenceWarning, GLMError, GLMWarning, SeparationWarning, SingularWarning
 from rglm.families import (
     Binomial,
     Distribution,
@@ -38,10 +39,26 @@ from rglm.families import (
     QuasiPoisson,
     Tweedie,
 )
-from rglm.fit import Fit, betareg, glm, glm_nb, hurdle, lm, load, multinom, polr, zeroinfl
+from rglm.fit import (
+    Fit,
+    betareg,
+    glm,
+    glm_nb,
+    glmer,
+    glmer_nb,
+    hurdle,
+    lm,
+    lmer,
+    load,
+    multinom,
+    polr,
+    zeroinfl,
+)
 from rglm.inference.anova import anova
+from rglm.inference.bootstrap import boot_mer
 from rglm.inference.hypotheses import delta_method, linear_hypothesis
 from rglm.inference.intervals import confint
+from rglm.inference.likelihoods import ranova
 from rglm.inference.lmtest import lrtest, waldtest
 from rglm.inference.margins import avg_comparisons, avg_predictions, avg_slopes
 from rglm.inference.proportional import nominal_test
@@ -83,6 +100,7 @@ __all__ = [
     "QuasiBinomial",
     "QuasiPoisson",
     "SeparationWarning",
+    "SingularWarning",
     "Table",
     "Tweedie",
     "add1",
@@ -92,6 +110,7 @@ __all__ = [
     "avg_predictions",
     "avg_slopes",
     "betareg",
+    "boot_mer",
     "bptest",
     "check",
     "coef",
@@ -109,13 +128,18 @@ __all__ = [
     "emmeans",
     "emtrends",
     "fitted",
+    "fixef",
     "glance",
     "glm",
     "glm_nb",
+    "glmer",
+    "glmer_nb",
     "hatvalues",
     "hurdle",
+    "is_singular",
     "linear_hypothesis",
     "lm",
+    "lmer",
     "load",
     "loglik",
     "lrtest",
@@ -128,6 +152,8 @@ __all__ = [
     "plot",
     "polr",
     "predict",
+    "ranef",
+    "ranova",
     "ratios",
     "regrid",
     "residuals",
@@ -139,6 +165,7 @@ __all__ = [
     "summary",
     "tidy",
     "update",
+    "var_corr",
     "vcov",
     "vcov_cl",
     "vcov_hc",

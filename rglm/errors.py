@@ -61,6 +61,16 @@ class SeparationWarning(GLMWarning):
     """
 
 
+class SingularWarning(GLMWarning):
+    """A random effect's variance is zero, or a correlation is ±1. R: lme4's "singular fit".
+
+    Examples:
+        >>> with pytest.warns(SingularWarning):
+        ...     is_singular(lmer("breaks ~ tension + (1 | wool:tension) + (1 | wool)", warpbreaks))
+        True
+    """
+
+
 def caller() -> tuple[FrameType, int]:
     """The nearest frame of the user's, and how far above this function's caller it is."""
     frame, depth = sys._getframe(1), 0  # noqa: SLF001 (it is documented)

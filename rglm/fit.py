@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, Unpack, cast, overload
 
 import pandas as pd
 
-from rglm.basics import accessors, predict, residuals, update, vcov
+from rglm.basics import accessors, predict, random, residuals, update, vcov
 from rglm.diagnostics import check, collinearity, dispersion, influence, performance, variance
 from rglm.errors import GLMError
 from rglm.families import Distribution, Gaussian, Link, Multinomial, NegativeBinomial
@@ -18,7 +18,17 @@ from rglm.families.ordinal import Ordinal, OrdinalMethod
 from rglm.families.zeros import CountDistribution, Hurdle, ZeroInflated
 from rglm.formula.partitions import as_data
 from rglm.formula.terms import with_nominal
-from rglm.inference import anova, hypotheses, intervals, lmtest, margins, proportional, selection
+from rglm.inference import (
+    anova,
+    bootstrap,
+    hypotheses,
+    intervals,
+    likelihoods,
+    lmtest,
+    margins,
+    proportional,
+    selection,
+)
 from rglm.models.call import ModelCall, held, names_of_tables
 from rglm.models.fitted import Fitted, Shape
 from rglm.models.options import Options, RowOptions, showing_options, with_defaults
@@ -48,6 +58,10 @@ class Fit(Fitted[Shape], Printable):
 
     summary = summary.summary
     coef = accessors.coef
+    fixef = random.fixef
+    ranef = random.ranef
+    var_corr = random.var_corr
+    is_singular = random.is_singular
     fitted = accessors.fitted
     nobs = accessors.nobs
     model_matrix = accessors.model_matrix
@@ -66,6 +80,8 @@ class Fit(Fitted[Shape], Printable):
     lrtest = lmtest.lrtest
     waldtest = lmtest.waldtest
     nominal_test = proportional.nominal_test
+    ranova = likelihoods.ranova
+    boot_mer = bootstrap.boot_mer
     drop1 = selection.drop1
     add1 = selection.add1
     step = selection.step
@@ -102,7 +118,13 @@ class Fit(Fitted[Shape], Printable):
 
 
 def model_call(
-    formula: str, data: Any, family: FamilyArgument, options: Options, function: str | None = None
+    formula: str,
+    data: Any,
+    family: FamilyArgument,
+    options: Options,
+    function: str | None = None,
+    reml: bool = False,
+    n_agq: int = 1,
 ) -> ModelCall:
     """A fitter's arguments. `function` is its name, if the family does not settle that."""
     distribution = as_family(family)
@@ -113,6 +135,8 @@ def model_call(
         distribution,
         with_defaults(held(options)),
         names_of_tables(data, options),
+        reml=reml,
+        n_agq=n_agq,
     )
 
 
@@ -126,7 +150,8 @@ def _data_second(fitter: F) -> F:
         if issubclass(kind, Distribution) or (kind is str and (len(args) > 2 or "data" in options)):
             family = second.__name__ + "()" if isinstance(second, type) else repr(second)
             raise GLMError(
-                f"Unlike in R, data comes before family. Write glm(formula, data, {family})."
+                "Unlike in R, data comes before family. "
+                f"Write {fitter.__name__}(formula, data, {family})."
             )
         return fitter(*args, **options)
 
@@ -300,6 +325,72 @@ def betareg(
 
 def _fit_parts(formula: str, data: Any, family: Distribution, options: RowOptions) -> Fit[Any]:
     return Fit.from_call(model_call(formula, data, family, cast(Options, options)))
+
+
+@showing_options
+def lmer(formula: str, data: Any, reml: bool = True, **options: Unpack[RowOptions]) -> PlainFit:
+    """Fit a linear mixed model, with Satterthwaite's tests. R: `lmerTest::lmer`.
+
+    Args:
+        formula: With random terms such as (1 | g), (x | g), (x || g) or (1 | a/b).
+        data: As for `glm`.
+        reml: Whether the variances maximise the restricted likelihood, or else the likelihood.
+        **options: Those of `glm`. Weights are precisions.
+
+    Examples:
+        >>> fixef(lmer("Reaction ~ Days + (Days | Subject)", sleepstudy)).round(2).to_dict()
+        {'(Intercept)': 251.41, 'Days': 10.47}
+    """
+    call = model_call(formula, data, Gaussian, cast(Options, options), "lmer", reml)
+    return Fit.from_call(call)
+
+
+@_data_second
+@showing_options
+def glmer(
+    formula: str,
+    data: Any,
+    family: FamilyArgument = Gaussian,
+    n_agq: int = 1,
+    **options: Unpack[RowOptions],
+) -> PlainFit:
+    """Fit a generalized linear mixed model by maximum likelihood. R: `lme4::glmer`, `glmmTMB`.
+
+    Args:
+        formula: With random terms, as for `lmer`.
+        data: As for `glm`.
+        family: One that has a likelihood. A Gaussian identity gives `lmer(..., reml=False)`.
+        n_agq: 1 is Laplace's approximation. More is adaptive quadrature, for one scalar term.
+        **options: Those of `glm`.
+
+    Examples:
+        >>> fit = glmer("cbind(incidence, size - incidence) ~ period + (1 | herd)", cbpp, Binomial)
+        >>> round(fit.aic, 2)
+        194.05
+    """
+    distribution = as_family(family)
+    function = STYLES["glmer"].function_for(distribution)
+    call = model_call(formula, data, distribution, cast(Options, options), function, n_agq=n_agq)
+    return Fit.from_call(call)
+
+
+@showing_options
+def glmer_nb(
+    formula: str,
+    data: Any,
+    link: str | Link = "log",
+    n_agq: int = 1,
+    **options: Unpack[RowOptions],
+) -> PlainFit:
+    """Fit a negative binomial mixed model, estimating theta. R: `lme4::glmer.nb`, `glmmTMB`.
+
+    The arguments are those of `glmer` and `glm_nb`.
+
+    Examples:
+        >>> round(glmer_nb("y ~ trt + lbase + (1 | subject)", epil).theta, 1)
+        7.2
+    """
+    return glmer(formula, data, NegativeBinomial(link=link), n_agq, **options)
 
 
 def load(path: str | os.PathLike[str]) -> Fit[Any]:

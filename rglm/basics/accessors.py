@@ -1,10 +1,12 @@
 """Verbs that read numbers off a fit."""
 
 import math
-from typing import overload
+from collections.abc import Sequence
+from typing import cast, overload
 
 import pandas as pd
 
+from rglm.basics.random import by_level
 from rglm.design.design import Design
 from rglm.errors import GLMError, warn
 from rglm.models.call import caller_names
@@ -22,11 +24,14 @@ class LogLikelihood(float):
 def coef(fit: Fitted[Shape]) -> Shape:
     """The coefficients, with NaN for aliased ones. R: `coef`.
 
+    As in lme4, a mixed model gives a dict: for each grouping factor, a frame of each level's own
+    coefficients. `fixef` has the fixed effects alone.
+
     Examples:
         >>> coef(lm("mpg ~ wt", mtcars)).round(3).to_dict()
         {'(Intercept)': 37.285, 'wt': -5.344}
     """
-    return fit.coefficients
+    return cast(Shape, by_level(fit)) if fit.mixed else fit.coefficients
 
 
 def fitted(fit: Fitted[Shape]) -> Shape:
@@ -121,6 +126,14 @@ def _criterion(name: str, fits: tuple[Fitted, ...], penalties: list[float]) -> f
     refuse_different_rows(fits)
     if len({fit.response for fit in fits}) > 1:
         warn(f"The fits have different responses, so their {name}s may not be comparable.")
+    fixed = {(fit.call.reml, *fit.parameters.names) for fit in fits}
+    if len(fixed) > 1 and any(fit.call.reml for fit in fits):
+        warn(f"REML criteria do not compare fixed effects, so these {name}s are of refits by ML.")
+        values = [fit.by_maximum_likelihood().criterion(k) for fit, k in zip(fits, penalties)]
+    return Frame({"df": [fit.n_parameters for fit in fits], name: values}, index=names_of(fits))
+
+
+def names_of(fits: Sequence[Fitted]) -> list[str]:
+    """What the user calls each fit."""
     known = caller_names({str(i): fit for i, fit in enumerate(fits)})
-    labels = [known.get(str(i), f"model {i + 1}") for i in range(len(fits))]
-    return Frame({"df": [fit.n_parameters for fit in fits], name: values}, index=labels)
+    return [known.get(str(i), f"model {i + 1}") for i in range(len(fits))]

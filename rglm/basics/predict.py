@@ -1,5 +1,7 @@
 """Predictions, with their standard errors and intervals."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, TypedDict, Unpack, get_args, overload
 
 import numpy as np
@@ -7,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rglm.arrays import Array
+from rglm.basics.random import chosen_effects
 from rglm.basics.residuals import as_labels
 from rglm.basics.terms import COLUMNS, predict_terms
 from rglm.design.block import Block
@@ -30,6 +33,8 @@ class _Rest(TypedDict, total=False):
     vcov: VcovArgument
     weights: str | ArrayLike | None
     unseen: Policy
+    re_form: str | None
+    allow_new_levels: bool
 
 
 @overload
@@ -62,6 +67,8 @@ def predict(
     *,
     weights: str | ArrayLike | None = None,
     unseen: Policy = "error",
+    re_form: str | None = None,
+    allow_new_levels: bool = False,
 ) -> pd.DataFrame: ...
 def predict(
     fit: Fitted,
@@ -74,6 +81,8 @@ def predict(
     *,
     weights: str | ArrayLike | None = None,
     unseen: Policy = "error",
+    re_form: str | None = None,
+    allow_new_levels: bool = False,
 ) -> "pd.Series[Any] | pd.DataFrame":
     """Predict for new rows, or for those of the fit. R: `predict`.
 
@@ -93,6 +102,9 @@ def predict(
             evaluated in the rows. The default is the fit's own.
         unseen: For a new row with a level that the fit never saw: "error", "nan", or "reference"
             to score it at that factor's reference level.
+        re_form: The random effects to include: by default all, "~0" for none, or some terms such
+            as "~ (1 | site)". Those that are left out are zero.
+        allow_new_levels: Whether a new level of a grouping factor gets effects of zero.
 
     Examples:
         >>> fit = glm("am ~ wt", mtcars, Binomial())
@@ -105,7 +117,7 @@ def predict(
     kinds = [*targets, "terms"] if fit.has_leverages else list(targets)
     kind = choice("type", type or kinds[0], kinds)
     choice("interval", interval, (None, "none", *get_args(Interval)))
-    if interval == "prediction" and not (fit.family.linear and kind != "terms"):
+    if interval == "prediction" and not (fit.is_least_squares and kind != "terms"):
         raise GLMError(
             "A prediction interval needs a least-squares fit, as from lm(). For other families, "
             "take quantiles of simulate(fit)."
@@ -115,9 +127,18 @@ def predict(
     if choice("unseen", unseen, get_args(Policy)) != "error" and newdata is None:
         raise GLMError("unseen is for new rows, and no newdata was given.")
 
+    if allow_new_levels and not fit.mixed:
+        raise GLMError('allow_new_levels is for random effects. For a factor, see unseen="nan".')
+
+    effects = chosen_effects(fit, re_form)
     if newdata is None:
         fit.require_rows()
-    rows = fit.rows if newdata is None else fit.recipe.new_source(newdata, unseen)
+        rows = fit.rows if re_form is None else fit.rows.derive(partial(replace, effects=effects))
+    else:
+        recipe = fit.recipe
+        if fit.mixed:
+            recipe = replace(recipe, effects=effects, allows_new_levels=allow_new_levels)
+        rows = recipe.new_source(newdata, unseen)
     warn_of_unsettled_rows(
         fit.measures, rows, newdata is not None, targets.get(kind, targets["link"])
     )
@@ -141,6 +162,11 @@ def predict(
         return as_labels(values, target.labels) if target.picks_label else values
     if target.picks_label:
         raise GLMError('A predicted class has no standard error. Ask for type="probs".')
+    if effects:
+        raise GLMError(
+            'A prediction that includes random effects has no Wald error. Give re_form="~0" for '
+            "that of a typical group, or use boot_mer()."
+        )
     evaluate = fit.evaluate(target, design, covariance)
     noise = fit.dispersion if interval == "prediction" else None
 

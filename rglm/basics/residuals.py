@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
+from rglm.basics.random import chosen_effects
 from rglm.errors import GLMError, choice
 from rglm.models.fitted import Fitted, Shape
+from rglm.models.simulation import changes_of_effects, draw, row_dispersion
 from rglm.models.tails import normal_quantile
 from rglm.models.working import Working
 
@@ -35,14 +37,14 @@ def residuals(fit: Fitted[Shape], type: ResidualType | None = None, seed: Any = 
             f"A {kind} residual has no meaning for this {fit.family.name} fit: use 'response' or "
             "'pearson', one per class."
         )
-    if kind == "deviance" and not fit.family.loss_is_deviance and not fit.has_leverages:
+    if kind == "deviance" and not fit.family.loss_is_deviance and not fit.has_one_predictor:
         raise GLMError(f"The {fit.family.name} family has no deviance residuals. Use 'pearson'.")
     if kind != "quantile":
         return fit.per_row(attrgetter(f"{kind}_residuals"), fit.family.classes or None)
     family, dispersion, entropy = fit.family, fit.dispersion, _entropy(seed)
 
     def quantile(row: Working) -> Array:
-        own = _row_dispersion(row, dispersion)
+        own = row_dispersion(row, dispersion)
         low = family.distribution_function(family.previous(row.y, own), row.eta, own)
         high = family.distribution_function(row.y, row.eta, own)
         chance = low + (high - low) * _generator(entropy, row).random(row.block.size)
@@ -51,18 +53,25 @@ def residuals(fit: Fitted[Shape], type: ResidualType | None = None, seed: Any = 
     return fit.per_row(quantile)
 
 
-def simulate(fit: Fitted, nsim: int = 1, seed: Any = None) -> pd.DataFrame:
+def simulate(
+    fit: Fitted, nsim: int = 1, seed: Any = None, re_form: str | None = "~0"
+) -> pd.DataFrame:
     """Responses drawn from the fitted model, as columns `sim_1`, `sim_2`, ... R: `simulate`.
 
-    A factor response gives its labels, and `cbind(successes, failures)` the successes.
+    A factor response gives its labels, and `cbind(successes, failures)` the successes. A mixed
+    model draws new random effects too, but for those that `re_form` names; None keeps them all.
 
     Examples:
         >>> simulate(glm("breaks ~ wool", warpbreaks, Poisson()), nsim=3, seed=1).shape
         (54, 3)
     """
-    if not (isinstance(nsim, int | np.integer) and nsim > 0):
-        raise GLMError(f"nsim must be a positive whole number, not {nsim!r}.")
+    check_nsim(nsim)
     family, dispersion, entropy = fit.family, fit.dispersion, _entropy(seed)
+    kept, source = (
+        None if re_form == "~0" else chosen_effects(fit, re_form),
+        np.random.default_rng(entropy),
+    )
+    changes = [changes_of_effects(fit, source, kept) for _ in range(nsim)]
     classes = fit.recipe.classes
     counted = fit.response.startswith("cbind(")
     if family.has_classes and counted:
@@ -70,15 +79,15 @@ def simulate(fit: Fitted, nsim: int = 1, seed: Any = None) -> pd.DataFrame:
             "simulate draws one class per row, so it needs a factor response, not cbind()."
         )
 
-    def draw(row: Working) -> Array:
+    def of_block(row: Working) -> Array:
         rng, trials = _generator(entropy, row), row.block.floats(row.block.rows.trials)
-        own = 1.0 if classes else _row_dispersion(row, dispersion)
+        own = 1.0 if classes else row_dispersion(row, dispersion)
         if trials is not None and family.discrete:
             own = family.row_dispersion(dispersion, np.maximum(trials, 1))
-        draws = np.array([family.draw(rng, row.eta, own) for _ in range(nsim)], float)
+        draws = np.array([draw(row, rng, own, change) for change in changes], float)
         return draws if trials is None else np.rint(draws * trials)
 
-    draws = fit.per_row(draw, [f"sim_{i + 1}" for i in range(nsim)])
+    draws = fit.per_row(of_block, [f"sim_{i + 1}" for i in range(nsim)])
     if family.has_classes or len(classes) == 2:
         return draws.assign(**{name: as_labels(draws[name], classes) for name in draws.columns})
     return draws
@@ -92,9 +101,10 @@ def as_labels(numbers: Any, classes: Any) -> Any:
     return pd.Series(pd.Categorical.from_codes(codes, classes), numbers.index, name=numbers.name)
 
 
-def _row_dispersion(row: Working, dispersion: float) -> Any:
-    weights = row.block.prior
-    return row.family.row_dispersion(dispersion, np.where(weights > 0, weights, 1))
+def check_nsim(nsim: Any) -> None:
+    """Refuse a number of draws that is none."""
+    if not (isinstance(nsim, int | np.integer) and nsim > 0):
+        raise GLMError(f"nsim must be a positive whole number, not {nsim!r}.")
 
 
 def _entropy(seed: Any) -> int:

@@ -28,13 +28,15 @@ def update(
     link_phi: str | None = None,
     method: str | None = None,
     nominal: str | None = None,
+    reml: bool | None = None,
+    n_agq: int | None = None,
     **changes: Unpack[RowOptions],
 ) -> F:
     """Fit again with a changed formula or changed arguments. R: `update`.
 
     In the formula, a dot stands for what was there before, and ". ~ . | . + x" changes a second
-    part. What is not given stays as it was. `link`, `dist`, `link_phi`, `method` and `nominal` are
-    for a fit whose fitter has that argument.
+    part. What is not given stays as it was. The arguments from `link` to `n_agq` are for
+    a fit whose fitter has them.
 
     Examples:
         >>> update(lm("mpg ~ wt", mtcars), ". ~ . + hp", subset="cyl > 4").formula
@@ -52,6 +54,12 @@ def update(
         if not distribution.is_ordered:
             raise GLMError("There is no argument 'nominal' for this fit. It is polr's.")
         formula = with_nominal(formula or ". ~ .", nominal)
+    style = call.style
+    if family is not None:
+        style = STYLES[style.function_for(distribution)]
+    for name, value in {"reml": reml, "n_agq": n_agq}.items():
+        if value is not None and name not in style.arguments:
+            raise GLMError(f"There is no argument {name!r} for this fit.")
     options = with_defaults(held(given), call.options)
     is_other_model = formula is not None or distribution.parts != call.family.parts
     if is_other_model and "start" not in changes:
@@ -67,7 +75,9 @@ def update(
             formula=fit.formula if formula is None else fit.recipe.formula.updated(formula).text,
             data=table,
             family=distribution,
-            style=call.style if family is None else STYLES[distribution.style],
+            style=style,
+            reml=call.reml and style is call.style if reml is None else reml,
+            n_agq=call.n_agq if n_agq is None else n_agq,
             options=options,
             names={k: v for k, v in call.names.items() if k not in replaced}
             | names_of_tables(data, given),

@@ -1,7 +1,7 @@
 """The columns of the model matrix, with R's names and coding, described but not built."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import product
@@ -163,6 +163,14 @@ def expand(
         widest = max(terms, key=lambda term: term.width)
         raise too_wide(widest.label, f"{widest.width:,}")
     return Expansion(variables, tuple(terms), len(thresholds or formula.sides), bool(thresholds))
+
+
+def expand_within(
+    columns: Formula, position: Mapping[str, int], variables: tuple[Variable, ...]
+) -> list[Term]:
+    """The terms before a random term's bar, given each variable's place in the whole formula."""
+    members = [tuple(position[columns.variables[i].text] for i in term) for term in columns.terms]
+    return _coded(columns, members, variables, 0)
 
 
 def _coded(

@@ -12,6 +12,7 @@ from formulaic.parser.types import Factor, OrderedSet, Term
 
 from rglm.errors import FormulaError
 from rglm.families import FormulaPart
+from rglm.formula.random import RandomTerm, bar_within, in_nested_order
 from rglm.formula.syntax import Call, Chain, Literal, Name, Node, parse, quote
 
 MAX_COEFFICIENTS = 10_000
@@ -34,6 +35,8 @@ class Formula:
     parts: tuple[FormulaPart, ...] = ()  # if there are several, between bars
     sides: tuple["Formula", ...] = ()  # each of those as a formula of its own
     written: int = 1  # how many of them the text has; the rest have their default terms
+    bars: tuple[Node, ...] = ()  # the random terms of the first part, as they were written
+    random: tuple[RandomTerm, ...] = ()  # the same, one for each grouping factor
 
     @cached_property
     def owners(self) -> list[int]:
@@ -63,6 +66,22 @@ class Formula:
         if self.sides:
             return [source for side in self.sides for source in side.sources]
         return [":".join(texts[i] for i in term) for term in self.terms]
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Each variable's number, by its text."""
+        return {node.text: i for i, node in enumerate(self.variables)}
+
+    @cached_property
+    def groups(self) -> set[int]:
+        """The numbers of the variables after a random term's bar."""
+        return {self.positions[node.text] for term in self.random for node in term.factors}
+
+    @cached_property
+    def random_slopes(self) -> set[int]:
+        """Those of the variables before one."""
+        used = (x.columns.variables[i] for x in self.random for own in x.columns.terms for i in own)
+        return {self.positions[node.text] for node in used}
 
     @property
     def right_side(self) -> str:
@@ -108,10 +127,16 @@ class Formula:
     def has_thresholds(self) -> bool:
         return any(part.by_threshold for part in self.parts)
 
-    def written_out(self) -> str:
-        """The right side as a plain sum of terms."""
-        right = " + ".join([*self.sources, *(offset.text for offset in self.offsets)]) or "1"
+    def written_out(self, random: Sequence[str] | None = None) -> str:
+        """The right side as a plain sum of terms, with its own random ones or with these."""
+        random = [bar.text for bar in self.bars] if random is None else random
+        right = " + ".join([*self.sources, *random, *(x.text for x in self.offsets)]) or "1"
         return right if self.intercept else f"{right} - 1"
+
+    def with_random(self, terms: Sequence[str]) -> "Formula":
+        """This formula with other random terms, or none. Its other parts stay as they are."""
+        first = self.sides[0] if self.sides else self
+        return self.updated(f". ~ {first.written_out(terms)}")
 
 
 def part_key(number: int) -> frozenset[str]:
@@ -144,8 +169,14 @@ def _read_parts(text: str, columns: tuple[str, ...], parts: tuple[FormulaPart, .
     left = f"{response.text} ~ " if response else "~"
     sides = [_read(left + node.text, columns) for node in _between_bars(right, parts)]
     written = len(sides)
+    if misplaced := [bar.text for side in sides[1:] for bar in side.bars]:
+        raise FormulaError(
+            f"Only the {parts[0].name} part, before the first bar, may have a random term such as "
+            f"{misplaced[0]}."
+        )
+    fixed = sides[0].written_out([]) if sides[0].bars else sides[0].right_side
     for part in parts[written:]:
-        sides.append(_read(left + _fill(parse(part.default), sides[0].right_side), columns))
+        sides.append(_read(left + _fill(parse(part.default), fixed), columns))
     variables = {node.text: node for side in sides for node in side.variables}
     position = {name: i for i, name in enumerate(variables)}
     return Formula(
@@ -162,6 +193,8 @@ def _read_parts(text: str, columns: tuple[str, ...], parts: tuple[FormulaPart, .
         parts=parts,
         sides=tuple(sides),
         written=written,
+        bars=sides[0].bars,
+        random=sides[0].random,
     )
 
 
@@ -196,20 +229,43 @@ def _read(text: str, columns: tuple[str, ...]) -> Formula:
     offsets = {i for i, node in enumerate(nodes) if _calls(node, "offset")}
     # The response is no predictor of itself, though it may enter an interaction.
     own = [[i] for i, node in enumerate(nodes) if response and node.text == response.text]
-    kept = [i for i in range(len(nodes)) if i not in offsets]
+    bars = {i for i, node in enumerate(nodes) if bar_within(node)}
+    if within := [i for term in terms if len(term) > 1 for i in term if i in bars]:
+        raise FormulaError(f"The random term {nodes[within[0]].text} cannot be in an interaction.")
+    kept = [i for i in range(len(nodes)) if i not in offsets and i not in bars]
     position = {old: new for new, old in enumerate(kept)}
+    written = tuple(nodes[i] for i in sorted(bars) if [i] in terms)
+    random = tuple(term for node in written for term in _random_terms(node))
+    more = (node for term in random for node in (*term.columns.variables, *term.factors))
     return Formula(
         text=f"{response.text} ~ {right.text}" if response else f"~{right.text}",
         response=response,
-        variables=tuple(nodes[i] for i in kept),
+        variables=tuple({x.text: x for x in (*(nodes[i] for i in kept), *more)}.values()),
         terms=tuple(
             tuple(position[i] for i in term)
             for term in terms
-            if term not in own and offsets.isdisjoint(term)
+            if term not in own and offsets.isdisjoint(term) and bars.isdisjoint(term)
         ),
         offsets=tuple(nodes[i] for i in sorted(offsets) if [i] in terms),
         intercept=algebra.intercept,
+        bars=written,
+        random=random,
     )
+
+
+def _random_terms(node: Node) -> list[RandomTerm]:
+    bar = bar_within(node)
+    assert bar
+    columns, groups = (_read(f"~{side.text}", ()) for side in bar.args)
+    if any(x.bars or x.offsets for x in (columns, groups)):
+        raise FormulaError(f"{node.text} cannot hold an offset, or another random term.")
+    if not (columns.terms or columns.intercept) or not groups.terms:
+        raise FormulaError(f"{node.text} needs terms before its bar, and a grouping factor after.")
+    factors = [tuple(groups.variables[i] for i in term) for term in groups.terms]
+    return [
+        RandomTerm(columns, group, bar.operators == ("|",))
+        for group in in_nested_order(factors, bar.args[1])
+    ]
 
 
 class _Algebra:
@@ -231,16 +287,15 @@ class _Algebra:
                     )
                 self.intercept = bool(value) == adding
                 return OrderedSet()
-            case Call(function="(" | "+", args=(inner,)):
+            case Call(function="(" | "+", args=(inner,)) if not bar_within(node):
                 return self.expand(inner, adding)
             case Call(function="-", args=(inner,)):
                 self.expand(inner, not adding)
                 return OrderedSet()
             case Chain(operators=("|" | "||", *_)):
                 raise FormulaError(
-                    f"({node.text}) is a random effect, and rglm does not fit mixed models. "
-                    "Use the group as a factor, or cluster the errors with vcov_cl(). "
-                    "For a logical 'or', write I(a | b)."
+                    f"{node.text} has a bar outside brackets. Write a random term as in "
+                    "y ~ x + (1 | g), for lmer() or glmer(). For a logical 'or', write I(a | b)."
                 )
             case Chain(operators=("+" | "-", *_)):
                 return self.sum(node, adding)

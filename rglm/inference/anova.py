@@ -9,8 +9,10 @@ from rglm.arrays import Array
 from rglm.design.design import Design
 from rglm.errors import GLMError, choice, warn
 from rglm.formula.expansion import Expansion
+from rglm.inference.likelihoods import compare_likelihoods, likelihood_test
 from rglm.inference.nested import compare, default_test, noting_covariance
 from rglm.inference.recoding import recoding, with_contrast
+from rglm.inference.satterthwaite import f_table
 from rglm.inference.wald import NoWaldTest, estimable_part, joint_test
 from rglm.models.covariance import Covariance
 from rglm.models.fitted import Fitted
@@ -28,7 +30,7 @@ def anova(
     fit: Fitted,
     *others: Fitted,
     test: TestArgument | Literal["Wald"] = None,
-    type: Literal[1, 2, 3, "I", "II", "III"] = 1,
+    type: Literal[1, 2, 3, "I", "II", "III"] | None = None,
     vcov: VcovArgument = None,
 ) -> Table:
     """An analysis of deviance, or of variance for `lm`. R: `anova`, `car::Anova`.
@@ -40,11 +42,13 @@ def anova(
             The default is R's.
         type: 1 adds the terms in order. 2 tests each after all others that do not contain it.
             3 tests each after all others, and unlike R always with sum-to-zero contrasts.
+            The default is 1, but 3 for `lmer`.
         vcov: For types 2 and 3, a covariance by which to make Wald tests. Those are also the
             default if the fit carries one; `test="LRT"` then compares deviances.
 
     The terms of a negative binomial fit are tested at its theta; to re-estimate theta, compare
-    two fits. The deviances of a Firth fit are penalised.
+    two fits. The deviances of a Firth fit are penalised. An `lmer` has Satterthwaite's F tests,
+    unless `test` is "LRT" or "Wald". Mixed models are compared by their likelihoods, never by REML.
 
     Examples:
         >>> anova(glm("breaks ~ wool * tension", warpbreaks, Poisson()), type=2)
@@ -58,18 +62,30 @@ def anova(
         ---
         Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
-    kind = KINDS[choice("type", type, KINDS)]
+    kind = KINDS[choice("type", type or (1 if others else fit.style.anova_type), KINDS)]
+    if (
+        others
+        and kind == 1
+        and vcov is None
+        and any(getattr(x, "mixed", None) for x in (fit, *others))
+    ):
+        return compare_likelihoods([fit, *others], test)
+    if not others and test in (None, "F") and vcov is None and fit.covariance().has_own_degrees:
+        title = f"Type {'I' * kind} Analysis of Variance Table with Satterthwaite's method"
+        return f_table(fit, _tested(fit, kind), kind, title)
     is_marginal = kind != 1 and not others
     if (
         test == "Wald"
         or vcov is not None
-        or (fit.carried and is_marginal and test not in ("LRT", "LR"))
+        or ((fit.carried or fit.mixed) and is_marginal and test not in ("LRT", "LR"))
     ):
         if not is_marginal:
             raise GLMError(
                 "Wald tests, and so vcov, are for type=2 or 3. To compare fits, see waldtest."
             )
         return _by_wald(fit, kind, test, fit.covariance(vcov))
+    if fit.mixed:
+        fit, test = fit.by_maximum_likelihood(), likelihood_test(test, "Chisq")
     if others:
         if kind != 1:
             raise GLMError("type=2 and type=3 test the terms of one fit, and take no other fits.")
@@ -111,7 +127,7 @@ def _marginal(fit: Fitted, kind: int, test: str) -> Table:
     labels = [terms[i].label for i in tested]
     heading = f"{fit.style.marginal_title} (Type {'I' * kind} tests)\n\nResponse: {fit.response}"
     if test != "F":
-        value = change / fit.dispersion
+        value = change / fit.deviance_scale
         return Table.of(
             {"LR Chisq": value, "Df": df, "Pr(>Chisq)": chi_square(value, df)}, labels, heading
         )
@@ -130,7 +146,8 @@ def _tested(fit: Fitted, kind: int) -> list[int]:
 def _by_wald(fit: Fitted, kind: int, test: Any, covariance: Covariance) -> Table:
     """A test of type II is that of a term and all that contain it, less that of those alone."""
     default = fit.style.hypothesis_test
-    name = chosen_test(None if test == "Wald" else test, default, ("Chisq", "F"))
+    allowed = ("Chisq",) if fit.mixed else ("Chisq", "F")
+    name = chosen_test(None if test == "Wald" else test, default, allowed)
     expansion = fit.recipe.expansion
     summing = _summing_to_zero(fit) if kind == 3 else expansion
     change = recoding(expansion, summing)

@@ -132,7 +132,7 @@ def marginal_means(
         by,
         estimand,
         covariance,
-        fit.style.means_df(fit),
+        None if covariance.has_own_degrees else fit.style.means_df(fit),
         headings,
         view,
         [x for x, values in grid.values.items() if x not in grid.specs and len(values) > 1],
@@ -236,7 +236,7 @@ def _estimand(grid: ReferenceGrid, mode: str | None) -> tuple[Estimand, tuple[st
     fit, outputs = grid.fit, grid.fit.design.outputs
     targets = {name: x for name, x in fit.family.targets.items() if not x.picks_label}
     modes = [*targets, *["prob", "latent"] * fit.family.has_classes]
-    mode = choice("mode", mode or ("link" if fit.has_leverages else "response"), modes)
+    mode = choice("mode", mode or ("link" if fit.has_one_predictor else "response"), modes)
     if mode == "latent":
         weights, labels = fit.family.latent
         return grid.of_predictors(weights).on(Scale()), labels

@@ -8,16 +8,22 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
+from rglm.basics.random import random_part
 from rglm.errors import GLMError, choice, listing, suggestion
+from rglm.inference.bootstrap import boot_mer
 from rglm.models.covariance import Covariance
 from rglm.models.estimand import Wald, critical_value, interval_labels
 from rglm.models.fitted import Fitted
+from rglm.models.mixed_profile import MixedProfile
 from rglm.models.profile import Profile
+from rglm.models.variances import Component, components
 from rglm.models.vcov_argument import VcovArgument
 from rglm.printing.table import Frame, also_of_tables
 from rglm.progress import progress
 
 IntervalMethod = Literal["profile", "wald"]
+BOOTSTRAP_SIZE = 500  # as in lme4
+OUTWARDS: tuple[Literal["lower"], Literal["higher"]] = ("lower", "higher")
 
 
 class Combination(NamedTuple):
@@ -53,13 +59,13 @@ class Intervals(NamedTuple):
     @property
     def name(self) -> str:
         """In words. Least squares has a quadratic profile."""
-        is_profiled = self.method == "profile" and not self.fit.family.linear
+        is_profiled = self.method == "profile" and not self.fit.is_least_squares
         return "profile likelihood" if is_profiled else "Wald"
 
     @property
     def description(self) -> str:
         """A sentence on them, and on the tests that go with them."""
-        letter = "z" if self.covariance.df == math.inf else "t"
+        letter = "t" if self.covariance.has_own_degrees or self.covariance.df < math.inf else "z"
         errors = f", with errors from {self.covariance.label}" * bool(self.covariance.label)
         return f"{self.name.capitalize()} intervals and Wald {letter} tests{errors}."
 
@@ -70,23 +76,36 @@ class Intervals(NamedTuple):
         each = fit.coefficient_estimand().wald(covariance)
         first = [next(iter(x.weights)) for x in combinations]
         wald = each._replace(estimate=each.estimate[first], error=each.error[first])
+        degrees = np.broadcast_to(each.df, each.error.shape)[first]
         for i, combination in enumerate(combinations):
             if list(combination.weights.values()) != [1]:
-                (value,), (error,), *_ = fit.combination(self._dense(combination)).wald(covariance)
-                wald.estimate[i], wald.error[i] = value, error
+                own = fit.combination(self._dense(combination)).wald(covariance)
+                wald.estimate[i], wald.error[i] = own.estimate[0], own.error[0]
+                degrees[i] = np.ravel(own.df)[0]
+        if covariance.has_own_degrees:
+            wald = wald._replace(df=degrees)
 
         is_exact = fit.style.intervals_are_exact and self.method == "profile"
-        df = wald.df if covariance.label or is_exact else math.inf  # as in R's confint.default
+        is_t = covariance.label or covariance.has_own_degrees or is_exact
+        df = wald.df if is_t else math.inf  # as in R's confint.default
         ends = np.column_stack(wald._replace(df=df).interval(self.level))
         if self.name != "Wald":
             with fit.data.unedited():
-                profile = Profile(fit, critical_value(self.level))
+                profile = (MixedProfile if fit.mixed else Profile)(fit, critical_value(self.level))
                 for i, own in enumerate(progress("confint", combinations, "coefficient")):
                     if np.isfinite(wald.error[i]) or np.isinf(wald.estimate[i]):
                         ends[i] = profile.ends(
                             self._dense(own), own.name, np.isinf(wald.estimate[i])
                         )
         return wald, ends
+
+    def for_variances(self, wanted: Sequence[Component]) -> list[list[float]]:
+        """The ends for standard deviations and correlations, which have no Wald interval."""
+        if self.method == "wald" or not wanted:
+            return [[math.nan] * 2] * len(wanted)
+        with self.fit.data.unedited():
+            profile = MixedProfile(self.fit, critical_value(self.level))
+            return [profile.of_component(x) for x in progress("confint", wanted, "variance")]
 
     def _dense(self, combination: Combination) -> Array:
         weights = np.zeros(len(self.fit.parameters.names))
@@ -99,19 +118,27 @@ def confint(
     fit: Fitted,
     parm: str | int | Iterable[str | int] | None = None,
     level: float = 0.95,
-    method: IntervalMethod | None = None,
+    method: IntervalMethod | Literal["boot"] | None = None,
     vcov: VcovArgument = None,
+    *,
+    nsim: int | None = None,
+    seed: Any = None,
 ) -> pd.DataFrame:
     """Confidence intervals for coefficients. R: `confint`, `confint.default`.
 
     Args:
         fit: A fitted model.
-        parm: A coefficient's name or position, or a list of them. The default is all.
+        parm: A coefficient's name or position, or a list of them. The default is all. A mixed
+            model's variances come first, under lme4's long names; "theta_" stands for all of
+            those, and "beta_" for the fixed effects.
         level: The coverage.
         method: "profile" (the default, unless the errors are robust) solves for the values at
             which the profile likelihood has fallen by its limit. An end may be infinite under
-            separation, and the likelihood has the fit's penalty. "wald" is symmetric.
+            separation, and the likelihood has the fit's penalty. "wald" is symmetric. For a mixed
+            model, "boot" gives percentiles of a parametric bootstrap.
         vcov: A covariance matrix, or a name such as "HC3", for Wald intervals.
+        nsim: The bootstrap's number of refits; 500 by default.
+        seed: What makes its draws repeatable.
 
     Examples:
         >>> confint(glm("am ~ wt", mtcars, Binomial())).round(2)
@@ -119,22 +146,57 @@ def confint(
         (Intercept)   5.21   23.63
         wt           -7.70   -1.83
     """
-    intervals, wanted = Intervals.of(fit, level, method, vcov), _positions(fit, parm)
-    names = fit.parameters.names[wanted]
-    _, ends = intervals.for_combinations([Combination(x, {j: 1.0}) for x, j in zip(names, wanted)])
-    return Frame(ends, names, interval_labels(level))
+    variances = components(fit)
+    names = [*(x.name for x in variances), *fit.parameters.names]
+    wanted = _positions(fit, names, parm)
+    if method == "boot":
+        ends = _by_bootstrap(fit, level, vcov, nsim, seed)[wanted]
+    elif nsim is not None or seed is not None:
+        raise GLMError('nsim and seed are for method="boot".')
+    else:
+        intervals, first = Intervals.of(fit, level, method, vcov), len(variances)
+        ends, is_fixed = np.empty((len(wanted), 2)), np.array(wanted, int) >= first
+        if first:
+            own = [variances[j] for j in wanted if j < first]
+            ends[~is_fixed] = np.reshape(intervals.for_variances(own), (-1, 2))
+        if fixed := [Combination(names[j], {j - first: 1.0}) for j in wanted if j >= first]:
+            ends[is_fixed] = intervals.for_combinations(fixed)[1]
+    return Frame(ends, pd.Index([names[j] for j in wanted], dtype=str), interval_labels(level))
 
 
-def _positions(fit: Fitted, parm: Any) -> list[int]:
-    names = list(fit.parameters.names)
+def _by_bootstrap(
+    fit: Fitted, level: float, vcov: VcovArgument, nsim: int | None, seed: Any
+) -> Array:
+    random_part(fit, 'method="boot"')
+    critical_value(level)  # which refuses a bad level before the long wait
+    if vcov is not None:
+        raise GLMError('vcov is for method="wald".')
+
+    def estimates(refit: Fitted) -> Array:
+        return np.append([x.sdcor for x in components(refit)], refit.measures.limits)
+
+    draws = boot_mer(fit, estimates, BOOTSTRAP_SIZE if nsim is None else nsim, seed)
+    shares = [(1 - level) / 2, (1 + level) / 2]
+    # The nearest draw outside each share: one between two would be NaN beside an infinite estimate.
+    ends = [draws.quantile(x, interpolation=way) for x, way in zip(shares, OUTWARDS)]
+    return np.column_stack(ends)
+
+
+def _positions(fit: Fitted, names: list[str], parm: Any) -> list[int]:
+    first = len(names) - len(fit.parameters.names)
+    groups = {"theta_": list(range(first))}
+    groups["beta_"] = (first + np.flatnonzero(fit.parameters.are_coefficients)).tolist()
     if parm is None:
-        return np.flatnonzero(fit.parameters.are_coefficients).tolist()
+        return groups["theta_"] + groups["beta_"]
     positions: list[Any] = []
     for given in [parm] if np.isscalar(parm) else parm:
-        if given not in (names if isinstance(given, str) else range(len(names))):
+        if first and given in groups:
+            positions += groups[str(given)]
+        elif given in (names if isinstance(given, str) else range(len(names))):
+            positions.append(names.index(given) if isinstance(given, str) else given)
+        else:
             raise GLMError(
                 f"There is no coefficient {given!r}.{suggestion(given, names)} "
                 f"The fit has {listing(names)}."
             )
-        positions.append(names.index(given) if isinstance(given, str) else given)
     return positions

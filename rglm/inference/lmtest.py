@@ -31,7 +31,7 @@ def lrtest(fit: Fitted, *others: Other) -> Table:
         >>> round(float(lrtest(fit, "wool:tension")["Chisq"].iloc[1]), 3)
         28.087
     """
-    fits = _fits(fit, others)
+    fits = [x.by_maximum_likelihood() for x in _fits(fit, others)]
     for x in fits:
         if not x.family.has_likelihood:
             raise GLMError(f"The {x.family.name} family has no likelihood. See anova or waldtest.")

@@ -1,6 +1,5 @@
 """Marginal means, or contrasts of them, with all that their table needs."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -46,6 +45,7 @@ class Means:
 
     Attributes:
         cells: Their labels.
+        df: Their degrees of freedom; None if the covariance gives each its own.
         names: The heading of the estimates on their scale, and transformed back.
         averaged: The predictors that were averaged over.
         notes: The last lines of the table.
@@ -60,7 +60,7 @@ class Means:
     by: list[str]
     estimand: Estimand
     covariance: Covariance
-    df: float
+    df: float | None
     names: tuple[str, str]
     view: View
     averaged: list[str]
@@ -90,7 +90,8 @@ class Means:
 
     @cached_property
     def wald(self) -> Wald:
-        wald = self.estimand.wald(self.covariance)._replace(df=self.df)
+        wald = self.estimand.wald(self.covariance)
+        wald = wald if self.df is None else wald._replace(df=self.df)
         return wald if self.is_transformed_back else wald._replace(scale=Scale())
 
     def members(self, by: list[str]) -> list[Array]:
@@ -110,13 +111,14 @@ class Means:
     @cached_property
     def _families(self) -> list[tuple[Array, Family]]:
         if self.view.adjust == "none":
-            return [(np.arange(len(self.cells)), Family("none", 1, self.df))]
+            return [(np.arange(len(self.cells)), Family("none", 1, self.wald.df))]
         estimable, has_error = self.estimand.is_estimable, self.wald.error > 0
         jacobian = self.estimand.jacobian
         assert isinstance(jacobian, np.ndarray)
         return [
-            (rows, Family(self.view.adjust, int(estimable[rows].sum()), self.df, covariance))
+            (rows, Family(self.view.adjust, int(estimable[rows].sum()), df, covariance))
             for rows in self.members(self.by)
+            for df in [np.asarray(self.wald.df)[rows] if self.df is None else self.df]
             for covariance in [partial(self.covariance.of, jacobian[rows[has_error[rows]]])]
         ]
 
@@ -132,7 +134,7 @@ class Means:
         estimate, error, *ends = wald.mapped_back(view.level, critical)
         columns = {self.name: estimate, "SE": error, "df": wald.df + 0 * error}
         if view.intervals:
-            limits = ("asymp.LCL", "asymp.UCL") if wald.df == math.inf else ("lower.CL", "upper.CL")
+            limits = ("asymp.LCL", "asymp.UCL") if wald.letter == "z" else ("lower.CL", "upper.CL")
             columns |= zip(limits, ends)
         if view.tests and (view.null or self.is_transformed_back):
             columns["null"] = wald.scale.link.inverse(np.full(len(p), float(view.null)))
@@ -150,6 +152,8 @@ class Means:
         view, link, back = self.view, self.estimand.scale.link, self.is_transformed_back
         if self.averaged:
             yield f"Results are averaged over the levels of: {', '.join(self.averaged)} "
+        if self.df is None:
+            yield "Degrees-of-freedom method: satterthwaite "
         if self.stranded:
             yield STILL.format(self.stranded)
         elif not (back or link.is_identity):

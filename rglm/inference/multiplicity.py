@@ -5,6 +5,7 @@ For normal estimates that is found on a grid, as a multiple of the chance for on
 averaged over the estimated standard deviation.
 """
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import special
 
-from rglm.arrays import TINY, Array
+from rglm.arrays import TINY, Array, PerRow
 from rglm.errors import GLMError, choice
 from rglm.models.estimand import critical_value, two_sided
 
@@ -24,6 +25,7 @@ MAX_CORRELATED = 200  # estimates in one family of Dunnett's
 MAX_SHARED = 0.999  # of a variance: the quadrature's step shrinks with the root of the rest
 SINGULAR = 1e-10  # an eigenvalue of their correlations that is only rounding
 DIRECTIONS = 2**15  # which gives a p-value to about 0.2% of itself
+DF_DECIMALS = 5  # to which the degrees of freedom of a balanced design agree
 
 Tail = Callable[[Array], Array]
 
@@ -41,12 +43,13 @@ class Family:
 
     Attributes:
         size: m. It must not depend on the responses, so it counts an infinite estimate too.
+        df: The degrees of freedom of all, or of each, which is then judged by its own.
         covariance: Gives the covariance of those that have an error.
     """
 
     method: str
     size: int
-    df: float
+    df: PerRow
     covariance: Callable[[], Array] | None = None
 
     @np.errstate(all="ignore")
@@ -62,13 +65,26 @@ class Family:
         if self.method == "sidak":
             return -np.expm1(m * np.log1p(-p))
         if self.method == "scheffe":
-            if self.df == math.inf:
+            if np.all(self.df == math.inf):
                 return special.chdtrc(self.rank, statistics**2)
             return special.fdtrc(self.rank, self.df, statistics**2 / self.rank)
-        return np.minimum(p * _mean_multiple(self._multiple, np.abs(statistics), self.df), 1)
+        sizes = np.abs(statistics)
+        if isinstance(self.df, np.ndarray):
+            each = [_mean_multiple(self._multiple, x[None], df) for x, df in zip(sizes, self.df)]
+            return np.minimum(p * np.ravel(each), 1)
+        return np.minimum(p * _mean_multiple(self._multiple, sizes, self.df), 1)
 
-    def critical_value(self, level: float) -> float:
+    def _with_df(self, df: float) -> "Family":
+        """It shares what has been worked out of the correlations."""
+        other = copy.copy(self)
+        object.__setattr__(other, "df", float(df))
+        return other
+
+    def critical_value(self, level: float) -> PerRow:
         """How many standard errors each interval reaches, so that all hold with this chance."""
+        if isinstance(self.df, np.ndarray):
+            distinct, which = np.unique(self.df.round(DF_DECIMALS), return_inverse=True)
+            return np.take([self._with_df(df).critical_value(level) for df in distinct], which)
         single = critical_value(level, self.df)
         if self.method == "none" or self.size < 2 or math.isnan(single):
             return single

@@ -11,7 +11,9 @@ import pandas as pd
 from rglm.errors import FormulaError, GLMError, choice, listing
 from rglm.formula.syntax import wrap
 from rglm.formula.terms import Formula
+from rglm.inference.likelihoods import likelihood_test
 from rglm.inference.nested import noting_covariance
+from rglm.inference.satterthwaite import f_table
 from rglm.models.call import ModelCall
 from rglm.models.fitted import Fitted
 from rglm.models.options import with_defaults
@@ -34,19 +36,22 @@ def drop1(
     """Refit without each term that no other contains. R: `drop1`.
 
     `scope` has the terms to try, as formula text, a list or a fit. `test` is "Chisq", "F" or "Rao".
+    As in lmerTest, an `lmer` has Satterthwaite's F tests by default; "Chisq" refits it by ML.
 
     Examples:
         >>> table = drop1(glm("breaks ~ wool + tension", warpbreaks, Poisson()), test="Chisq")
         >>> table["LRT"].round(3).to_dict()
         {'<none>': nan, 'wool': 16.039, 'tension': 70.942}
     """
-    keys = fit.recipe.formula.keys
-    if scope is None:
-        return _deletions(fit, _droppable(keys), test, k)
-    wanted = _scope(fit, scope)
-    if unknown := [x for x, key in zip(wanted.labels, wanted.keys) if key not in keys]:
+    own = fit.recipe.formula.keys
+    keys = _droppable(own) if scope is None else (wanted := _scope(fit, scope)).keys
+    if unknown := [wanted.labels[i] for i, key in enumerate(keys) if key not in own]:
         raise FormulaError(f"scope has {listing(unknown)}, which is not among the model's terms.")
-    return _deletions(fit, wanted.keys, test, k)
+    if test in (None, "F") and fit.covariance().has_own_degrees:
+        numbers = [i for i, term in enumerate(fit.recipe.expansion.terms) if term.key in keys]
+        title = "Single term deletions using Satterthwaite's method:\n\nModel:"
+        return f_table(fit, numbers, 3, "\n".join([title, *wrap(fit.formula)]))
+    return _deletions(fit.by_maximum_likelihood(), keys, test, k)
 
 
 def add1(fit: Fitted, scope: Scope, test: TestArgument = None, k: float = 2) -> Table:
@@ -60,6 +65,7 @@ def add1(fit: Fitted, scope: Scope, test: TestArgument = None, k: float = 2) -> 
     upper = _scope(fit, scope)
     if not (keys := _addable(fit.recipe.formula.keys, upper.keys)):
         raise FormulaError(f"scope has no term that can be added to {fit.formula}.")
+    fit = fit.by_maximum_likelihood()
     return _additions(fit, _call_for(fit, scope), upper, keys, test, k)
 
 
@@ -87,6 +93,7 @@ def step(
     """
     direction = direction or ("backward" if scope is None else "both")
     choice("direction", direction, ("both", "backward", "forward"))
+    reml, fit = fit.call.reml, fit.by_maximum_likelihood()
     if not np.isfinite(_aic(fit, k)):
         penalty = fit.model.penalty
         cause = f"a {penalty.name} fit" if penalty else f"this {fit.family.name} fit"
@@ -116,13 +123,13 @@ def step(
         if not drops and not adds:
             break
         table, moves = _moves(fit, call, upper, drops, adds, k)
-        if idle := [i for i, df in enumerate(table["Df"]) if df == 0 and i <= len(drops)]:
+        if idle := [i for i, df in enumerate(table.iloc[:, 0]) if df == 0 and i <= len(drops)]:
             best = idle[-1]  # a wholly aliased term goes first
         else:
             order = [
                 i
                 for i in np.argsort(table["AIC"].to_numpy(), kind="stable")
-                if table["Df"].iloc[i] != 0
+                if table.iloc[:, 0].iloc[i] != 0
             ]
             if trace:
                 print(Table.of(table.iloc[order]))
@@ -135,7 +142,7 @@ def step(
         show("\nStep")
         if _aic(fit, k) >= _aic(before, k) + 1e-7:
             break
-    return fit
+    return fit.from_call(replace(fit.call, reml=True)) if reml else fit
 
 
 def _moves(
@@ -145,7 +152,7 @@ def _moves(
     formula, table = fit.recipe.formula, _deletions(fit, drops, None, k)
     moves = [(label, partial(formula.minus, key)) for label, key in zip(table.index[1:], drops)]
     table.index = ["<none>", *("- " + label for label, _ in moves)]
-    if adds and not (table["Df"] == 0).any():
+    if adds and not (table.iloc[:, 0] == 0).any():
         more = _additions(fit, call, upper, adds, None, k).iloc[1:]
         moves += [(x, partial(formula.plus, upper, [key])) for x, key in zip(more.index, adds)]
         table = pd.concat([table, more.rename("+ {}".format)])
@@ -157,7 +164,10 @@ def _scope(fit: Fitted, scope: Scope) -> Formula:
         scope = scope.recipe.formula.right_side
     elif not isinstance(scope, str | Iterable) or not all(isinstance(x, str) for x in scope):
         raise GLMError(f"scope must be formula text, a list of terms or a fit, not {scope!r}.")
-    return fit.recipe.formula.updated(scope if isinstance(scope, str) else " + ".join(scope))
+    wanted = fit.recipe.formula.updated(scope if isinstance(scope, str) else " + ".join(scope))
+    if not {x.text for x in wanted.bars} <= {x.text for x in fit.recipe.formula.bars}:
+        raise FormulaError("scope is for fixed terms. For random ones, see ranova and anova.")
+    return wanted
 
 
 def _call_for(fit: Fitted, scope: Scope | None) -> ModelCall:
@@ -184,7 +194,7 @@ def _same_rows(fit: Fitted, count: int, what: str) -> None:
 
 
 def _deletions(fit: Fitted, keys: list[Key], test: TestArgument, k: float) -> Table:
-    name = chosen_test(test, "none")
+    name = (likelihood_test if fit.mixed else chosen_test)(test, "none")
     models, terms = Refits.within(fit, name == "Rao"), fit.recipe.expansion.terms
     number = {term.key: i for i, term in enumerate(terms)}
     changed = {terms[number[key]].label: models.everything - {number[key]} for key in keys}
@@ -195,7 +205,7 @@ def _additions(
     fit: Fitted, call: ModelCall, upper: Formula, keys: list[Key], test: TestArgument, k: float
 ) -> Table:
     fit.require_rows()
-    name = chosen_test(test, "none")
+    name = (likelihood_test if fit.mixed else chosen_test)(test, "none")
     new = {key: label for key, label in zip(upper.keys, upper.labels) if key in keys}
     wider = prepare(call, fit.recipe.formula.plus(upper, keys)).model
     design = wider.design
@@ -221,10 +231,10 @@ def _single_terms(
         np.maximum(sign * (deviance - deviance[0]), 0) + blank,
     )
     with np.errstate(all="ignore"):
-        misfit = fit.family.scaled_deviance(deviance, n, fit.dispersion)
+        misfit = deviance if fit.mixed else fit.family.scaled_deviance(deviance, n, fit.dispersion)
         aic = _aic(fit, k) + misfit - misfit[0] + k * (rank - rank[0])
         ratio = np.maximum(sign * (misfit - misfit[0]), 0) + blank
-    columns = {"Df": df, **fit.style.single_term_columns(change, deviance)}
+    columns = fit.style.single_term_columns(df, change, deviance)
     if not np.isnan(aic[0]):
         columns["AIC"] = aic
     if test == "F":  # the error is that of the larger model

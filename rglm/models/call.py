@@ -10,6 +10,7 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.design.design import Design
+from rglm.engine.mixed.result import Random
 from rglm.engine.stopping import Control
 from rglm.errors import GLMError, caller, is_users, listing
 from rglm.families import Distribution
@@ -18,7 +19,10 @@ from rglm.formula.data import Data
 from rglm.formula.syntax import Node, parse, wrap
 from rglm.models.model import PENALTIES, Penalty
 from rglm.models.options import DEFAULTS, PER_ROW, Options
+from rglm.models.recipe import Recipe
 from rglm.models.styles import Style
+
+MAX_NODES = 100  # as in lme4
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,9 @@ class ModelCall:
         captured: The caller's variables and functions that the formula and options mention.
         contrasts_checked: Whether they were. A later formula may then leave their factors out.
         text: The printed call of a loaded fit, whose arguments are gone.
+        printed: The same by argument, which is how a mixed model shows them.
+        reml: Whether a linear mixed model is fitted by restricted maximum likelihood.
+        n_agq: The number of quadrature points of any other.
     """
 
     style: Style
@@ -43,8 +50,17 @@ class ModelCall:
     captured: dict[str, Any] = field(default_factory=dict)
     contrasts_checked: bool = False
     text: str = ""
+    printed: dict[str, str] = field(default_factory=dict)
+    reml: bool = False
+    n_agq: int = 1
 
     def __post_init__(self) -> None:
+        if not isinstance(self.reml, bool | np.bool_):
+            raise GLMError(f"reml must be True or False, not {self.reml!r}.")
+        if not (isinstance(self.n_agq, int | np.integer) and 1 <= self.n_agq <= MAX_NODES):
+            raise GLMError(
+                f"n_agq must be a whole number from 1 to {MAX_NODES}, not {self.n_agq!r}."
+            )
         if self.penalty and not self.penalty.suits(self.family):
             raise GLMError(
                 f"method={self.options['method']!r} is for {self.penalty.needs}, "
@@ -58,6 +74,17 @@ class ModelCall:
     @cached_property
     def control(self) -> Control:
         return Control(self.options["epsilon"], self.options["maxit"], self.options["trace"])
+
+    def random(self, recipe: Recipe) -> Random | None:
+        """The model's random part, if the formula has one."""
+        if not recipe.formula.random:
+            return None
+        if self.n_agq > 1 and [x.width for x in recipe.groupings] != [1]:
+            raise GLMError(
+                "Quadrature, with n_agq above 1, is for one random term with one column, such as "
+                "(1 | g). Use n_agq=1, which is Laplace's approximation."
+            )
+        return Random(recipe.groupings, self.reml, self.n_agq)
 
     def node(self, argument: Literal["weights", "offset", "subset"]) -> Node | None:
         """The expression for one of these. An array gets a name of its own."""
@@ -91,6 +118,14 @@ class ModelCall:
     def __str__(self) -> str:
         if self.text:
             return self.text
+        arguments = ", ".join(f"{name} = {text}" for name, text in self.shown.items())
+        return "\n".join(wrap(f"{self.style.function}({arguments})"))
+
+    @property
+    def shown(self) -> dict[str, str]:
+        """The arguments as they are printed."""
+        if self.printed:
+            return self.printed
         before, after = self.style.call_arguments(self.family)
         shown = {"formula": parse(self.formula).text, **before}
         shown["data"] = self.names.get("data", "data")
@@ -102,8 +137,7 @@ class ModelCall:
         for option in ("na_action", "method", "contrasts", "vcov"):
             if self.options[option] != DEFAULTS[option]:
                 shown[option] = " ".join(repr(self.options[option]).split())
-        arguments = ", ".join(f"{name} = {text}" for name, text in shown.items())
-        return "\n".join(wrap(f"{self.style.function}({arguments})"))
+        return shown
 
 
 def held(options: Options) -> Options:

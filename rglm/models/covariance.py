@@ -4,13 +4,14 @@ Verbs need only products with V, and its entries where the information is not ze
 thousands of levels those are far smaller than V, which is formed only if the user asks for it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from rglm.arrays import Array
+from rglm.arrays import Array, PerRow
 from rglm.design.layout import Bordered, diagonal_of
 from rglm.engine.information import BorderedInformation, Information
 from rglm.errors import GLMError, warn
@@ -37,6 +38,7 @@ class Covariance:
     label: str = ""
     is_definite: bool = True
     rounding: "Covariance | None" = None
+    has_own_degrees = False  # whether each estimate has its own, in place of `df`
 
     def times(self, b: Array) -> Array:
         """Vb, for b of shape (p, m)."""
@@ -64,6 +66,10 @@ class Covariance:
     def variances(self, jacobian: Array) -> Array:
         """The diagonal of that."""
         return np.einsum("ij,ji->i", jacobian, self.times(jacobian.T))
+
+    def degrees(self, variances: Callable[["Covariance"], Array]) -> PerRow:
+        """Those of freedom of some estimates, given their variances under any covariance."""
+        return self.df
 
     def summarised(self) -> "Covariance":
         """The same, holding nothing of single clusters."""
@@ -100,6 +106,23 @@ class ModelBased(Covariance):
     @property
     def diagonal(self) -> Array:
         return self.dispersion * self.information.variances
+
+
+@dataclass(frozen=True, eq=False)
+class Satterthwaite(ModelBased):
+    """A linear mixed model's, under which each estimate has its own degrees of freedom.
+
+    They are those of the χ² that has the mean and the variance of the estimate's squared error
+    (Satterthwaite, 1946; Giesbrecht and Burns, 1985). See `Mixed.sensitivities`.
+    """
+
+    sensitivities: Array
+    has_own_degrees = True
+
+    @np.errstate(invalid="ignore")
+    def degrees(self, variances: Callable[[Covariance], Array]) -> PerRow:
+        spread = sum(variances(Given(x, df=self.df)) ** 2 for x in self.sensitivities)
+        return 2 * variances(self) ** 2 / spread
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,13 +24,14 @@ def without_rows(fit: M, keep_functions: bool = True) -> M:
         own = not keep_functions and set(Request((weights,)).functions) & set(
             recipe.memory.functions
         )
-        weights = weights if fit.family.linear and not own else parse("`(weights)`")
+        weights = weights if fit.is_least_squares and not own else parse("`(weights)`")
     request = replace(recipe.request, weights=weights, subset=None)
     roots = [*recipe.for_prediction.nodes, *filter(None, [weights])]
     rows, design = NoRows(found.design.count), found.design
     options = with_defaults({"method": call.options["method"]})
+    bare = ModelCall(call.style, fit.formula, Data({}), call.family, options, text=str(call))
     detached = type(fit)(
-        ModelCall(call.style, fit.formula, Data({}), call.family, options, text=str(call)),
+        replace(bare, printed=call.shown, reml=call.reml, n_agq=call.n_agq),
         replace(recipe, request=request, memory=minimal_memory(recipe, roots)),
         replace(
             found,

@@ -7,7 +7,7 @@ so estimability, infinite estimates and the scale of an interval are each settle
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse, special
@@ -31,12 +31,12 @@ class Wald(NamedTuple):
 
     estimate: Array
     error: Array
-    df: float = math.inf
+    df: PerRow = math.inf
     scale: Scale = IDENTITY
 
     @property
     def letter(self) -> str:
-        return "z" if self.df == math.inf else "t"
+        return "z" if _is_normal(self.df) else "t"
 
     def test(self, null: float = 0.0) -> tuple[Array, Array]:
         """The statistic and its two-sided p-value."""
@@ -130,7 +130,9 @@ class Estimand:
         error = covariance.errors(variances)
         if self.unsettled is not None:
             error = np.where(self.is_estimable & self.is_finite, error, np.nan)
-        return Wald(self.limit, error, covariance.df, self.scale)
+        is_by_row = isinstance(self.jacobian, OfRows)
+        df = covariance.df if is_by_row else covariance.degrees(self._variances)
+        return Wald(self.limit, error, df, self.scale)
 
     @property
     def limit(self) -> Array:
@@ -225,18 +227,22 @@ class Estimand:
         return parts[0].with_columns(value, columns, np.concatenate([part.units for part in parts]))
 
 
-def two_sided(statistic: Array, df: float) -> Array:
+def _is_normal(df: PerRow) -> bool:
+    return not isinstance(df, np.ndarray) and df == math.inf
+
+
+def two_sided(statistic: Array, df: PerRow) -> Array:
     """The p-value of a z or t statistic."""
     tail = -np.abs(statistic)
-    return 2 * (special.ndtr(tail) if df == math.inf else special.stdtr(df, tail))
+    return 2 * (special.ndtr(tail) if _is_normal(df) else special.stdtr(df, tail))
 
 
-def critical_value(level: float, df: float = math.inf) -> float:
+def critical_value(level: float, df: PerRow = math.inf) -> Any:
     """The quantile that leaves a share `level` of a normal or t distribution in the middle."""
     if not (isinstance(level, int | float) and 0 < level < 1):
         raise GLMError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
     share = (1 + level) / 2
-    return float(special.ndtri(share) if df == math.inf else special.stdtrit(df, share))
+    return float(special.ndtri(share)) if _is_normal(df) else special.stdtrit(df, share)
 
 
 def interval_labels(level: float) -> list[str]:

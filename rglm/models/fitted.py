@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Generic, NamedTuple, Self, TypeVar, overload
+from typing import Generic, Self, TypeVar, overload
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.design.rows import Labelled, Names, NoRows, Source
 from rglm.engine.estimate import Estimate
+from rglm.engine.mixed.result import Mixed
 from rglm.errors import GLMError, warn
 from rglm.families import Distribution
 from rglm.families.targets import Target
@@ -22,16 +23,17 @@ from rglm.formula.data import Data
 from rglm.models import estimability
 from rglm.models.averages import Variants, average
 from rglm.models.call import ModelCall
-from rglm.models.covariance import Covariance, ModelBased
+from rglm.models.covariance import Covariance, ModelBased, Satterthwaite
 from rglm.models.estimand import Estimand, OfCoefficients, OfRows, Wald
 from rglm.models.measures import Measures
 from rglm.models.model import Model
 from rglm.models.parameters import Parameters
+from rglm.models.particulars import Particulars
 from rglm.models.prepare import prepare
 from rglm.models.problems import problems
 from rglm.models.recipe import Recipe
 from rglm.models.styles import Style
-from rglm.models.thresholds import crossing_rows
+from rglm.models.thresholds import refuse_crossing
 from rglm.models.vcov_argument import VcovArgument, covariance_for
 from rglm.models.working import Working, on_blocks
 
@@ -40,14 +42,8 @@ Shape = TypeVar("Shape", bound="pd.Series[float] | pd.DataFrame", covariant=True
 T = TypeVar("T")
 
 
-class FStatistic(NamedTuple):
-    value: float
-    numdf: int
-    dendf: int
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Fitted(Generic[Shape]):
+class Fitted(Particulars, Generic[Shape]):
     """A fit without its verbs: what a verb takes. It never changes. R has no equivalent.
 
     Attributes:
@@ -77,18 +73,32 @@ class Fitted(Generic[Shape]):
         """Prepare the model, fit it, and warn of any problem."""
         with call.data.counting_passes(call.control.trace), call.data.unedited():
             call, recipe, model, rows, dropped = prepare(call)
-            fit = cls(call, recipe, model.fit(call.start_for(model.design)), rows, dropped)
-            if count := crossing_rows(fit.design, fit.estimate.beta):
-                raise GLMError(
-                    f"With these nominal terms the thresholds cross in {count:,} rows, which gives "
-                    "a class a negative probability, as when a level lacks that class. Merge "
-                    "classes or levels, or free fewer terms."
-                )
+            fit = cls.of(call, recipe, model.fit(call.start_for(model.design)), rows, dropped)
+            refuse_crossing(fit.design, fit.estimate.beta)
             if (vcov := call.options["vcov"]) not in (None, "model"):
                 fit = replace(fit, carried=fit.covariance(vcov))
         for message, category in fit.problems:
             warn(message, category)
         return fit
+
+    @classmethod
+    def of(
+        cls, call: ModelCall, recipe: Recipe, found: Estimate, rows: Source, dropped: int
+    ) -> Self:
+        """The fit with an estimate, whose random effects then go with all rows, old and new."""
+        if found.mixed:
+            recipe = replace(recipe, effects=found.mixed.effects)
+            rows = rows if isinstance(rows, NoRows) else rows.derive(found.mixed.effects.added_to)
+        return cls(call, recipe, found, rows, dropped)
+
+    def by_maximum_likelihood(self) -> Self:
+        """The same model by ML, if this is by REML, whose criteria do not compare fixed effects."""
+        if not self.call.reml:
+            return self
+        self.require_rows()
+        fit = replace(self, call=replace(self.call, reml=False))
+        with self.data.unedited():
+            return self.of(fit.call, self.recipe, fit.model.fit(), self.rows, self.dropped)
 
     # What was fitted
 
@@ -120,9 +130,17 @@ class Fitted(Generic[Shape]):
 
     @property
     def model(self) -> Model:
-        """The unfitted model, at any theta that was estimated."""
+        """The unfitted model. Unless it is a mixed one, it holds any theta that was estimated."""
         control = replace(self.call.control, trace=False)
-        return Model(self.design, self.family, self.call.penalty, control)
+        if not self.mixed:
+            return Model(self.design, self.family, self.call.penalty, control)
+        family = self.call.family if self.call.family.estimates_theta else self.family
+        return Model(self.design, family, None, control, random=self.call.random(self.recipe))
+
+    @property
+    def mixed(self) -> Mixed | None:
+        """The random effects and their covariances, if the model has any."""
+        return self.estimate.mixed
 
     @property
     def style(self) -> Style:
@@ -159,38 +177,12 @@ class Fitted(Generic[Shape]):
         return pd.Series(values, columns, copy=True)
 
     @property
-    def zeta(self) -> "pd.Series[float]":
-        """An ordinal fit's thresholds, and then each nominal term's shifts of them."""
-        if not self.family.is_ordered:
-            raise AttributeError("Only an ordinal fit has zeta.")
-        values = pd.Series(self.parameters.from_engine(self.estimate.beta), self.parameters.names)
-        return values[~self.parameters.are_coefficients]
-
-    @property
     def infinite(self) -> list[str]:
         """The coefficients whose estimates are infinite, because of separation.
 
         Tables show them as infinite. `coefficients` keeps the finite iterate that predictions use.
         """
         return list(self.measures.infinite)
-
-    @property
-    def theta(self) -> float:
-        """The negative binomial's size parameter."""
-        if self.parameters.has_auxiliary:
-            return math.exp(self.measures.limits[-1])
-        if (theta := getattr(self.family, "theta", None)) is None:
-            raise AttributeError("Only a negative binomial fit has theta.")
-        return float(theta)
-
-    @property
-    def se_theta(self) -> float:
-        """The standard error of an estimated theta."""
-        if self.parameters.has_auxiliary:
-            return self.theta * self.coefficient_estimand().wald(self.covariance()).error[-1]
-        if self.estimate.theta_error is None:
-            raise AttributeError("Only a negative binomial fit that estimates theta has se_theta.")
-        return self.estimate.theta_error
 
     # Size and convergence
 
@@ -201,14 +193,16 @@ class Fitted(Generic[Shape]):
 
     @property
     def n_parameters(self) -> int:
-        """The rank, and one more for an estimated dispersion or theta."""
+        """The rank, one for an estimated dispersion or theta, and those of any random effects."""
         has_theta = self.estimate.theta_error is not None
-        return self.rank + int(self.family.estimates_dispersion or has_theta)
+        variances = self.mixed.count if self.mixed else 0
+        return self.rank + int(self.family.estimates_dispersion or has_theta) + variances
 
     @property
     def df_residual(self) -> int:
-        """The rows of positive weight, less the rank."""
-        return self.style.observations(self) * self.design.copies - self.rank
+        """The rows of positive weight, less the rank, or in a mixed model all parameters."""
+        used = self.n_parameters if self.mixed else self.rank
+        return self.style.observations(self) * self.design.copies - used
 
     @property
     def df_null(self) -> int:
@@ -245,7 +239,7 @@ class Fitted(Generic[Shape]):
 
     @property
     def deviance(self) -> float:
-        """The residual deviance; for `lm`, the weighted residual sum of squares."""
+        """The residual deviance; for `lm`, the sum of squares, and for a mixed model −2ℓ."""
         return self.estimate.deviance
 
     @property
@@ -257,6 +251,11 @@ class Fitted(Generic[Shape]):
     def dispersion(self) -> float:
         """1, or Pearson's χ² over the residual degrees of freedom."""
         return self.measures.dispersion
+
+    @property
+    def deviance_scale(self) -> float:
+        """What divides a change in deviance to give a likelihood ratio."""
+        return 1.0 if self.mixed else self.dispersion
 
     @property
     def sigma(self) -> float:
@@ -272,35 +271,6 @@ class Fitted(Generic[Shape]):
         """Akaike's criterion; NaN for a family with no likelihood."""
         return self.criterion(2)
 
-    @property
-    def r_squared(self) -> float:
-        """The share of the variation that a least-squares fit explains."""
-        if not self.family.linear:
-            raise AttributeError("Only a least-squares fit, as from lm(), has this.")
-        if self.df_null == self.df_residual:
-            return 0.0
-        return 1 - self.deviance / self.null_deviance if self.null_deviance else math.nan
-
-    @property
-    def adj_r_squared(self) -> float:
-        """R², adjusted for the number of coefficients."""
-        return 1 - (1 - self.r_squared) * self.df_null / (self.df_residual or math.nan)
-
-    @property
-    def pseudo_r_squared(self) -> float:
-        """A beta regression's squared correlation of its predictor with the linked response."""
-        if (share := self.measures.pseudo_r_squared) is None:
-            raise AttributeError("Only a beta regression has this.")
-        return share
-
-    @property
-    def fstatistic(self) -> FStatistic:
-        """The F test of a least-squares fit against the null model, under constant variance."""
-        df = self.df_null - self.df_residual
-        with np.errstate(all="ignore"):
-            explained = np.float64(self.r_squared * self.null_deviance) / df
-            return FStatistic(float(explained / self.dispersion), df, self.df_residual)
-
     # Covariances and estimands
 
     def covariance(self, vcov: VcovArgument = None) -> Covariance:
@@ -312,8 +282,13 @@ class Fitted(Generic[Shape]):
         if vcov is None and self.carried:
             return self.carried
         if vcov is None or (isinstance(vcov, str) and vcov == "model"):
-            df = self.df_residual if self.family.estimates_dispersion else math.inf
-            return ModelBased(self.estimate.information, self.dispersion, df=df)
+            information = self.estimate.information
+            if self.mixed and (slopes := self.mixed.sensitivities) is not None:
+                return Satterthwaite(information, self.dispersion, slopes, df=math.inf)
+            is_exact = self.family.estimates_dispersion and not self.mixed
+            return ModelBased(
+                information, self.dispersion, df=self.df_residual if is_exact else math.inf
+            )
         return covariance_for(self, vcov)
 
     def coefficient_estimand(self) -> Estimand:
@@ -404,12 +379,31 @@ class Fitted(Generic[Shape]):
     # What a fit can do
 
     @property
-    def has_leverages(self) -> bool:
+    def is_least_squares(self) -> bool:
+        """Whether the fit minimises a sum of squares, and nothing else."""
+        return self.family.linear and not self.mixed
+
+    @property
+    def has_one_predictor(self) -> bool:
         """Whether each row has one linear predictor and one residual."""
         return self.design.outputs == 1 and not self.family.has_classes
 
+    @property
+    def has_leverages(self) -> bool:
+        """Whether the rows are also independent."""
+        return self.has_one_predictor and not self.mixed
+
+    def require_independence(self, verb: str, advice: str = "") -> None:
+        """Refuse a verb that takes the rows to be independent, if random effects tie them."""
+        if self.mixed:
+            raise GLMError(
+                f"{verb} is not defined for a mixed model, whose rows share random effects. "
+                f"{advice}".strip()
+            )
+
     def require_leverages(self, verb: str, advice: str = "") -> None:
         """Refuse a verb that needs them."""
+        self.require_independence(verb)
         if not self.has_leverages:
             raise GLMError(
                 f"{verb} is not defined for this {self.family.name} fit: a row has several linear "

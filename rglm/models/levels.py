@@ -25,7 +25,7 @@ MAX_CLASSES = 100
 def describe_variables(
     formula: Formula, frame: Frame, census: Census, call: ModelCall
 ) -> tuple[Variable, ...]:
-    used = {i for term in formula.terms for i in term}
+    used = {i for term in formula.terms for i in term} | formula.random_slopes
     variables, factors, contrasts = [], set[str](), call.options["contrasts"] or {}
     for i, node in enumerate(formula.variables):
         value, label = frame.values[node.text], node.text
@@ -39,6 +39,8 @@ def describe_variables(
             default = value.contrast or Contrast("poly" if value.kind == "ordered" else "treatment")
             contrast = default if given is None else as_contrast(given)
             variables.append(Variable(label, _levels(label, value, census), contrast))
+        elif i in formula.groups:
+            variables.append(Variable(label, _levels(label, value, census, is_group=True)))
         elif isinstance(value, Matrix):
             suffixes = tuple(
                 value.names if any(value.names) else map(str, range(1, len(value.names) + 1))
@@ -56,7 +58,7 @@ def describe_variables(
     return tuple(variables)
 
 
-def _levels(label: str, value: Factor, census: Census) -> tuple[str, ...]:
+def _levels(label: str, value: Factor, census: Census, is_group: bool = False) -> tuple[str, ...]:
     """The levels in use, in the factor's order. As in R, a logical keeps both of its own."""
     if value.kind == "logical":
         return value.levels
@@ -64,7 +66,7 @@ def _levels(label: str, value: Factor, census: Census) -> tuple[str, ...]:
     levels = [level for level in value.levels if level in seen]
     if len(levels) < len(seen):  # made in the partitions, from their own values
         levels = collate(seen)
-    if len(levels) < 2:
+    if len(levels) < 2 and not is_group:
         raise DataError(
             f"{label} has only the level {listing(levels)} in the rows used, "
             "but a factor needs two. Leave it out of the model."

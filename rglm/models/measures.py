@@ -59,6 +59,8 @@ class Measures:
     def null_deviance(self) -> float:
         """The deviance with only the intercepts and the offsets."""
         design, family = self.estimate.design, self.estimate.family
+        if self.estimate.mixed:  # whose random terms have no one counterpart there
+            return math.nan
         null = Design(design.source, design.expansion.null, outputs=design.outputs)
         if not null.width:
             return empty_deviance(null, family)
@@ -71,6 +73,8 @@ class Measures:
     def dispersion(self) -> float:
         """1, or Pearson's χ² over the residual degrees of freedom."""
         found = self.estimate
+        if found.mixed:
+            return found.mixed.dispersion
         df_residual = found.design.count - len(found.beta)
         if not found.family.estimates_dispersion:
             return 1.0
@@ -89,6 +93,8 @@ class Measures:
     @cached_property
     def log_likelihood(self) -> float:
         design, family = self.estimate.design, self.estimate.family
+        if self.estimate.mixed:
+            return -self.estimate.deviance / 2
         if not family.has_likelihood:
             return math.nan
         beta, dispersion = self.estimate.beta.reshape(design.shape), 1.0

@@ -9,9 +9,12 @@ from scipy import linalg
 
 from rglm.arrays import Array
 from rglm.design.design import Design
+from rglm.design.random import without_effects
 from rglm.engine.estimate import Estimate, estimate
 from rglm.engine.firth import FirthLikelihood
 from rglm.engine.likelihood import Likelihood
+from rglm.engine.mixed.estimate import estimate_mixed
+from rglm.engine.mixed.result import Random
 from rglm.engine.stopping import Control
 from rglm.engine.strategies import refit
 from rglm.engine.theta import estimate_theta
@@ -72,6 +75,7 @@ class Model:
         penalty: What is added to its deviance, if anything.
         control: When the iteration stops.
         held: Of shape (m, p): combinations of the engine's coordinates that no step may change.
+        random: The random part, which the likelihood integrates out.
     """
 
     design: Design
@@ -79,6 +83,7 @@ class Model:
     penalty: Penalty | None
     control: Control
     held: Array | None = None
+    random: Random | None = None
 
     @property
     def predictors(self) -> list[LinearPredictor]:
@@ -99,11 +104,20 @@ class Model:
 
     def fit(self, start: Array | None = None) -> Estimate:
         """The estimate. `start` is in the design's coordinates."""
+        if self.random:
+            return estimate_mixed(
+                self.plain().fit(start), self.distribution, self.random, self.control
+            )
         if self.distribution.estimates_theta:
             return estimate_theta(self.design, self.distribution.link, self.control, start)
         return estimate(self.design, self.distribution, self.control, start, type(self.objective()))
 
     # Restrictions
+
+    def plain(self) -> "Model":
+        """The model without its random part."""
+        design = self.design.on(self.design.source.derive(without_effects))
+        return Model(design, self.distribution, None, Control(like_r=False))
 
     def restricted(self, keep: Collection[int] | None = None, hold: Array | None = None) -> "Model":
         """The model with only some of its terms, or with some combinations of β held still."""
@@ -112,8 +126,9 @@ class Model:
         expansion = self.design.expansion
         if self.penalty:
             return self.with_columns(np.isin(expansion.assign, list(keep)))
-        # R's refits see only proportions and weights, and start accordingly.
-        source = self.design.source.derive(lambda rows: replace(rows, trials=None))
+        source = self.design.source
+        if not self.random:  # R's refits see only proportions and weights, and start accordingly
+            source = source.derive(lambda rows: replace(rows, trials=None))
         design = Design(source, expansion.select(sorted(keep)), outputs=self.design.outputs)
         return replace(self, design=design)
 
@@ -151,6 +166,6 @@ class Model:
         """What `check` advises, given the words for where the fit is separated."""
         if isinstance(self.distribution, Composite):
             return self.distribution.remedy_for_limits(causes)
-        if FIRTH.suits(self.distribution):
+        if FIRTH.suits(self.distribution) and not self.random:
             return 'Try update(fit, method="firth").'
         return "Merge or drop the levels concerned."

@@ -9,7 +9,7 @@ import pandas as pd
 
 from rglm.design.design import Design
 from rglm.design.rows import PartitionedRows, Rows, Source
-from rglm.errors import DataError, FormulaError, warn
+from rglm.errors import DataError, FormulaError, GLMError, warn
 from rglm.families.composite import Composite
 from rglm.formula.binding import bind
 from rglm.formula.capture import capture
@@ -23,6 +23,7 @@ from rglm.formula.syntax import Name, Node, parse
 from rglm.formula.terms import Formula, read_formula
 from rglm.models.call import ModelCall, caller_namespaces
 from rglm.models.census import Census, take_census
+from rglm.models.groupings import occurring_combinations
 from rglm.models.levels import check_ordered, describe_variables, response_classes, with_classes
 from rglm.models.model import Model
 from rglm.models.options import PER_ROW
@@ -49,6 +50,7 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
     """Evaluate a call's formula, or another one in its place."""
     formula = formula or read_formula(call.formula, call.data.keys, call.family.parts)
     family = call.family
+    _check_random_terms(call, formula)
     request = _request(formula, *map(call.node, PER_ROW), family.has_classes, family.is_ordered)
     call, data, memory = _bind(call, request)
     if isinstance(data, Partitions):
@@ -92,8 +94,33 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
         else rows.derive(Rows.with_positive_weight, census.weighted)
     )
     design = Design(weighted, recipe.expansion, outputs=family.outputs)
-    model = Model(design, family, call.penalty, call.control)
+    if combinations := occurring_combinations(formula, rows):
+        recipe = replace(recipe, combinations=combinations)
+    model = Model(design, family, call.penalty, call.control, random=call.random(recipe))
     return Prepared(call, recipe, model, rows, census.chosen - census.complete)
+
+
+def _check_random_terms(call: ModelCall, formula: Formula) -> None:
+    style, family = call.style, call.family
+    if not formula.random:
+        if style.without_random:
+            raise FormulaError(
+                f"{formula.text} has no random term, such as (1 | g). Use {style.without_random}()."
+            )
+        return
+    if not family.has_likelihood or (family.has_classes and not family.is_ordered):
+        raise FormulaError(
+            f"{formula.bars[0].text} is a random effect, which the {family.name} family cannot "
+            "have. For overdispersion use glmer_nb(), or glmer() with a level for each row; for "
+            'ordered classes, polr(). Or cluster the errors with vcov="~ id".'
+        )
+    if style.with_random:
+        raise FormulaError(
+            f"{formula.bars[0].text} is a random effect. Use {style.with_random}() in place of "
+            f"{style.function}(). For a logical 'or', write I(a | b)."
+        )
+    if call.penalty:
+        raise GLMError(f"A mixed model has no method={call.options['method']!r}.")
 
 
 @lru_cache(maxsize=128)

@@ -2,23 +2,33 @@
 
 import math
 
-from rglm.errors import ConvergenceWarning, SeparationWarning, listing
+import numpy as np
+
+from rglm.engine.mixed.result import Mixed
+from rglm.errors import ConvergenceWarning, SeparationWarning, SingularWarning, listing
 from rglm.families.composite import Composite
 from rglm.models.measures import Measures
+
+PERFECT = 1 - 1e-10  # a correlation that is 1 but for rounding
 
 
 def problems(measures: Measures) -> list[tuple[str, type[Warning]]]:
     """Each message, with its category."""
+    mixed = measures.estimate.mixed
+    return _of_coefficients(measures) + (_of_variances(mixed) if mixed else [])
+
+
+def _of_coefficients(measures: Measures) -> list[tuple[str, type[Warning]]]:
     found = measures.estimate
     if measures.infinite and isinstance(found.family, Composite):
         return [(_at_limit(measures, found.family), SeparationWarning)]
     if measures.infinite:
         causes = "; ".join(measures.empty_levels)
         remedy = "Merge or drop the levels concerned" if causes else "Simplify the model"
+        firth = "" if found.mixed else ', or use method="firth" (logit and Poisson models)'
         text = (
             f"Separation: {causes + '. So ' if causes else ''}the estimates of "
-            f"{listing(measures.infinite)} are infinite, and have no Wald test. {remedy}, or use "
-            'method="firth" (logit and Poisson models).'
+            f"{listing(measures.infinite)} are infinite, and have no Wald test. {remedy}{firth}."
         )
         return [(text, SeparationWarning)]
     notes = []
@@ -45,3 +55,38 @@ def _at_limit(measures: Measures, family: Composite) -> str:
         f"{listing(measures.infinite)} are infinite, and have no Wald test. "
         f"{family.remedy_for_limits(causes)}"
     )
+
+
+def _of_variances(mixed: Mixed) -> list[tuple[str, type[Warning]]]:
+    if causes := singularities(mixed):
+        text = (
+            f"The fit is singular: {'; '.join(causes)}. That is the maximum, and no failure: the "
+            "groups differ no more in that respect than chance would make them. confint(fit) shows "
+            "what the data allow. A simpler random term would fit about as well."
+        )
+        return [(text, SingularWarning)]
+    if mixed.is_identified:
+        return []
+    text = (
+        "The data cannot tell some of the variances and correlations apart, so these are one of "
+        "many sets that fit equally well. Does a random slope vary within its groups, and do the "
+        "grouping factors differ? The fixed effects and predictions are not affected."
+    )
+    return [(text, SingularWarning)]
+
+
+def singularities(mixed: Mixed) -> list[str]:
+    """In words, each way in which a covariance has less than full rank."""
+    causes: list[str] = []
+    for own in (x for x in mixed.sets if x.is_singular):
+        names, correlation, before = own.names, own.correlation, len(causes)
+        if zero := [name for name, sd in zip(names, own.sd) if not sd]:
+            causes.append(f"the variance of {' and '.join(zero)} by {own.factor} is 0")
+        for i, j in zip(*np.nonzero(np.triu(np.abs(correlation) > PERFECT, 1))):
+            causes.append(
+                f"the correlation of {names[i]} and {names[j]} by {own.factor} is "
+                f"{correlation[i, j]:.0f}"
+            )
+        if len(causes) == before:
+            causes.append(f"one of {', '.join(names)} by {own.factor} follows from the others")
+    return causes

@@ -47,8 +47,7 @@ class Profile:
     @np.errstate(all="ignore")
     def __init__(self, fit: Fitted, critical: float) -> None:
         found = fit.estimate
-        if not (found.converged or fit.infinite):
-            raise GLMError("The fit did not converge, so it cannot be profiled.")
+        require_maximum(fit)
         self.fit, self.critical, self.dispersion = fit, critical, fit.dispersion
         self.likelihood = self._objective(None)
         start = fit.model.objective().at(found.beta)
@@ -74,9 +73,9 @@ class Profile:
     def _end(self, gradient: Array, side: int, name: str, is_infinite: bool) -> float:
         found = self.fit.estimate
         unit = math.sqrt(self.dispersion * gradient @ self.best.information.solve(gradient))
-        if found.separation and is_infinite:
-            unit = float(np.linalg.norm(gradient / found.separation.scale))  # it has no error
-            if side * gradient @ found.separation.direction > NONZERO_SHARE * unit:
+        if is_infinite:
+            endless, unit = endless_sides(self.fit, gradient)
+            if side in endless:
                 return side * math.inf
         distance = self._distance(side * gradient, unit)
         if math.isnan(distance):
@@ -145,6 +144,25 @@ class Profile:
             return iterate
         start = iterate._replace(dispersion=self.dispersion)
         return follow_central_path(likelihood, start, Control()).iterate
+
+
+def require_maximum(fit: Fitted) -> None:
+    """Refuse a fit that has not reached one, or its limit."""
+    if not (fit.converged or fit.infinite):
+        raise GLMError("The fit did not converge, so it cannot be profiled.")
+
+
+def endless_sides(fit: Fitted, gradient: Array) -> tuple[list[int], float]:
+    """For an infinite estimate, the sign of its endless side, and a unit in place of its error."""
+    separation = fit.estimate.separation
+    if not separation:
+        fit.require_rows()
+    assert separation
+    unit, along = (
+        float(np.linalg.norm(gradient / separation.scale)),
+        gradient @ separation.direction,
+    )
+    return [side for side in (-1, 1) if side * along > NONZERO_SHARE * unit], unit
 
 
 def _tangent(iterate: Iterate, gradient: Array) -> Array:

@@ -1,7 +1,7 @@
 """Turns any table into the model's rows, in the way that the training data fixed."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
+from rglm.design.random import Effects, Grouping
 from rglm.design.rows import PartitionedRows, Rows, Source, Tangent
 from rglm.errors import DataError
 from rglm.families import Distribution
@@ -24,6 +25,7 @@ from rglm.formula.syntax import Node
 from rglm.formula.terms import Formula
 from rglm.formula.unseen import settle_unseen
 from rglm.formula.values import Factor, entries, length, numeric, take
+from rglm.models.groupings import groupings_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,21 @@ class Recipe:
     memory: Memory
     variables: tuple[Variable, ...]
     classes: tuple[str, ...] = ()  # the levels of a categorical response
+    combinations: Mapping[str, Array] = field(default_factory=dict)  # see `Grouping`
+    effects: Effects | None = None  # the random ones that its rows carry, once they are known
+    allows_new_levels: bool = False  # of a grouping factor
+
+    @cached_property
+    def groupings(self) -> tuple[Grouping, ...]:
+        """The factors of the random terms."""
+        formula = self.formula
+        return groupings_of(formula.random, formula.positions, self.variables, self.combinations)
+
+    @cached_property
+    def used(self) -> list[int]:
+        """The numbers of the variables that a prediction needs."""
+        groupings = self.effects.groupings if self.effects else ()
+        return sorted({*self.expansion.used, *(i for x in groupings for i in x.used)})
 
     @cached_property
     def expansion(self) -> Expansion:
@@ -58,7 +75,7 @@ class Recipe:
         """The rows of the fit. With `pad`, per-row results also show the incomplete ones."""
         y, weights, trials = response_arrays(frame, self.request, family, self.classes)
         shown = frame.chosen if pad else frame.rows
-        used = self.expansion.used
+        used = [*{*self.expansion.used, *self.formula.groups, *self.formula.random_slopes}]
         return self._rows(frame, used, y=y, weights=weights, trials=trials, shown=shown)
 
     def partition_rows(self, part: Data, family: Distribution, pad: bool) -> Rows:
@@ -67,9 +84,27 @@ class Recipe:
 
     def new_rows(self, data: Data, terms: Expansion | None = None) -> Rows:
         """Rows to predict at. Given `terms`, only their variables are needed, and no offset."""
-        request = self._predictors(terms) if terms else self.for_prediction
+        request = self._predictors(terms.used) if terms else self.for_prediction
         frame = evaluate_frame(request, data, self.memory)
-        return self._rows(frame, (terms or self.expansion).used)
+        rows = self._rows(frame, terms.used if terms else self.used)
+        return rows if terms else self._with_effects(rows, frame)
+
+    def _with_effects(self, rows: Rows, frame: Frame) -> Rows:
+        if not self.effects:
+            return rows
+        for grouping in () if self.allows_new_levels else self.effects.groupings:
+            is_new = grouping.codes(rows) < 0
+            if self.memory.unseen == "nan":
+                rows = rows.where(np.flatnonzero(~is_new))
+            elif is_new.any():
+                factors = (frame.values[self.variables[i].label] for i in grouping.factors)
+                label = ":".join(x.levels[rows.take(x.codes)[is_new.argmax()]] for x in factors)
+                raise DataError(
+                    f"{grouping.name} has the level {label!r}, which the fit never saw. Give "
+                    "predict allow_new_levels=True to set its random effects to zero, or "
+                    're_form="~0" to leave them all out.'
+                )
+        return self.effects.added_to(rows)
 
     def new_source(self, newdata: Any, unseen: str = "error") -> Source:
         """Rows to predict at, from a table of any kind."""
@@ -139,7 +174,7 @@ class Recipe:
 
     def moved_by(self, names: Collection[str]) -> list[int]:
         """The numbers of the terms' variables that depend on any of these columns."""
-        return [i for i in self.expansion.used if self._uses([self.formula.variables[i]], names)]
+        return [i for i in self.used if self._uses([self.formula.variables[i]], names)]
 
     def _uses(self, nodes: Collection[Node], names: Collection[str]) -> bool:
         return any(name in names for node in nodes for name in self.memory.columns(node))
@@ -153,10 +188,10 @@ class Recipe:
     @cached_property
     def for_prediction(self) -> Request:
         """What new rows must supply."""
-        return Request(self._predictors(self.expansion).variables, self.request.offsets)
+        return Request(self._predictors(self.used).variables, self.request.offsets)
 
-    def _predictors(self, expansion: Expansion) -> Request:
-        return Request(tuple(self.formula.variables[i] for i in expansion.used))
+    def _predictors(self, used: list[int]) -> Request:
+        return Request(tuple(self.formula.variables[i] for i in used))
 
     def total_offset(self, value: Callable[[Node], Array]) -> Array:
         """The sum of the offsets; with several parts, one for each. An argument is the first's."""
@@ -180,7 +215,7 @@ class Recipe:
         for i in variables:
             variable = self.variables[i]
             values[i] = _encode(frame.values[variable.label], variable, policy, frame.rows)
-            if policy == "nan" and variable.levels and (values[i] < 0).any():
+            if policy == "nan" and variable.contrast and (values[i] < 0).any():
                 used = (
                     np.flatnonzero(values[i] >= 0) if used is None else used[values[i][used] >= 0]
                 )
@@ -197,6 +232,8 @@ class Recipe:
 def _encode(value: Any, variable: Variable, unseen: str, rows: Array | None) -> Array:
     if not isinstance(value, Factor):
         return value.astype(np.int8) if variable.levels else entries(value)  # with no rows, no type
+    if not variable.contrast:  # a grouping factor, whose new levels are settled with its effects
+        return value.recode(variable.levels).codes
     if value.levels != variable.levels:
         value = value.recode(variable.levels, keep_others=True)
         value = settle_unseen(value, variable.label, unseen, rows, variable.reference)

@@ -12,6 +12,7 @@ from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine.estimate import Estimate
 from rglm.engine.information import factored
+from rglm.engine.mixed.result import Random
 from rglm.errors import ConvergenceWarning, GLMError, warn
 from rglm.families import Distribution
 from rglm.families.composite import Composite
@@ -57,6 +58,7 @@ class Refits:
         for_scores: Whether the fits are for Rao's test, which needs each whole estimate.
         recoded: Whether a column's name may mean another column than it does in the parent.
         distribution: That of the wider model, if it is not the parent's.
+        random: Its random part, which numbers the variables as it does.
         known: The fits made so far.
     """
 
@@ -65,7 +67,12 @@ class Refits:
     for_scores: bool = False
     recoded: bool = False
     distribution: Distribution | None = None
+    random: Random | None = None
     known: dict[frozenset[int], Refit] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.for_scores:
+            self.fit.require_independence("Rao's test", 'Use test="Chisq".')
 
     @classmethod
     def within(cls, fit: Fitted, for_scores: bool = False) -> "Refits":
@@ -77,7 +84,7 @@ class Refits:
     @classmethod
     def around(cls, fit: Fitted, wider: Model, own: frozenset[int], for_scores: bool) -> "Refits":
         """The models within a wider one, of whose terms the fit has its `own`."""
-        refits = cls(fit, wider.design, for_scores)
+        refits = cls(fit, wider.design, for_scores, random=wider.random)
         if isinstance(wider.distribution, Composite):  # terms can change a link, as a precision's
             refits.distribution = wider.distribution
         elif not fit.model.penalty:  # which would be that of the wider design
@@ -102,17 +109,21 @@ class Refits:
         # canonical. Otherwise the parent's estimate is the better start.
         small = fit.call.control.follows_r(self.design.count)
         like_r = self.for_scores or (small and not fit.family.canonical)
-        whole = replace(fit.model, design=self.design, distribution=self.distribution or fit.family)
-        whole = replace(whole, control=replace(whole.control, like_r=like_r))
+        whole = replace(
+            fit.model, design=self.design, distribution=self.distribution or fit.model.distribution
+        )
+        whole = replace(
+            whole, control=replace(whole.control, like_r=like_r), random=self.random or whole.random
+        )
         if whole.penalty and terms != self.everything:
             widest = self[self.everything].estimate
             assert widest
             return Refit.held(replace(whole, design=widest.design).restricted(terms))
 
         model = whole if whole.penalty else whole.restricted(terms)
-        if not model.design.width and not self.for_scores:
+        if not (model.design.width or self.for_scores or model.random):
             return Refit(empty_deviance(model.design, fit.family), 0)
-        start = None if like_r else self._start(model.design)
+        start = None if like_r or model.random else self._start(model.design)
         if start is not None and fit.family.linear and self.design is fit.design:
             # In least squares the deviance is a quadratic in β, so this needs no pass.
             change = fit.estimate.beta.copy()

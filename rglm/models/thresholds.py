@@ -8,6 +8,7 @@ from rglm.design.design import Design
 from rglm.engine.estimate import Estimate
 from rglm.engine.information import Information
 from rglm.engine.rank import condition
+from rglm.errors import GLMError
 
 
 def crossing_rows(design: Design, beta: Array) -> int:
@@ -15,6 +16,16 @@ def crossing_rows(design: Design, beta: Array) -> int:
     if not any(term.copies and term.parts for term in design.expansion.terms):
         return 0
     return int(design.total(lambda x: (np.diff(x.predictor(beta), axis=0) > 0).any(axis=0).sum()))
+
+
+def refuse_crossing(design: Design, beta: Array) -> None:
+    """Refuse a fit that has any."""
+    if count := crossing_rows(design, beta):
+        raise GLMError(
+            f"With these nominal terms the thresholds cross in {count:,} rows, which gives a class "
+            "a negative probability, as when a level lacks that class. Merge classes or levels, or "
+            "free fewer terms."
+        )
 
 
 def score_within(found: Estimate, wider: Design) -> tuple[float, int]:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rglm.models.fitted import Fitted
 
 VcovArgument: TypeAlias = "str | Array | pd.DataFrame | None"
+MODELS_CLUSTERS = 'Its own errors allow for them. Or fit without them, and give vcov="~ id".'
 
 
 def covariance_for(fit: "Fitted", vcov: VcovArgument) -> Covariance:
@@ -29,6 +30,7 @@ def covariance_for(fit: "Fitted", vcov: VcovArgument) -> Covariance:
             f"The type of robust covariance must be one of {listing(HC_TYPES)}, not {vcov!r}. "
             'For clustered errors, write vcov="~ id".'
         )
+    fit.require_independence("A robust covariance", MODELS_CLUSTERS)
     if vcov not in ("HC0", "HC1"):
         fit.require_leverages(vcov, "Use HC0 or HC1.")
     meat = heteroskedastic(fit.estimate, vcov)
@@ -40,6 +42,7 @@ def cluster_robust(fit: "Fitted", cluster: Any, type: str | None) -> Covariance:
     type = choice(
         "The type of clustered covariance", type or fit.style.cluster_type, get_args(ClusterType)
     )
+    fit.require_independence("A clustered covariance", MODELS_CLUSTERS)
     fit.require_rows()
     if type not in ("HC0", "HC1"):
         fit.require_leverages(type, "Use HC0 or HC1.")

@@ -22,14 +22,14 @@ ROUNDED = ("estimate", "std_error", "statistic", "conf_low", "conf_high")  # but
 
 
 def coefficient_grid(table: pd.DataFrame, digits: int = 4) -> Grid:
-    """Estimates and errors with common decimals, then a statistic and its p-value."""
+    """Estimates, errors and any df with common decimals, then a statistic and its p-value."""
     values = table.to_numpy(float)
-    columns = [*_together(values[:, :2], digits), _rounded(values[:, 2], digits - 1, digits)]
-    columns.append(format_p_values(values[:, 3], digits - 1))
+    columns = [*_together(values[:, :-2], digits), _rounded(values[:, -2], digits - 1, digits)]
+    columns.append(format_p_values(values[:, -1], digits - 1))
     for i in np.flatnonzero(np.isfinite(values[:, 0])):  # undefined, not aliased or infinite
         for column in columns:
             column[i] = column[i].replace(" NA", "NA").replace("NA", "NaN")
-    return _with_stars(table, columns, values[:, 3])
+    return _with_stars(table, columns, values[:, -1])
 
 
 def estimate_grid(table: pd.DataFrame, digits: int = 5) -> Grid:
@@ -50,7 +50,7 @@ def anova_grid(table: pd.DataFrame, digits: int = 5) -> Grid:
             cells = _rounded(values, digits - 1, digits, "")
             columns.append([cell.rjust(2) for cell in cells])  # R makes room for "NA"
         else:
-            shown = values if name.endswith("Df") else zap_small(values, digits)
+            shown = values if name.endswith(("Df", "npar")) else zap_small(values, digits)
             columns.append(format_numbers(shown, digits, ""))
     return _with_stars(table, columns, p)
 
@@ -77,7 +77,7 @@ def means_grid(table: pd.DataFrame, numbers: Collection[str] = ()) -> Grid:
         if name in numbers:
             cells = _texts(values)
         elif not pd.api.types.is_numeric_dtype(values):
-            name, *cells = _left([name, *_texts(values)])
+            name, *cells = left_aligned([name, *_texts(values)])
         elif name == "p.value":
             cells = ["<0.0001" if p < 1e-4 else f"{p:.4f}".replace("nan", "NA") for p in values]
         elif name.endswith(".ratio") and name != "odds.ratio":
@@ -116,7 +116,7 @@ def margins_grid(table: pd.DataFrame) -> Grid:
     headers, columns = [], []
     for name, values in table.items():
         if not pd.api.types.is_numeric_dtype(values):
-            name, *cells = _left([name, *_texts(values)])
+            name, *cells = left_aligned([name, *_texts(values)])
         elif name == "p_value":
             cells = ["<0.001" if p < 0.001 else f"{p:.3f}".replace("nan", "") for p in values]
         else:
@@ -146,7 +146,8 @@ def _texts(values: pd.Series) -> list[str]:
     return values.astype(str).mask(values.isna(), "NA").tolist()
 
 
-def _left(cells: list[str]) -> list[str]:
+def left_aligned(cells: list[str]) -> list[str]:
+    """Cells padded on their right to one width."""
     size = max(map(width, cells))
     return [pad(cell, size, left=True) for cell in cells]
 

@@ -38,7 +38,7 @@ def statistic(fit: Fitted, key: str) -> float | str | None:
 
 def _rmse(fit: Fitted) -> float | None:
     """The root of the weighted mean of the squared residuals, where sigma divides by their df."""
-    if fit.family.linear:
+    if fit.is_least_squares:
         return math.sqrt(fit.deviance / fit.measures.total_weight)
     if fit.family.has_classes or isinstance(fit.rows, NoRows):
         return None

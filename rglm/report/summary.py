@@ -41,6 +41,7 @@ def summary(fit: Fitted, dispersion: float | None = None, vcov: VcovArgument = N
     """
     covariance = fit.covariance(vcov)
     if dispersion is not None:
+        fit.require_independence("A known dispersion")
         if covariance.label or not dispersion > 0:
             raise GLMError(
                 "dispersion must be a positive number, and cannot be given with vcov. "
@@ -50,6 +51,8 @@ def summary(fit: Fitted, dispersion: float | None = None, vcov: VcovArgument = N
     wald = fit.coefficient_estimand().wald(covariance)
     labels = ["Estimate", "Std. Error", f"{wald.letter} value", f"Pr(>|{wald.letter}|)"]
     table = Frame(np.column_stack([*wald[:2], *wald.test()]), fit.parameters.names.copy(), labels)
+    if covariance.has_own_degrees:
+        table.insert(2, "df", wald.df)
     return Summary(
         fit, table, fit.style.public_table(table), dispersion or fit.dispersion, covariance.label
     )

@@ -114,7 +114,7 @@ WIDE = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 41))).add_prefix("
         ("real ~ " + "(" * 101 + "x" + ")" * 101, DATA, "nested more than 100"),
         ("real ~ I(" + "-" * 5000 + "x)", DATA, "nested more than 100"),
         ("real ~ poly(x, 1e9)", DATA, "degree"),
-        ("real ~ x + (1 | g)", DATA, "mixed models"),
+        ("real ~ x + (1 | g)", DATA, r"Use lmer\(\)"),
         ("real ~ x^2.5", DATA, r"I\(x\^2.5\)"),
     ],
     ids=range(10),

@@ -54,6 +54,9 @@ class Style:
     """A verb computes the numbers, and asks the fit's style how R would choose and show them."""
 
     function = "glm"
+    with_random = "glmer"  # the fitter to use for a formula with random terms, if it is not this
+    without_random = ""  # and for one without
+    arguments: tuple[str, ...] = ()  # of the fitter, beyond the options and those of the family
     residuals = "deviance"  # the default type
     cluster_type = "HC0"
     default_plot = "diagnostics"
@@ -67,10 +70,15 @@ class Style:
     hypothesis_test = "Chisq"
     marginal_tests: tuple[str, ...] = ("Chisq", "LRT", "LR", "F")  # the first is the default
     marginal_title = "Analysis of Deviance Table"
+    anova_type = 1  # the default
     tests_intercept = False  # in a table of type III
     intervals_are_exact = False  # whether `confint` gives t intervals in place of profiles
     comparison_title = "Analysis of Deviance Table"
     comparison_columns = ("Resid. Df", "Resid. Dev", "Df", "Deviance")
+
+    def function_for(self, family: Distribution) -> str:
+        """The fitter that takes the same formula with another family."""
+        return family.style
 
     # Statistics
 
@@ -92,6 +100,8 @@ class Style:
 
     def selection_aic(self, fit: "Fitted", k: float) -> float:
         """As R's `extractAIC`, which does not count theta."""
+        if fit.mixed:
+            return fit.criterion(k)
         dispersion = 2 if fit.family.estimates_dispersion else 0
         return k * fit.rank - 2 * fit.measures.log_likelihood + dispersion
 
@@ -120,13 +130,13 @@ class Style:
         """Those of a Wald test before its statistic, which is given if it is the model's own."""
         return {"Res.Df": [fit.df_residual + df, fit.df_residual], "Df": [np.nan, df]}
 
-    def single_term_columns(self, change: Array, deviance: Array) -> Columns:
-        """The columns of `drop1` and `add1` between Df and AIC."""
-        return {"Deviance": deviance}
+    def single_term_columns(self, df: Array, change: Array, deviance: Array) -> Columns:
+        """The columns of `drop1` and `add1` before AIC."""
+        return {"Df": df, "Deviance": deviance}
 
     def statistic_column(self, fit: "Fitted", test: str, values: Array) -> Columns:
         """Their column for a likelihood ratio or a score."""
-        if fit.dispersion == 1:
+        if fit.deviance_scale == 1:
             return {"Rao score" if test == "Rao" else "LRT": values}
         return {"scaled Rao sc." if test == "Rao" else "scaled dev.": values}
 
@@ -140,7 +150,7 @@ class Style:
             p = chi_square(np.array(models.scores) / fit.dispersion, models.df)
             return {"Rao": models.scores, "Pr(>Chi)": p}
         if test == "Chisq":
-            return {"Pr(>Chi)": chi_square(models.change / fit.dispersion, models.df)}
+            return {"Pr(>Chi)": chi_square(models.change / fit.deviance_scale, models.df)}
         return {}
 
     def sequential_table(self, fit: "Fitted", test: str, models: Deviances) -> Table:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class LeastSquaresStyle(Style):
-    function = "lm"
+    function, with_random = "lm", "lmer"
     residuals = "response"
     cluster_type = "HC1"
     shown_residuals = "pearson"
@@ -74,8 +74,8 @@ class LeastSquaresStyle(Style):
             "Sum of Sq": [np.nan, squares],
         }
 
-    def single_term_columns(self, change: Array, deviance: Array) -> Columns:
-        return {"Sum of Sq": change, "RSS": deviance}
+    def single_term_columns(self, df: Array, change: Array, deviance: Array) -> Columns:
+        return {"Df": df, "Sum of Sq": change, "RSS": deviance}
 
     def statistic_column(self, fit: "Fitted", test: str, values: Array) -> Columns:
         return {}

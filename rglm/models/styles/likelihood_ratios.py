@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class NegativeBinomialStyle(Style):
-    function = "glm_nb"
+    function, with_random = "glm_nb", "glmer_nb"
 
     def likelihood_ratio_table(self, fits: Sequence["Fitted"], test: str) -> Table:
         if test not in ("Chisq", "none"):

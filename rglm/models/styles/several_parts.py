@@ -11,6 +11,7 @@ from rglm.families.beta import Beta
 from rglm.families.zeros import TwoPart
 from rglm.models.styles.generalized import Style, coefficient_table, deleted
 from rglm.models.styles.likelihood_ratios import MultinomialStyle
+from rglm.models.styles.mixed import random_block
 from rglm.printing.console import Grid, Vector
 from rglm.printing.document import Part
 from rglm.printing.grids import LEGEND, coefficient_grid, frame_grid, has_stars
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class OrdinalStyle(MultinomialStyle):
-    function = "polr"
+    function, with_random = "polr", ""
     models = "ordinal regression models"
     means_mode = "latent"
 
@@ -73,6 +74,7 @@ class OrdinalStyle(MultinomialStyle):
         deviance, aic = (format_number(x) for x in (fit.deviance, fit.aic))
         return [
             f"Call:\n{fit.call}\n",
+            *random_block(fit),
             *(["Coefficients:", slopes] if slopes else ["No coefficients"]),
             "\nIntercepts:",
             zeta,
@@ -83,6 +85,7 @@ class OrdinalStyle(MultinomialStyle):
 class PartsStyle(Style):
     """A table for each part of the formula, under the quartiles of the residuals."""
 
+    with_random = ""
     default_plot = "effects"
     side_by_side = ("N", "ll", "aic")
 
@@ -115,7 +118,7 @@ class PartsStyle(Style):
                 "\n" + title,
                 Vector(list(own.index), format_numbers(own, 4), 2) if len(own) else "None",
             ]
-        return parts
+        return parts + ["", *random_block(fit)[:-1]] * bool(fit.mixed)
 
     def tables(self, fit: "Fitted", table: pd.DataFrame, gap: str = "\n") -> list[Part]:
         parts: list[Part] = [f"\nCall:\n{fit.call}\n"]
@@ -126,6 +129,7 @@ class PartsStyle(Style):
                 Vector(labels, format_numbers(np.round(values, 4), 7)),
                 "",
             ]
+        parts += random_block(fit)
         grids = [coefficient_grid(own) for own in self.by_part(fit, table)]
         for title, grid, before in zip(self.titles(fit), grids, ["", gap]):
             parts += [before + title, grid]

@@ -1,0 +1,155 @@
+"""Verbs that read the fixed and the random part of a mixed model."""
+
+from collections.abc import Sequence
+from typing import Literal, overload
+
+import numpy as np
+import pandas as pd
+
+from rglm.design.random import Effects
+from rglm.engine.mixed.result import Mixed
+from rglm.errors import FormulaError, GLMError, listing, suggestion
+from rglm.formula.terms import read_formula
+from rglm.models.fitted import Fitted, Shape
+from rglm.models.groupings import groupings_of
+from rglm.models.variances import variance_frame
+from rglm.printing.document import Part, Printable
+from rglm.printing.grids import frame_grid
+from rglm.printing.table import Frame, Table
+from rglm.printing.variances import variance_grid
+
+MAX_SHOWN = 60  # levels of a factor, in print
+
+
+class ByGroup(Printable, dict[str, pd.DataFrame]):
+    """For each grouping factor, a frame with a row for each level."""
+
+    def __missing__(self, name: str) -> pd.DataFrame:
+        raise KeyError(
+            f"There is no grouping factor {name!r}.{suggestion(name, self)} "
+            f"The fit has {listing(self)}."
+        )
+
+    def _parts(self) -> Sequence[Part]:
+        parts: list[Part] = []
+        for name, frame in self.items():
+            more = f"... and {len(frame) - MAX_SHOWN:,} more levels\n" * (len(frame) > MAX_SHOWN)
+            parts += [f"${name}", frame_grid(frame.head(MAX_SHOWN)), more]
+        return parts
+
+
+def fixef(fit: Fitted[Shape]) -> Shape:
+    """The fixed effects, which are all that `coef` gives of any other fit. R: `lme4::fixef`.
+
+    Examples:
+        >>> round(float(fixef(lmer("Reaction ~ Days + (1 | Subject)", sleepstudy))["Days"]), 3)
+        10.467
+    """
+    return fit.coefficients
+
+
+@overload
+def ranef(fit: Fitted, cond_sd: Literal[False] = False) -> ByGroup: ...
+@overload
+def ranef(fit: Fitted, cond_sd: Literal[True]) -> pd.DataFrame: ...
+def ranef(fit: Fitted, cond_sd: bool = False) -> ByGroup | pd.DataFrame:
+    """The conditional modes of the random effects, by grouping factor. R: `lme4::ranef`.
+
+    With `cond_sd` it is one long frame, as from R's `as.data.frame(ranef(fit))`. That has each
+    effect's standard deviation given the data, if the parameters were known.
+
+    Examples:
+        >>> fit = lmer("Reaction ~ Days + (Days | Subject)", sleepstudy)
+        >>> ranef(fit)["Subject"].head(2).round(2)
+             (Intercept)  Days
+        308         2.26  9.20
+        309       -40.40 -8.62
+    """
+    mixed = random_part(fit, "ranef")
+    each = list(zip(mixed.groupings, mixed.effects.values, mixed.errors))
+    if not cond_sd:
+        return ByGroup(
+            {
+                x.name: Frame(b.T, x.labels.copy(), x.expansion.names.copy(), copy=True)
+                for x, b, _ in each
+            }
+        )
+    frames = (
+        Frame({"grpvar": x.name, "term": term, "grp": x.labels, "condval": b, "condsd": sd})
+        for x, values, errors in each
+        for term, b, sd in zip(x.expansion.names, values, errors)
+    )
+    return pd.concat(frames, ignore_index=True)
+
+
+def by_level(fit: Fitted) -> ByGroup:
+    """Each level's coefficients. A column that is only random comes first, as in lme4."""
+    effects, fixed = ranef(fit), fit.coefficients.to_dict()
+    prefix = fit.family.parts[0].prefix
+    only = [prefix + x for frame in effects.values() for x in frame if prefix + x not in fixed]
+    fixed = dict.fromkeys(only, 0.0) | fixed
+    return ByGroup(
+        {
+            name: frame.add_prefix(prefix).reindex(columns=list(fixed), fill_value=0.0)
+            + np.array(list(fixed.values()))
+            for name, frame in effects.items()
+        }
+    )
+
+
+def var_corr(fit: Fitted) -> Table:
+    """The variances and correlations of the random effects. R: `lme4::VarCorr`.
+
+    It prints as in R, and has the columns of R's `as.data.frame` of that: `grp`, `var1`, `var2`,
+    `vcov` and `sdcor`.
+
+    Examples:
+        >>> var_corr(lmer("Reaction ~ Days + (1 | Subject)", sleepstudy))
+         Groups   Name        Std.Dev.
+         Subject  (Intercept) 37.124
+         Residual             30.991
+    """
+    random_part(fit, "var_corr")
+    return Table.of(variance_frame(fit), rounding=variance_grid)
+
+
+def is_singular(fit: Fitted) -> bool:
+    """Whether some random effect, or combination of them, has no variance. R: `lme4::isSingular`.
+
+    Examples:
+        >>> is_singular(lmer("Reaction ~ Days + (Days | Subject)", sleepstudy))
+        False
+    """
+    return any(random_part(fit, "is_singular").singular)
+
+
+def random_part(fit: Fitted, verb: str) -> Mixed:
+    """That of a fit, for a verb that needs one."""
+    if not fit.mixed:
+        raise GLMError(f"{verb} is for a fit with random terms, such as (1 | g).")
+    return fit.mixed
+
+
+def chosen_effects(fit: Fitted, re_form: str | None) -> Effects | None:
+    """The random effects that an argument `re_form` names."""
+    if re_form is None:
+        return fit.mixed.effects if fit.mixed else None
+    effects, recipe = random_part(fit, "re_form").effects, fit.recipe
+    if not isinstance(re_form, str):
+        raise GLMError(f're_form must be text, such as "~0" for R\'s NA, not {re_form!r}.')
+    wanted = read_formula("~0" if re_form.strip() == "NA" else "~" + re_form.rpartition("~")[2])
+    unknown = FormulaError(
+        f're_form must be "~0", or some of the fit\'s random terms: '
+        f"{' + '.join(term.text() for term in recipe.formula.random)}."
+    )
+    if wanted.terms or not wanted.positions.keys() <= recipe.formula.positions.keys():
+        raise unknown
+    known = {frozenset(x.factors): (x, b) for x, b in zip(effects.groupings, effects.values)}
+    groupings, values = [], []
+    for part in groupings_of(wanted.random, recipe.formula.positions, recipe.variables, {}):
+        whole, b = known.get(frozenset(part.factors), (None, None))
+        if whole is None or b is None or not part.expansion.names.isin(whole.expansion.names).all():
+            raise unknown
+        groupings.append(whole.with_columns(part))
+        values.append(b[whole.expansion.names.get_indexer(part.expansion.names)])
+    return Effects(tuple(groupings), tuple(values)) if groupings else None

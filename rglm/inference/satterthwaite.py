@@ -1,0 +1,106 @@
+"""F tests of a linear mixed model's terms, with Satterthwaite's degrees of freedom."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import linalg, special
+
+from rglm.arrays import Array
+from rglm.design.basis import PLAIN
+from rglm.formula.expansion import Expansion
+from rglm.inference.recoding import recoding, with_contrast
+from rglm.inference.wald import estimable_part, finite_combination
+from rglm.models.covariance import Covariance
+from rglm.models.estimand import Estimand
+from rglm.models.fitted import Fitted
+from rglm.printing.table import Table
+
+COLUMNS = ["Sum Sq", "Mean Sq", "NumDF", "DenDF", "F value", "Pr(>F)"]
+
+
+def denominator_df(estimand: Estimand, covariance: Covariance) -> float:
+    """That of the F test that all its values are zero (Fai and Cornelius, 1996).
+
+    F is a mean of squares of independent t statistics. This gives it the mean that theirs imply.
+    """
+    assert isinstance(estimand.jacobian, np.ndarray)
+    independent = np.linalg.eigh(covariance.of(estimand.jacobian))[1].T @ estimand.jacobian
+    each = np.asarray(covariance.degrees(lambda other: other.variances(independent)))
+    if each.min() <= 2:  # which have no mean
+        return float(min(each.mean(), 2))
+    return float(2 + len(each) / np.sum(1 / (each - 2)))
+
+
+def f_table(fit: Fitted, terms: Sequence[int], kind: int, heading: str) -> Table:
+    """lmerTest's table for some terms, by their numbers, with tests of type I, II or III."""
+    covariance, rows = fit.covariance(), list[list[Any]]()
+    for weights in _hypotheses(fit, terms, kind):
+        if not (count := len(weights)):
+            rows.append([np.nan, np.nan, 0, np.nan, np.nan, np.nan])
+            continue
+        estimand = finite_combination(fit, weights, "The test")
+        assert isinstance(estimand.jacobian, np.ndarray)
+        value = estimand.value @ np.linalg.solve(covariance.of(estimand.jacobian), estimand.value)
+        squares, df = value * fit.dispersion, denominator_df(estimand, covariance)
+        p = special.fdtrc(count, df, value / count)
+        rows.append([squares, squares / count, count, df, value / count, p])
+    labels = [fit.recipe.expansion.terms[i].label for i in terms]
+    return Table.of(dict(zip(COLUMNS, np.reshape(rows, (-1, len(COLUMNS))).T)), labels, heading)
+
+
+def _hypotheses(fit: Fitted, tested: Sequence[int], kind: int) -> list[Array]:
+    """Each as that of least squares would be, in a form that does not depend on the contrasts.
+
+    The denominator depends a little on which rows state a hypothesis. As in SAS, they are those
+    that give each of the term's own treatment contrasts a weight of one.
+    """
+    expansion, everything = fit.recipe.expansion, range(len(fit.recipe.variables))
+    treated = with_contrast(fit, "treatment", everything)
+    back = recoding(treated, expansion)
+    if kind == 3:
+        summing = with_contrast(fit, "sum", everything)
+        change = recoding(expansion, summing)
+        spans = [
+            estimable_part(fit, change[np.flatnonzero(summing.assign == i)].toarray())
+            for i in tested
+        ]
+    else:
+        root = _root_of_gram(fit)
+        spans = [_adjusted(root, expansion, i, _before(expansion, i, kind)) for i in tested]
+    own = [(back.T @ span.T).T[:, treated.assign == i] for span, i in zip(spans, tested)]
+    return [
+        np.linalg.solve(square, span) if _is_invertible(square) else span
+        for span, square in zip(spans, own)
+    ]
+
+
+def _is_invertible(matrix: Array) -> bool:
+    return bool(matrix.size) and np.linalg.matrix_rank(matrix) == matrix.shape[1] == len(matrix)
+
+
+def _before(expansion: Expansion, term: int, kind: int) -> list[int]:
+    """The terms for which a test adjusts: earlier ones, or all that do not contain its term."""
+    key = expansion.terms[term].key
+    if kind == 1:
+        return list(range(term))
+    return [i for i, other in enumerate(expansion.terms) if not key <= other.key]
+
+
+def _root_of_gram(fit: Fitted) -> Array:
+    """A matrix with the columns of X, aliased ones too, and the same products X′X."""
+    root = linalg.cholesky(fit.design.gram(lambda block: None))
+    basis, width = fit.design.basis, len(fit.parameters.names)
+    if basis is PLAIN:
+        return root
+    return root @ basis.coordinates(basis.absorb(np.eye(width))).T
+
+
+def _adjusted(root: Array, expansion: Expansion, term: int, before: list[int]) -> Array:
+    """The hypothesis that a term's columns explain nothing once some others have."""
+    sizes = np.linalg.norm(root, axis=0)
+    scaled = root / np.where(sizes > 0, sizes, 1)
+    others = linalg.orth(scaled[:, np.isin(expansion.assign, before)])
+    own = scaled[:, expansion.assign == term]
+    left, values, _ = linalg.svd(own - others @ (others.T @ own), full_matrices=False)
+    return left[:, values > 1e-10].T @ root

@@ -1,0 +1,86 @@
+"""From a formula's random terms to their grouping factors, once the data has been seen."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.design.random import Grouping
+from rglm.design.rows import Rows, Source
+from rglm.errors import DataError, FormulaError, listing
+from rglm.formula.expansion import Expansion, Variable, expand_within
+from rglm.formula.random import RandomTerm
+from rglm.formula.terms import Formula
+
+MAX_COLUMNS = 30  # of all random terms together: a cell's work grows with the cube of this
+
+
+def groupings_of(
+    random: Sequence[RandomTerm],
+    position: Mapping[str, int],
+    variables: tuple[Variable, ...],
+    combinations: Mapping[str, Array],
+) -> tuple[Grouping, ...]:
+    """The factors, from the largest down. Terms with the same group share one."""
+    groupings = []
+    for terms in _by_group(random):
+        columns, widths = [], list[int]()
+        for term in terms:
+            own = expand_within(term.columns, position, variables)
+            columns += own
+            width = sum(x.width for x in own)
+            widths += [width] if term.is_correlated else [1] * width
+        name, factors = terms[0].name, tuple(position[x.text] for x in terms[0].factors)
+        expansion = Expansion(variables, tuple(columns))
+        groupings.append(Grouping(name, factors, expansion, tuple(widths), combinations.get(name)))
+        _check(groupings[-1])
+    if (width := sum(x.width for x in groupings)) > MAX_COLUMNS:
+        raise FormulaError(
+            f"The random terms have {width:,} columns, and may have {MAX_COLUMNS}. For a factor f "
+            "with many levels, write (1 | g) + (1 | g:f) in place of (f | g)."
+        )
+    return tuple(sorted(groupings, key=lambda grouping: -grouping.count))
+
+
+def _by_group(random: Sequence[RandomTerm]) -> list[list[RandomTerm]]:
+    groups: dict[frozenset[str], list[RandomTerm]] = {}
+    for term in random:
+        groups.setdefault(frozenset(node.text for node in term.group), []).append(term)
+    return list(groups.values())
+
+
+def _check(grouping: Grouping) -> None:
+    names = grouping.expansion.names
+    if len(grouping.widths) > 1 and names.has_duplicates:
+        raise FormulaError(
+            f"{listing(names[names.duplicated()])} varies by {grouping.name} in two terms. A term "
+            f"has an intercept unless it says not, as in (0 + x | {grouping.name})."
+        )
+    if grouping.count < 2:
+        raise DataError(
+            f"The grouping factor {grouping.name} has only the level {listing(grouping.labels)} in "
+            "the rows used, so it shows no variance between levels. Leave its term out."
+        )
+
+
+def occurring_combinations(formula: Formula, source: Source) -> dict[str, Array]:
+    """For each group of several factors, the combinations of their codes that the rows have."""
+
+    def occurring(factors: Sequence[int]) -> Array:
+        def of_rows(rows: Rows) -> Array:
+            return _distinct(np.array([rows.take(rows.values[i]) for i in factors], np.intp))
+
+        return source.reduce(of_rows, lambda a, b: _distinct(np.hstack([a, b])))
+
+    return {
+        term.name: occurring([formula.positions[x.text] for x in term.factors])
+        for term, *_ in _by_group(formula.random)
+        if len(term.group) > 1
+    }
+
+
+def _distinct(codes: Array) -> Array:
+    """The distinct columns, in R's order of levels: the first factor varies slowest."""
+    distinct = pd.DataFrame(codes.T).drop_duplicates().to_numpy().T
+    return distinct[:, np.lexsort(distinct[::-1])]
