@@ -1,6 +1,6 @@
 """Results as plain DataFrames: a row per coefficient, per model, or per row of data."""
 
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.basics.accessors import BIC, nobs
 from rglm.basics.predict import predict
+from rglm.basics.residuals import residuals
 from rglm.diagnostics.influence import Influence, on_influence
 from rglm.errors import warn
 from rglm.families.targets import MeanTarget
@@ -18,10 +19,11 @@ from rglm.formula.partitions import as_data
 from rglm.formula.unseen import Policy
 from rglm.inference.intervals import IntervalMethod, confint
 from rglm.models.fitted import Fitted
+from rglm.models.variances import Component, components
 from rglm.models.vcov_argument import VcovArgument
 from rglm.printing.table import Frame, also_of_tables
 
-COLUMNS = pd.Index(["term", "estimate", "std_error", "statistic", "p_value"])
+NUMBERS = ("estimate", "std_error", "statistic", "p_value")
 
 
 def _tidy_table(table: pd.DataFrame) -> pd.DataFrame:
@@ -41,7 +43,8 @@ def tidy(
     """A row per coefficient, with its estimate, error and test. R: `broom::tidy`.
 
     `conf_int` adds `conf_low` and `conf_high` from `confint`, whose `method` is `conf_method`.
-    `exponentiate` applies to the estimate and those. A multinomial fit has `y_level` first.
+    `exponentiate` applies to the estimate and those. A multinomial fit has `y_level` first. As
+    in broom.mixed, a mixed model has `effect` and `group` first, and its variances last.
 
     Examples:
         >>> tidy(glm("am ~ wt", mtcars, Binomial())).round(3)
@@ -53,29 +56,53 @@ def tidy(
         warn("conf_level and conf_method have no effect without conf_int=True.")
     wald, terms = fit.coefficient_estimand().wald(fit.covariance(vcov)), fit.recipe.expansion.names
     scale = _exp if exponentiate else np.asarray
-    numbers = np.array([scale(wald.estimate), wald.error, *wald.test()])
-    classes = fit.parameters.groups
-    table = _frame(
-        terms.take(np.tile(np.arange(len(terms)), len(classes))) if classes else terms, numbers
-    )
-    if classes:
-        table.insert(0, "y_level", np.repeat(classes, len(terms)))
+    numbers = dict(zip(NUMBERS, [scale(wald.estimate), wald.error, *wald.test()]))
+    if isinstance(wald.df, np.ndarray):
+        numbers |= {"df": wald.df, "p_value": numbers.pop("p_value")}
+    labels, variances = {"term": terms}, components(fit)
+    if classes := fit.parameters.groups:
+        labels = {"y_level": pd.Index(classes).repeat(len(terms))}
+        labels["term"] = terms.take(np.tile(np.arange(len(terms)), len(classes)))
     if conf_int:
-        ends = confint(fit, range(len(table)), level=conf_level, method=conf_method, vcov=vcov)
-        table["conf_low"], table["conf_high"] = scale(ends.to_numpy().T)
-    return table
+        everything = range(len(variances) + len(wald.error))
+        ends = confint(fit, everything, conf_level, conf_method, vcov).to_numpy()
+        numbers["conf_low"], numbers["conf_high"] = scale(ends[len(variances) :].T)
+    values = np.array(list(numbers.values()))
+    if variances:
+        more = np.full((len(values), len(variances)), np.nan)
+        more[0] = [x.sdcor for x in variances]
+        if conf_int:
+            more[-2:] = ends[: len(variances)].T
+        labels, values = _with_variances(list(terms), variances), np.hstack([values, more])
+    return _frame(labels, tuple(numbers), values)
 
 
-def _frame(terms: pd.Index, numbers: Array) -> pd.DataFrame:
+def _with_variances(terms: list[str], variances: list[Component]) -> dict[str, pd.Index]:
+    columns = {
+        "effect": ["fixed"] * len(terms) + ["ran_pars"] * len(variances),
+        "group": [None] * len(terms) + [x.grp for x in variances],
+        "term": terms + [x.term for x in variances],
+    }
+    return {name: pd.Index(x, dtype="str" if PANDAS_3 else object) for name, x in columns.items()}
+
+
+def _frame(labels: dict[str, pd.Index], names: tuple[str, ...], numbers: Array) -> pd.DataFrame:
     if not PANDAS_3:
-        return Frame(dict(zip(COLUMNS, [terms, *numbers])))
+        return Frame(labels | dict(zip(names, numbers)))
     # The usual constructor would take a fifth of the time of a whole small fit.
     from pandas.api.internals import create_dataframe_from_blocks
 
-    blocks = [(terms.array.copy(), np.arange(1)), (numbers, np.arange(1, 5))]
-    table = create_dataframe_from_blocks(blocks, pd.RangeIndex(len(terms)), COLUMNS.view())
+    blocks = [(x.array.copy(), np.array([j])) for j, x in enumerate(labels.values())]
+    blocks.append((numbers, len(labels) + np.arange(len(names))))
+    columns = _columns((*labels, *names)).view()
+    table = create_dataframe_from_blocks(blocks, pd.RangeIndex(numbers.shape[1]), columns)
     table.__class__ = Frame  # which adds only methods
     return table
+
+
+@cache
+def _columns(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names)
 
 
 def _exp(values: Any) -> Any:
@@ -107,7 +134,8 @@ def augment(
 
     It adds `.fitted` (`predict` of this `type`), `.resid`, `.hat`, `.sigma`, `.cooksd` and
     `.std_resid`. New data gets only the first, and a multinomial fit its class and probabilities.
-    `unseen` is that of `predict`.
+    A mixed model gets `.resid`, and `.fixed`, which has no random effects. `unseen` is that of
+    `predict`.
 
     Examples:
         >>> list(augment(lm("mpg ~ wt", mtcars[["mpg", "wt"]])).columns)
@@ -125,13 +153,15 @@ def augment(
     ]
     if fit.family.classes:
         added.append(predict(fit, newdata, "probs", unseen=unseen).add_prefix(".prob_"))
+    elif newdata is None and fit.mixed:
+        added.append(residuals(fit).to_frame(".resid"))
+        added.append(predict(fit, type=type, re_form="~0").to_frame(".fixed"))
     elif newdata is None and fit.has_leverages:
         of_kind = attrgetter(f"{fit.style.residuals}_residuals")
 
         def measures(x: Influence) -> Any:
-            residuals = of_kind(x.row)
             return np.array(
-                [residuals, x.hat, x.sigma, x.cooks, x.standardised(x.row.deviance_residuals)]
+                [of_kind(x.row), x.hat, x.sigma, x.cooks, x.standardised(x.row.deviance_residuals)]
             )
 
         names = [".resid", ".hat", ".sigma", ".cooksd", ".std_resid"]
