@@ -6,6 +6,7 @@ import math
 import os
 import stat
 import uuid
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,9 +16,11 @@ from rglm.arrays import Array
 from rglm.design.basis import Basis
 from rglm.design.design import Design
 from rglm.design.layout import Bordered
+from rglm.design.random import Effects
 from rglm.design.rows import NoRows
 from rglm.engine.estimate import Estimate
 from rglm.engine.information import factored
+from rglm.engine.mixed.result import Mixed
 from rglm.errors import GLMError, listing
 from rglm.families.names import describe_family, rebuild_family
 from rglm.formula.contrasts import Contrast
@@ -161,7 +164,25 @@ def _describe(fit: Fitted) -> dict[str, Any]:
         "rows": {"used": found.design.count, "dropped": fit.dropped},
         "measures": fit.measures.all(),
         "covariance": fit.carried and _describe_covariance(fit.carried),
+        **({"random": _describe_random(fit, fit.mixed)} if fit.mixed else {}),
     }
+
+
+def _describe_random(fit: Fitted, mixed: Mixed) -> dict[str, Any]:
+    own = {name: value for name, value in vars(mixed).items() if name != "effects"}
+    return {
+        "estimate": own,
+        "effects": mixed.effects.values,
+        "combinations": list(fit.recipe.combinations.items()),
+        "call": list(fit.call.shown.items()),
+    }
+
+
+def _restore_random(saved: dict[str, Any], recipe: Recipe) -> Mixed:
+    shapes = [(x.width, x.count) for x in recipe.groupings]
+    if [x.shape for x in saved["effects"]] != shapes:
+        raise ValueError("its random effects do not fit its formula")
+    return Mixed(Effects(recipe.groupings, saved["effects"]), **saved["estimate"])
 
 
 def _describe_covariance(carried: Covariance) -> dict[str, Any]:
@@ -208,7 +229,9 @@ def _restore(saved: dict[str, Any], cls: type[M]) -> M:
         Variable(**v | {"contrast": v["contrast"] and Contrast(**v["contrast"])})
         for v in saved["variables"]
     )
-    recipe = Recipe(formula, request, memory, variables, saved["classes"])
+    random = saved.get("random", {})
+    combinations = dict(random.get("combinations", ()))
+    recipe = Recipe(formula, request, memory, variables, saved["classes"], combinations)
     basis = Basis(**saved["basis"] | {"aliased": frozenset(saved["basis"]["aliased"])})
     rows = NoRows(saved["rows"]["used"])
     found = Estimate(
@@ -216,6 +239,7 @@ def _restore(saved: dict[str, Any], cls: type[M]) -> M:
         family=family,
         information=factored(_matrix(saved["information"])),
         information_at=None,
+        mixed=_restore_random(random, recipe) if random else None,
         **saved["estimate"],
     )
     if found.beta.shape != (math.prod(found.design.shape),):
@@ -225,8 +249,12 @@ def _restore(saved: dict[str, Any], cls: type[M]) -> M:
         with_defaults({"method": saved["call"]["method"]}),
     )
     call = ModelCall(style, formula.text, Data({}), family, options, text=saved["call"]["text"])
+    if found.mixed:
+        call = replace(
+            call, printed=dict(random["call"]), reml=found.mixed.reml, n_agq=found.mixed.nodes
+        )
     carried = saved["covariance"] and _restore_covariance(saved["covariance"], found)
-    fit = cls(call, recipe, found, rows, saved["rows"]["dropped"], carried)
+    fit = replace(cls.of(call, recipe, found, rows, saved["rows"]["dropped"]), carried=carried)
     fit.measures.remember(saved["measures"])
     return fit
 
