@@ -43,10 +43,17 @@ def estimate_mixed(
 ) -> Estimate:
     """Maximise the marginal likelihood. `family` is as it was before the plain fit."""
     mixed = MixedDesign(plain.design, random.groupings)
-    if family.linear:
-        return _linear(plain, mixed, random, control)
-    if not family.estimates_theta:
-        return _by_laplace(plain, mixed, family, random, control)
+    with mixed.blas_threads():
+        if family.linear:
+            return _linear(plain, mixed, random, control)
+        fit = _with_theta if family.estimates_theta else _by_laplace
+        return fit(plain, mixed, family, random, control)
+
+
+def _with_theta(
+    plain: Estimate, mixed: MixedDesign, family: Distribution, random: Random, control: Control
+) -> Estimate:
+    """The negative binomial, whose likelihood may be highest at its Poisson limit."""
 
     def at_limit() -> Estimate:
         poisson = NegativeBinomial(math.inf, family.link)
@@ -89,7 +96,9 @@ def _linear(plain: Estimate, mixed: MixedDesign, random: Random, control: Contro
             beta=plain.beta + whitening @ solved.beta,
             deviance=float(point.value),
             information=Information(triangle.T @ solved.information @ triangle),
-            mixed=replace(random_part, dispersion=float(solved.variance), sensitivities=sensitivities),
+            mixed=replace(
+                random_part, dispersion=float(solved.variance), sensitivities=sensitivities
+            ),
         ),
         minimum,
         "REML" if random.reml else "maximum likelihood",

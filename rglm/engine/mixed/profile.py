@@ -15,7 +15,7 @@ import numpy as np
 from scipy import linalg
 
 from rglm.arrays import Array, upper_triangle
-from rglm.engine.descent import Criterion, Point, descend, minimise
+from rglm.engine.descent import TOLERANCE, Criterion, Point, descend, minimise
 from rglm.engine.estimate import Estimate
 from rglm.engine.information import Information
 from rglm.engine.mixed.covariances import Covariances
@@ -219,9 +219,10 @@ class _Walk:
         point = within.seen(y, self.laplace.at(x, near, CONTROL.epsilon))
         if math.isnan(point.value):
             return math.nan
-        if self.is_wary:
-            point = minimise(within, point, CONTROL).point
-        else:
-            point = descend(within, point, None, CONTROL.epsilon / 100, CONTROL.maxit)[0]
+        with self.laplace.mixed.blas_threads():
+            if self.is_wary:
+                point = minimise(within, point, CONTROL).point
+            else:
+                point = descend(within, point, None, TOLERANCE * CONTROL.epsilon, CONTROL.maxit)[0]
         self.known[value] = point.state
         return math.sqrt(max(point.value - self.best.value, 0)) - self.critical
