@@ -22,11 +22,12 @@ PROVEN = 100  # times that, for the fall that Newton's step promises
 STALLED = 1e-5  # a promised fall that no step can show is the rounding of a long sum
 STEPS_PER_HESSIAN = 30  # BFGS that takes longer has lost its way, as in a curved valley
 FAR = 0.1  # of a coordinate's reach: after such a move the rough curvature beats an update
-HALVINGS = 40
+HALVINGS = 25
 SUFFICIENT = 1e-4  # of the promised fall (Armijo, 1966)
 ROUNDING = 1e-13  # of the criterion
 LEAST_BEND = 0.2  # of the curvature along a step, which one update may leave (Powell, 1978)
 FLAT = 1e-4  # of the rough curvature: less, of either sign, is the error of the differences
+NOT_LINEAR = 1e3  # times it: the nudge was long, as on the way to a limit, and left that behind
 INNER_SHARE = 1e-4  # of the promised fall, to which a criterion's own iteration must converge
 
 
@@ -183,8 +184,9 @@ def _principal_axes(criterion: Criterion, point: Point) -> tuple[Array, Array, A
     nudged, white = [], np.eye(len(root))
     for j, direction in enumerate(directions):
         other = criterion.nudged(point.x + size * direction, point)
-        if not math.isnan(other.value):  # or else the rough curvature must serve
-            white[j] = directions @ (other.gradient - point.gradient) / size
+        changes = directions @ (other.gradient - point.gradient) / size
+        if abs(changes[j]) < NOT_LINEAR:  # or else the rough curvature must serve
+            white[j] = changes
         nudged.append(other._replace(state=getattr(other.state, "summary", None)))
     curvatures, vectors = np.linalg.eigh((white + white.T) / 2)
     return curvatures, vectors.T @ directions, vectors.T @ root, nudged

@@ -90,8 +90,8 @@ def _peaks(
         if warm := _valid(likelihood, _from_sample(likelihood), WARM_START):
             starts += warm
         else:
-            guesses = _guesses(likelihood, check_rank)
-            starts += _valid(likelihood, guesses, "start at guesses", family.has_several_peaks)
+            guessed = guesses(likelihood, check_rank)
+            starts += _valid(likelihood, guessed, "start at guesses", family.has_several_peaks)
     elif check_rank:
         _information(likelihood.design, family, check_rank)
     if not starts:
@@ -153,7 +153,7 @@ def _information(design: Design, family: Composite, check_rank: bool) -> Informa
     return information
 
 
-def _guesses(likelihood: Likelihood, check_rank: bool) -> list[Array]:
+def guesses(likelihood: Likelihood, check_rank: bool) -> list[Array]:
     """For each of the family's starts, the coefficients that come nearest to its predictors."""
     design, family = likelihood.design, likelihood.family
     assert isinstance(family, Composite)

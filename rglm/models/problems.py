@@ -6,16 +6,19 @@ import numpy as np
 
 from rglm.engine.mixed.result import Mixed
 from rglm.errors import ConvergenceWarning, SeparationWarning, SingularWarning, listing
+from rglm.families import Distribution
 from rglm.families.composite import Composite
 from rglm.models.measures import Measures
 
+SEPARATING_SPREAD = 10  # of η: then three groups in four have chances beyond 0.05 or 0.95
 PERFECT = 1 - 1e-10  # a correlation that is 1 but for rounding
 
 
 def problems(measures: Measures) -> list[tuple[str, type[Warning]]]:
     """Each message, with its category."""
     mixed = measures.estimate.mixed
-    return _of_coefficients(measures) + (_of_variances(mixed) if mixed else [])
+    family = measures.estimate.family
+    return _of_coefficients(measures) + (_of_variances(mixed, family) if mixed else [])
 
 
 def _of_coefficients(measures: Measures) -> list[tuple[str, type[Warning]]]:
@@ -32,7 +35,9 @@ def _of_coefficients(measures: Measures) -> list[tuple[str, type[Warning]]]:
         )
         return [(text, SeparationWarning)]
     notes = []
-    if not found.converged:
+    if found.mixed and not found.converged and found.iterations < measures.control.maxit:
+        notes.append(_breakdown(found.family))
+    elif not found.converged:
         notes.append(
             f"The fit did not converge in {found.iterations} iterations. "
             "Try a larger maxit, or another link."
@@ -57,7 +62,30 @@ def _at_limit(measures: Measures, family: Composite) -> str:
     )
 
 
-def _of_variances(mixed: Mixed) -> list[tuple[str, type[Warning]]]:
+def _breakdown(family: Distribution) -> str:
+    """Why a mixed fit stopped where no step could improve it."""
+    if any(map(math.isfinite, family.eta_range)):
+        return (
+            f"The fit did not converge: under the {family.link.name} link, the random effects take "
+            "some means to the end of their range. Choose a link that has none, such as "
+            f"{'logit' if family.mean_is_probability else 'log'}."
+        )
+    return (
+        "The fit did not converge: Laplace's approximation breaks down where a level's likelihood "
+        "is flat or has two peaks, as when its zeros may be excess ones or not. The estimates are "
+        "unreliable. Simplify the random terms, or try hurdle() or another link."
+    )
+
+
+def _of_variances(mixed: Mixed, family: Distribution) -> list[tuple[str, type[Warning]]]:
+    if family.weights_are_counts and mixed.spread > SEPARATING_SPREAD:
+        text = (
+            f"The random effects have a standard deviation of {mixed.spread:.3g}, so large that "
+            "they all but separate the responses: in nearly every group all rows have the same "
+            "outcome. The likelihood is then poorly approximated, and the true maximum may be "
+            "infinite. Analyse one row for each group, or cluster the errors of a plain fit."
+        )
+        return [(text, SeparationWarning)]
     if causes := singularities(mixed):
         text = (
             f"The fit is singular: {'; '.join(causes)}. That is the maximum, and no failure: the "

@@ -16,22 +16,21 @@ from rglm.design.random import Effects
 from rglm.engine.descent import TOLERANCE, Criterion, Minimum, Point, minimise
 from rglm.engine.estimate import Estimate
 from rglm.engine.information import Information
+from rglm.engine.likelihood import Likelihood
 from rglm.engine.mixed.covariances import Covariances
-from rglm.engine.mixed.laplace import Laplace, sums_by_cell
+from rglm.engine.mixed.laplace import Laplace
 from rglm.engine.mixed.linear import Linear
-from rglm.engine.mixed.response import Response, RowState
+from rglm.engine.mixed.response import RowState
 from rglm.engine.mixed.result import Mixed, Random, has_lost_rank
 from rglm.engine.mixed.rows import MixedDesign
+from rglm.engine.mixed.starts import NO_VARIANCE, lowest, starts
 from rglm.engine.mixed.structure import Factored, congruent
 from rglm.engine.peaks import FLAT_AT_MOST, TAIL, flat_directions
 from rglm.engine.stopping import Control
-from rglm.errors import DataError, GLMError
+from rglm.errors import DataError
 from rglm.families import Distribution, NegativeBinomial
 from rglm.families.composite import Composite
 
-LARGEST_START = 2.0  # of a standard deviation, on the scale of a logarithm or of a logit
-FIRST_TOLERANCE = 0.1  # for the first modes, which only start the search
-SHRINKINGS = 12  # of the starting Λ, each to a quarter, until every mean is valid
 NEGLIGIBLE = 1e-7  # in −2ℓ: a θ that costs less to make zero is zero
 POISSON_THETA = 1e3  # past this, the limit of an infinite theta is tried too
 EXACT_FIT = 1e-11  # of the residual variance without random effects: less is rounding
@@ -78,7 +77,7 @@ def _linear(plain: Estimate, mixed: MixedDesign, random: Random, control: Contro
     whitening, triangle = criterion.whitening, np.linalg.inv(criterion.whitening)
     start = criterion.at(criterion.start())
     if math.isnan(start.value):
-        raise DataError("The fixed effects fit every response exactly, so no variance is left.")
+        raise DataError(NO_VARIANCE)
     minimum = minimise(criterion, start, control)
     point = _with_zeros(criterion, minimum, 0)
     solved = point.state
@@ -128,10 +127,10 @@ def _sensitivities(minimum: Minimum, size: int) -> Array:
 def _by_laplace(
     plain: Estimate, mixed: MixedDesign, family: Distribution, random: Random, control: Control
 ) -> Estimate:
-    extras, width = _starting_extras(plain, family), len(plain.beta)
+    extras, width = int(family.estimates_theta or family.estimates_dispersion), len(plain.beta)
     family = plain.family if isinstance(family, Composite) else family
-    laplace = Laplace(mixed, family, Covariances.of(mixed.groupings), len(extras), random.nodes)
-    minimum = minimise(laplace, _start(laplace, plain.beta, extras), control)
+    laplace = Laplace(mixed, family, Covariances.of(mixed.groupings), extras, random.nodes)
+    minimum = lowest(laplace, starts(laplace, plain), control)
     point = _with_zeros(laplace, minimum, laplace.leading)
     modes, hessian = point.state, minimum.hessian / 2
     response = modes.response
@@ -139,10 +138,6 @@ def _by_laplace(
     # The other parameters are estimated too, which leaves less information for β.
     between, others = hessian[:width, width:], Information(hessian[width:, width:])
     information = hessian[:width, :width] - between @ others.solve(between.T)
-    separation = plain.separation
-    if isinstance(family, Composite):
-        least = min(TAIL * plain.design.count * TOLERANCE * control.epsilon, FLAT_AT_MOST)
-        separation = flat_directions(plain.design, information, modes.beta, least)
     theta_error = None
     if family.estimates_theta:
         theta_error = math.exp(point.x[width]) * math.sqrt(Information(hessian).variances[width])
@@ -150,52 +145,26 @@ def _by_laplace(
     constant = -2 * modes.rows.total(RowState.log_likelihood) - modes.penalised + modes.u @ modes.u
     scaled = _Scaled(modes.root, modes.factored, modes.u + modes.step, 1.0)
     random_part = _random_part(mixed, laplace.covariances, random, minimum, scaled)
-    return _completed(
+    found = _completed(
         replace(
             plain,
             family=response.family,
             beta=modes.beta,
             deviance=float(point.value + constant),
             information=Information(information * response.dispersion),
-            separation=separation,
             theta_error=theta_error,
             mixed=replace(random_part, dispersion=response.dispersion),
         ),
         minimum,
         "Laplace's approximation" if random.nodes == 1 else "adaptive quadrature",
     )
-
-
-def _starting_extras(plain: Estimate, family: Distribution) -> Array:
-    if family.estimates_theta:
-        return np.log([2 * _theta(plain)])  # the random effects will explain some of the variance
-    if not family.estimates_dispersion:
-        return np.zeros(0)
-    weight = plain.design.total(lambda block: block.prior.sum())
-    if not plain.deviance > 0:
-        raise DataError("The fixed effects fit every response exactly, so no variance is left.")
-    return np.log([plain.deviance / family.likelihood_size(plain.design.count, weight)])
-
-
-def _start(laplace: Laplace, beta: Array, extras: Array) -> Point:
-    structure, family = laplace.mixed.structure, laplace.family
-    none = np.zeros((sum(structure.widths), structure.cells))
-    rows = laplace.rows_at(Response.at(family, extras), beta, none)
-    _, scores, cross = rows.total(sums_by_cell)
-    theta = laplace.covariances.start(structure, cross, structure.collect(scores))
-    theta = np.nan_to_num(theta, nan=1.0)
-    if family.link.ratio or family.mean_is_probability:
-        theta = np.minimum(theta, LARGEST_START)
-    for _ in range(SHRINKINGS):
-        point = laplace.at(np.concatenate([beta, extras, theta]), None, FIRST_TOLERANCE)
-        if not math.isnan(point.value):
-            return point
-        theta = theta / 4
-    raise GLMError(
-        f"Under the {family.link.name} link, the random effects take some means beyond their "
-        "range however small their variance is. Choose a link that has no boundary, such as "
-        f"{'logit' if family.mean_is_probability else 'log'}."
-    )
+    if not isinstance(family, Composite):
+        return found
+    # On the way to a limit the likelihood has no curvature left, with random effects or without.
+    curvature = Likelihood(found.design, family).at(found.beta).information.matrix
+    least = min(TAIL * found.design.count * TOLERANCE * control.epsilon, FLAT_AT_MOST)
+    limit = flat_directions(found.design, curvature, found.beta, least)
+    return replace(found, separation=limit, converged=minimum.converged and not limit)
 
 
 def _with_zeros(criterion: Criterion, minimum: Minimum, first: int) -> Point:
@@ -240,6 +209,7 @@ def _random_part(
         found.dispersion,
         random.reml,
         random.nodes,
+        spread=float(np.linalg.norm(found.root)) * math.sqrt(found.dispersion),
         is_identified=any(singular) or not _moves_theta(minimum.flat, covariances.count),
     )
 

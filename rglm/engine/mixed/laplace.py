@@ -25,7 +25,8 @@ from rglm.engine.mixed.rows import MixedDesign, Passes
 from rglm.engine.mixed.structure import Factored, congruent, times
 from rglm.families import Distribution
 
-MAX_PASSES = 100  # for the modes, halved steps included
+MAX_PASSES = 100  # for the modes
+CUT, MAX_CUTS = 0.25, 20  # of a step that fails. More such are against the end of the range of η.
 RISE = 1e-11  # the share by which their objective may rise, as a long sum can by rounding
 STALLED = 1e-7  # a Newton decrement this small would shrink, were it not rounding error
 SAME_ROOT = 0.1  # if Λ changes by a smaller share, the old H predicts the new modes well enough
@@ -116,20 +117,19 @@ class Laplace(Criterion):
         return old.u + factored.solve(structure.rotated(root.T, flat) - old.u)
 
     def _modes(self, x: Array, u: Array, tolerance: float) -> Modes | None:
-        """Newton's method with halved steps, from u. None if it fails."""
+        """Newton's method with shortened steps, from u. None if it fails."""
         structure, width = self.mixed.structure, self.mixed.design.width
         beta, root = x[:width], self.covariances.root(x[self.leading :])
         response = Response.at(self.family, x[width : self.leading])
-        least, last, step = math.inf, math.inf, None
+        least, last, step, cuts = math.inf, math.inf, None, 0
         for _ in range(MAX_PASSES):
             rows = self.rows_at(response, beta, root @ structure.spread(u))
             loss, scores, cross = rows.total(sums_by_cell)
             penalised = float(loss + u @ u)
             if not (math.isfinite(penalised) and penalised <= least + RISE * abs(least)):
-                if step is None:
+                if step is None or (cuts := cuts + 1) > MAX_CUTS:
                     return None
-                step = step / 2
-                u = u - step
+                u, step = u - step * (1 - CUT), step * CUT
                 continue
             factored = structure.factor(root, cross)
             is_concave = not math.isnan(factored.log_determinant)

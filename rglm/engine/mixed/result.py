@@ -67,6 +67,7 @@ class Mixed:
         roots: Λ in the units of the factor's own columns, so that b has the covariance ΛΛ′.
         singular: For each correlated set, whether its covariance has less than full rank.
         dispersion: φ, by the likelihood.
+        spread: The root of the variance of z′b, averaged over the rows.
         is_identified: Whether the likelihood tells all the variance parameters apart.
         sensitivities: For a linear model, matrices Sₖ such that the variance c′Vc of a combination
             of β itself has the variance Σ (c′Sₖc)². Satterthwaite's degrees of freedom follow.
@@ -79,6 +80,7 @@ class Mixed:
     dispersion: float
     reml: bool
     nodes: int
+    spread: float
     is_identified: bool
     sensitivities: Array | None = None
 
