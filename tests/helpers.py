@@ -15,9 +15,10 @@ def lines(text):
 
 
 def skeleton(text):
-    """The words of each line, with '#' for a number and no stars."""
+    """The words of each line, with '#' for a number, and no stars or name of the data."""
     number = r"(< ?)?-?\d+\.?\d*(e[-+]\d+)?( +(\*+|\.)$)?"
-    return [" ".join(re.sub(number, " # ", line).replace('"', "'").split()) for line in lines(text)]
+    kept = [line for line in lines(text) if not line.lstrip().startswith("Data:")]
+    return [" ".join(re.sub(number, " # ", line).replace('"', "'").split()) for line in kept]
 
 
 def assert_matches(got, expect, rtol):

@@ -3,12 +3,26 @@
 # models.R calls dataset() and case(). The output has the form of ../conformance.
 here <- "tests/extensions"
 source("tests/conformance/generate.R")
-suppressWarnings(suppressPackageStartupMessages({ library(pscl); library(betareg); library(marginaleffects); library(lmtest) }))
+suppressWarnings(suppressPackageStartupMessages({
+  library(pscl); library(betareg); library(lme4); library(glmmTMB); library(marginaleffects); library(lmtest)
+}))
+emm_options(lmer.df = "satterthwaite")
+options(marginaleffects_safe = FALSE)  # or it warns that its errors are those of the fixed effects
+HARMLESS <- paste0(HARMLESS, "|NA/NaN function evaluation")
 
 # R's optimisers stop early by default, so models.R calls these.
 Polr <- function(...) tightened(match.call(), quote(MASS::polr), Hess = TRUE, control = list(reltol = 1e-15, maxit = 5000))
 Hurdle <- function(...) tightened(match.call(), quote(pscl::hurdle), reltol = 1e-15)
 Zeroinfl <- function(...) tightened(match.call(), quote(pscl::zeroinfl), reltol = 1e-15)
+Lmer <- function(...) tightened(match.call(), quote(lmerTest::lmer), control = quote(lmerControl("bobyqa", optCtrl = list(rhoend = 1e-11))))
+Glmer <- function(...) tightened(match.call(), quote(lme4::glmer), control = quote(glmerControl("bobyqa", tolPwrss = 1e-13, optCtrl = list(rhoend = 1e-10, maxfun = 1e5), check.conv.grad = "ignore", check.conv.hess = "ignore")))
+TMB <- function(...) {
+  control <- quote(glmmTMBControl(list(rel.tol = 1e-14, sing.tol = 1e-20), conv_check = "skip"))
+  fit <- tightened(match.call(), quote(glmmTMB::glmmTMB), control = control)
+  stopifnot(fit$sdr$pdHess, with(fit$sdr, gradient.fixed %*% cov.fixed %*% c(gradient.fixed)) < 1e-9)
+  if (family(fit)$link %in% c("sqrt", "inverse", "identity")) stopifnot(predict(fit) > 0)
+  fit
+}
 tightened <- function(call, fitter, ...) {
   call[[1]] <- fitter
   for (k in setdiff(...names(), names(call))) call[[k]] <- list(...)[[k]]
@@ -20,14 +34,20 @@ with_df <- function(fit) c(logLik(fit), attr(logLik(fit), "df"))
 bare <- function(x) if (is.null(dim(x))) I(unname(c(x))) else unname(as.matrix(x))
 numbers <- function(x) { x <- as.data.frame(as.list(summary(x))); unname(as.matrix(Filter(is.numeric, x[names(x) != "df"]))) }
 by_size <- function(x) unname(as.matrix(as.data.frame(x)[order(x$estimate), c("estimate", "std.error")]))
-layout <- function(x) {  # the line about R's optimiser is not asked of rglm
+sd_cor <- function(v) I(unname(unlist(lapply(v, \(x) c(attr(x, "stddev"), attr(x, "correlation")[lower.tri(x)])))))
+with_sd <- function(fit) { x <- as.data.frame(ranef(fit)); x[c(1:3, nrow(x) - 2:0), ] }
+# Past one node, lme4 measures a binomial likelihood from that of the saturated model.
+saturated <- function(y, trials) sum(dbinom(y, trials, y / trials, log = TRUE))
+layout <- function(x) {  # the lines about R's optimiser, and the data's name, are not asked of rglm
   text <- capture.output(print(x))
-  structure(paste(text[!grepl("^Number of iterations", text)], collapse = "\n"), class = "layout")
+  structure(paste(text[!grepl("^Number of iterations|^Control:|^glmerControl|^ +maxfun|^ +Data:", text)], collapse = "\n"), class = "layout")
 }
 plain_expectation <- expectation
 expectation <- function(x) if (inherits(x, "layout")) list(layout = unclass(x)) else plain_expectation(x)
 
 # key | R | Python | rtol. `@` is the check's argument, and `@@` the same in Python.
+# `all_profile` is of a second fit, since profiling a glmer overwrites what its ranef() reads.
+# `tmb_hurdle` turns the zero part round: glmmTMB models the chance of a zero, and pscl that of a count.
 CHECKS <- r"---(
 coef        | coef(fit)                                   | coef(fit)                                      | 2e-4
 errors      | errors(vcov(fit))                           | np.sqrt(np.diag(vcov(fit)))                    | 2e-3
@@ -46,6 +66,36 @@ profile     | bare(confint(fit))                          | confint(fit).to_nump
 type2       | bare(Anova(fit)[, 1])                       | anova(fit, type=2).iloc[:, 0].to_numpy()       | 1e-4
 nominal     | bare(ordinal::nominal_test(@)$LRT[-1])      | nominal_test(fit)['LRT'].to_numpy()[1:]        | 1e-4
 pseudo      | fit$pseudo.r.squared                        | fit.pseudo_r_squared                           | 1e-4
+lmer_table  | coef(summary(fit))                          | summary(fit).coefficients                      | 1e-3
+lmer_sd     | bare(as.data.frame(VarCorr(fit))$sdcor)     | var_corr(fit)['sdcor'].to_numpy()              | 1e-3
+ranef       | head(ranef(fit)[["@"]], 8)                  | ranef(fit)['@'].iloc[:8]                       | 2e-3
+fitted      | top(fitted(fit))                            | fitted(fit).iloc[:8]                           | 5e-4
+population  | top(predict(fit, d[1:8, ], re.form = NA))   | predict(fit, d.iloc[:8], re_form='~0')         | 5e-4
+type3       | as.matrix(anova(fit))                       | anova(fit)                                     | 2e-3
+compare     | anova(update(fit, @), fit)$Chisq[2]         | anova(update(fit, '@'), fit)['Chisq'].iloc[1]  | 1e-4
+all_profile | confint(update(fit), quiet = TRUE, signames = FALSE) | confint(fit)                                   | 1e-2
+singular    | as.numeric(isSingular(fit))                 | float(is_singular(fit))                        | 0
+fixef       | fixef(fit)                                  | fixef(fit)                                     | 1e-3
+tmb_fixef   | bare(unlist(fixef(fit)[c("cond", "zi")]))   | np.asarray(fixef(fit))[:@]                     | 2e-3
+tmb_errors  | errors(vcov(fit)$cond)                      | np.sqrt(np.diag(vcov(fit)))[:@]                | 3e-3
+tmb_sd      | sd_cor(VarCorr(fit)$cond)                   | var_corr(fit).query('grp != "Residual"')['sdcor'].to_numpy() | 3e-3
+tmb_loglik  | with_df(fit)                                | [float(loglik(fit)), loglik(fit).df]           | 2e-6
+tmb_theta   | sigma(fit)                                  | fit.theta                                      | 3e-3
+tmb_ranef   | head(ranef(fit)$cond[["@"]], 8)             | ranef(fit)['@'].iloc[:8]                       | 2e-3
+clmm        | c(bare(fit$beta), bare(fit$alpha), sqrt(unlist(ordinal::VarCorr(fit), use.names = FALSE))) | [*fixef(fit), *fit.zeta, *var_corr(fit)['sdcor']] | 3e-3
+tmb_hurdle  | bare(c(fixef(fit)$cond, -fixef(fit)$zi))    | np.asarray(fixef(fit))                         | 2e-3
+by_level    | head(coef(fit)[["@"]], 4)                   | coef(fit)['@'].iloc[:4]                        | 2e-3
+groups      | I(as.data.frame(VarCorr(fit))$grp)          | var_corr(fit)['grp']                           | 0
+cond_sd     | top(with_sd(fit)[4:5])                      | ranef(fit, cond_sd=True).iloc[[0, 1, 2, -3, -2, -1], 3:] | 2e-3
+cond_labels | I(do.call(paste, with_sd(fit)[1:3]))        | ranef(fit, cond_sd=True).iloc[[0, 1, 2, -3, -2, -1]][['grpvar', 'term', 'grp']].astype(str).agg(' '.join, axis=1) | 0
+f_tests     | anova(fit, type = @)                        | anova(fit, type=@)                             | 2e-3
+drop_f      | drop1(fit)                                  | drop1(fit)                                     | 2e-3
+drop_chisq  | drop1(fit, test = "Chisq")                  | drop1(fit, test='Chisq')                       | 1e-4
+ranova      | lmerTest::ranova(fit)                       | ranova(fit)                                    | 1e-4
+nested      | top(anova(update(fit, @), fit))             | anova(update(fit, '@'), fit)                   | 1e-4
+means_df    | bare(summary(@)$df)                         | (@@)['df'].to_numpy()                          | 2e-3
+agq_loglik  | with_df(fit) + c(saturated(@), 0)           | [float(loglik(fit)), loglik(fit).df]           | 1e-7
+clmm_errors | errors(vcov(fit)[names(fit$beta), names(fit$beta)]) | np.sqrt(np.diag(vcov(fit)))[:@]                | 3e-3
 means       | numbers(@)                                  | (@@).select_dtypes('number').drop(columns='df').to_numpy() | 2e-3
 margins     | by_size(@)                                  | (@@).sort_values('estimate')[['estimate', 'std_error']].to_numpy() | 3e-3
 value       | @                                           | @@                                             | 2e-3
@@ -53,7 +103,9 @@ value       | @                                           | @@                  
 BUNDLES <- c(
   POLR = "coef zeta polr_table loglik classes type2 profile layout",
   ZEROS = "coef errors loglik aic pearson layout",
-  BETA = "coef errors loglik pseudo pearson")
+  BETA = "coef errors loglik pseudo pearson",
+  LMER = "lmer_table lmer_sd loglik fitted population singular",
+  TMB = "tmb_sd tmb_loglik")
 templates <- list()
 for (line in strsplit(trimws(CHECKS), "\n")[[1]]) {
   x <- trimws(strsplit(line, " | ", fixed = TRUE)[[1]])
@@ -61,7 +113,7 @@ for (line in strsplit(trimws(CHECKS), "\n")[[1]]) {
 }
 
 # One model, as R and Python text. `checks` lists keys and bundles. Each named argument in `...`
-# is a check with its argument: text, or c(R, Python) for `means`, `margins` and `value`.
+# is a check with its argument: text, or c(R, Python) for `means`, `means_df`, `margins` and `value`.
 case <- function(name, group, data, r, py, checks = "", ...) {
   env <- list2env(list(d = set$data[[data]]), parent = globalenv())
   assign("d", env$d, globalenv())  # some verbs look for the data from the top

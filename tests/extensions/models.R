@@ -8,6 +8,15 @@ dataset(betareg::FoodExpenditure, "Griffiths, Hill and Judge, 1993")
 dataset(MASS::epil, "Thall and Vail, 1990")
 dataset(MASS::birthwt, "Hosmer and Lemeshow, 1989", transform(d, race = factor(race, labels = c("white", "black", "other")), smoke = factor(smoke, labels = c("no", "yes"))))
 dataset(datasets::warpbreaks, "Tippett, 1950")
+dataset(lme4::sleepstudy, "Belenky and others, 2003")
+dataset(lme4::Penicillin, "Davies and Goldsmith, 1972")
+dataset(lme4::Pastes, "Davies and Goldsmith, 1972")
+dataset(lme4::Dyestuff2, "Box and Tiao, 1973")
+dataset(MASS::oats, "Yates, 1935")
+dataset(lme4::cbpp, "Lesnoff and others, 2004")
+dataset(lme4::grouseticks, "Elston and others, 2001")
+dataset(MASS::bacteria, "Leach, 2000")
+dataset(glmmTMB::Salamanders, "Price and others, 2016")
 
 # Ordered responses
 case("housing", "ordinal", "housing", "Polr(Sat ~ Infl + Type + Cont, d, weights = Freq)", "polr('Sat ~ Infl + Type + Cont', d, weights='Freq')", "POLR",
@@ -33,6 +42,73 @@ case("articles_zip", "zeros", "bioChemists", "Zeroinfl(art ~ fem + kid5 + ment |
 case("gasoline", "beta", "GasolineYield", "betareg(yield ~ batch + temp, d)", "betareg('`yield` ~ batch + temp', d)", "BETA layout", predict = "response", predict = "variance")
 case("gasoline_precision", "beta", "GasolineYield", "betareg(yield ~ batch + temp | temp, d, link = 'loglog')", "betareg('yield ~ batch + temp | temp', d, link='loglog')", "BETA", predict = "precision")
 case("food", "beta", "FoodExpenditure", "betareg(I(food/income) ~ income + persons | persons, d)", "betareg('I(food/income) ~ income + persons | persons', d)", "BETA layout sandwich", margins = c("avg_slopes(fit)", "avg_slopes(fit)"))
+
+# Linear mixed models
+case("sleep", "lmer", "sleepstudy", "Lmer(Reaction ~ Days + (Days | Subject), d)", "lmer('Reaction ~ Days + (Days | Subject)', d)", "LMER type3 all_profile layout cond_sd cond_labels ranova", ranef = "Subject", compare = ". ~ Days + (1 | Subject)",
+     by_level = "Subject", nested = ". ~ Days + (1 | Subject)",
+     value = c("bare(predict(fit, data.frame(Days = c(2, 5, 7), Subject = c('308', 'new', '372')), allow.new.levels = TRUE))",
+               "predict(fit, pd.DataFrame({'Days': [2, 5, 7], 'Subject': ['308', 'new', '372']}), allow_new_levels=True)"))
+case("sleep_uncorrelated", "lmer", "sleepstudy", "Lmer(Reaction ~ Days + (Days || Subject), d, REML = FALSE)", "lmer('Reaction ~ Days + (Days || Subject)', d, reml=False)", "LMER aic groups ranova")
+case("penicillin", "lmer", "Penicillin", "Lmer(diameter ~ 1 + (1 | plate) + (1 | sample), d)", "lmer('diameter ~ 1 + (1 | plate) + (1 | sample)', d)", "LMER layout", ranef = "plate")
+case("pastes", "lmer", "Pastes", "Lmer(strength ~ (1 | batch/cask), d)", "lmer('strength ~ (1 | batch/cask)', d)", "LMER groups ranova", ranef = "batch", ranef = "cask:batch")
+case("dyestuff_singular", "lmer", "Dyestuff2", "Lmer(Yield ~ 1 + (1 | Batch), d)", "lmer('Yield ~ 1 + (1 | Batch)', d)", "fixef loglik singular")
+case("oats", "lmer", "oats", "Lmer(Y ~ V * N + (1 | B/V), d[-(1:5), ])", "lmer('Y ~ V * N + (1 | B/V)', d.iloc[5:])", "LMER type3 drop_f", f_tests = "1", f_tests = "2",
+     means = c("emmeans(fit, ~ V)", "emmeans(fit, 'V')"), means = c("pairs(emmeans(fit, ~ N))", "pairs(emmeans(fit, 'N'))"),
+     means_df = c("emmeans(fit, ~ V)", "emmeans(fit, 'V')"), means_df = c("pairs(emmeans(fit, ~ N))", "pairs(emmeans(fit, 'N'))"))
+case("sleep_weighted", "lmer", "sleepstudy", "Lmer(Reaction ~ Days + offset(10 * sqrt(Days)) + (Days | Subject), transform(d, w = 2 / (Days + 1)), weights = w)",
+     "lmer('Reaction ~ Days + offset(10 * sqrt(Days)) + (Days | Subject)', d.assign(w=2 / (d.Days + 1)), weights='w')", "LMER cond_sd")
+case("sleep_halves", "lmer", "sleepstudy", "Lmer(Reaction ~ Days + (0 + half | Subject), transform(d, half = ifelse(Days < 5, 'early', 'late')))",
+     "lmer('Reaction ~ Days + (0 + half | Subject)', d.assign(half=np.where(d.Days < 5, 'early', 'late')))", "lmer_table lmer_sd loglik", ranef = "Subject", by_level = "Subject")
+case("oats_plots", "lmer", "oats", "Lmer(Y ~ N + (1 | B:V), d[-(1:5), ])", "lmer('Y ~ N + (1 | B:V)', d.iloc[5:])", "lmer_table lmer_sd loglik groups", ranef = "B:V")
+case("salamanders_crossed", "lmer", "Salamanders", "Lmer(log(count + 1) ~ mined + (1 | sample) + (1 | site) + (1 | spp), d)",
+     "lmer('log(count + 1) ~ mined + (1 | sample) + (1 | site) + (1 | spp)', d)", "lmer_table lmer_sd loglik fitted groups cond_sd cond_labels",
+     value = c("bare(predict(fit, transform(d[1:4, ], site = 'new'), allow.new.levels = TRUE))", "predict(fit, d.iloc[:4].assign(site='new'), allow_new_levels=True)"))
+case("salamanders_nested_slopes", "lmer", "Salamanders", "Lmer(log(count + 1) ~ DOY + (DOY | site/spp), d)", "lmer('log(count + 1) ~ DOY + (DOY | site/spp)', d)", "fixef lmer_sd loglik fitted singular")
+case("epil_unbalanced", "lmer", "epil", "Lmer(log(y + 1) ~ trt * factor(period) + trt * lbase + (1 | subject), d[-(1:50), ])",
+     "lmer('log(y + 1) ~ trt * factor(period) + trt * lbase + (1 | subject)', d.iloc[50:])", "loglik drop_f", f_tests = "1", f_tests = "2", f_tests = "3")
+
+# Generalized mixed models. glmmTMB gives the exact Laplace fit; glmer gives the layout and quadrature.
+case("cbpp", "glmer", "cbpp", "Glmer(cbind(incidence, size - incidence) ~ period + (1 | herd), d, binomial)", "glmer('cbind(incidence, size - incidence) ~ period + (1 | herd)', d, Binomial())",
+     "fixef errors lmer_sd tmb_loglik fitted population all_profile layout cond_sd drop_chisq", ranef = "herd", compare = ". ~ . - period",
+     by_level = "herd", nested = ". ~ . - period",
+     value = c("bare(predict(fit, data.frame(period = c('1', '3'), herd = c('7', 'new')), type = 'response', allow.new.levels = TRUE))",
+               "predict(fit, pd.DataFrame({'period': ['1', '3'], 'herd': ['7', 'new']}), type='response', allow_new_levels=True)"),
+     means = c("emmeans(fit, ~ period, type = 'response')", "emmeans(fit, 'period', type='response')"))
+case("bacteria_quadrature", "glmer", "bacteria", "Glmer(y ~ trt + I(week > 2) + (1 | ID), d, binomial, nAGQ = 25)", "glmer('y ~ trt + I(week > 2) + (1 | ID)', d, Binomial(), n_agq=25)", "fixef errors lmer_sd tmb_loglik")
+case("bacteria_probit", "glmer", "bacteria", "TMB(y ~ trt + week + (1 | ID), d, binomial('probit'))", "glmer('y ~ trt + week + (1 | ID)', d, Binomial('probit'))", "TMB", tmb_fixef = "4", tmb_errors = "4")
+case("ticks", "glmer", "grouseticks", "TMB(TICKS ~ YEAR + cHEIGHT + (1 | INDEX) + (1 | BROOD) + (1 | LOCATION), d, poisson)", "glmer('TICKS ~ YEAR + cHEIGHT + (1 | INDEX) + (1 | BROOD) + (1 | LOCATION)', d, Poisson())", "TMB", tmb_fixef = "4", tmb_errors = "4", tmb_ranef = "BROOD")
+case("epil_slopes", "glmer", "epil", "TMB(y ~ lbase * trt + period + (period | subject), d, poisson)", "glmer('y ~ lbase * trt + period + (period | subject)', d, Poisson())", "TMB", tmb_fixef = "5", tmb_errors = "5")
+case("salamanders_nb", "glmer", "Salamanders", "TMB(count ~ spp + mined + (1 | site), d, nbinom2)", "glmer_nb('count ~ spp + mined + (1 | site)', d)", "TMB tmb_theta", tmb_fixef = "8", tmb_errors = "8")
+case("sleep_gamma", "glmer", "sleepstudy", "TMB(Reaction ~ Days + (1 | Subject), d, Gamma('log'))", "glmer('Reaction ~ Days + (1 | Subject)', d, Gamma('log'))", "TMB", tmb_fixef = "2", tmb_errors = "2")
+case("salamanders_zip", "glmer", "Salamanders", "TMB(count ~ mined + (1 | site), d, poisson, ziformula = ~ mined)", "zeroinfl('count ~ mined + (1 | site) | mined', d)", "TMB", tmb_fixef = "4", tmb_errors = "2")
+case("wine_judges", "glmer", "wine", "ordinal::clmm(rating ~ temp + contact + (1 | judge), data = d)", "polr('rating ~ temp + contact + (1 | judge)', d)", "clmm tmb_loglik", clmm_errors = "2")
+case("wine_judges_probit", "glmer", "wine", "ordinal::clmm(rating ~ temp + contact + (1 | judge), data = d, link = 'probit')", "polr('rating ~ temp + contact + (1 | judge)', d, method='probit')", "clmm tmb_loglik", clmm_errors = "2")
+HERDS <- "cbind(incidence, size - incidence) ~ period + (1 | herd)"
+for (nodes in c(3, 9)) {
+  case(paste0("cbpp_nodes_", nodes), "glmer", "cbpp", sprintf("Glmer(%s, d, binomial, nAGQ = %d)", HERDS, nodes), sprintf("glmer('%s', d, Binomial(), n_agq=%d)", HERDS, nodes),
+       "fixef errors lmer_sd", agq_loglik = "d$incidence, d$size")
+}
+case("cbpp_cloglog", "glmer", "cbpp", sprintf("TMB(%s, d, binomial('cloglog'))", HERDS), sprintf("glmer('%s', d, Binomial('cloglog'))", HERDS), "TMB", tmb_fixef = "4", tmb_errors = "4", tmb_ranef = "herd")
+case("cbpp_shares", "glmer", "cbpp", "Glmer(I(incidence / size) ~ period + (1 | herd), d, binomial, weights = size)", "glmer('I(incidence / size) ~ period + (1 | herd)', d, Binomial(), weights='size')", "fixef errors lmer_sd loglik")
+case("epil_weighted", "glmer", "epil", "TMB(y ~ trt + V4 + offset(log(base)) + (1 | subject), d, poisson, weights = period)",
+     "glmer('y ~ trt + V4 + offset(log(base)) + (1 | subject)', d, Poisson(), weights='period')", "TMB fitted", tmb_fixef = "3", tmb_errors = "3")
+case("epil_margins", "glmer", "epil", "Glmer(y ~ lbase + trt + period + (period | subject), d, poisson)", "glmer('y ~ lbase + trt + period + (period | subject)', d, Poisson())", "fixef errors",
+     margins = c("avg_slopes(fit, variables = c('lbase', 'period'))", "avg_slopes(fit, ['lbase', 'period'])"),
+     margins = c("avg_comparisons(fit, variables = 'trt')", "avg_comparisons(fit, 'trt')"),
+     margins = c("avg_comparisons(fit, variables = list(period = c(1, 4)))", "avg_comparisons(fit, {'period': [1, 4]})"))
+case("salamanders_crossed_counts", "glmer", "Salamanders", "TMB(count ~ mined + (1 | site) + (1 | spp) + (1 | sample), d, poisson)",
+     "glmer('count ~ mined + (1 | site) + (1 | spp) + (1 | sample)', d, Poisson())", "TMB", tmb_fixef = "2", tmb_errors = "2")
+# glmmTMB starts at zero, which is outside these three models. Its Hessian needs estimates far from zero too.
+case("epil_sqrt", "glmer", "epil", "TMB(y ~ lbase + trt + (1 | subject), d, poisson('sqrt'), start = list(beta = c(2.5, 1, 0)))", "glmer('y ~ lbase + trt + (1 | subject)', d, Poisson('sqrt'))", "TMB", tmb_fixef = "3", tmb_errors = "3")
+case("sleep_gamma_inverse", "glmer", "sleepstudy", "TMB(I(Reaction / 1000) ~ Days + (1 | Subject), d, Gamma('inverse'), start = list(beta = c(4, 0), theta = -1, betadisp = 4))",
+     "glmer('I(Reaction / 1000) ~ Days + (1 | Subject)', d, Gamma('inverse'))", "TMB", tmb_fixef = "2", tmb_errors = "2")
+case("sleep_gamma_identity", "glmer", "sleepstudy", "TMB(Reaction ~ Days + (Days | Subject), d, Gamma('identity'), start = list(beta = c(250, 10), theta = c(3, 2, 0), betadisp = 4))",
+     "glmer('Reaction ~ Days + (Days | Subject)', d, Gamma('identity'))", "TMB", tmb_fixef = "2", tmb_errors = "2")
+case("salamanders_zinb", "glmer", "Salamanders", "TMB(count ~ mined + spp + (1 | site), d, nbinom2, ziformula = ~ mined + DOY)", "zeroinfl('count ~ mined + spp + (1 | site) | mined + DOY', d, dist='negbin')", "TMB tmb_theta", tmb_fixef = "11", tmb_errors = "8")
+case("salamanders_hurdle", "glmer", "Salamanders", "TMB(count ~ mined + (1 | site), d, truncated_poisson, ziformula = ~ mined)", "hurdle('count ~ mined + (1 | site) | mined', d)", "TMB tmb_hurdle fitted", tmb_errors = "2")
+case("epil_hurdle_negbin", "glmer", "epil", "TMB(y ~ lbase + trt + (1 | subject), d, truncated_nbinom2, ziformula = ~ lbase)", "hurdle('y ~ lbase + trt + (1 | subject) | lbase', d, dist='negbin')", "TMB tmb_hurdle tmb_theta", tmb_errors = "3")
+case("gasoline_batches", "glmer", "GasolineYield", "TMB(yield ~ I(temp / 100) + (1 | batch), d, beta_family)", "betareg('yield ~ I(temp / 100) + (1 | batch)', d)", "TMB fitted", tmb_fixef = "2", tmb_errors = "2",
+     value = c("sigma(fit)", "fixef(fit)['(phi)']"))
 
 # Means, margins, tests and validation
 case("breaks", "means", "warpbreaks", "glm(breaks ~ wool * tension, poisson, d[-(1:7), ])", "glm('breaks ~ wool * tension', d.iloc[7:], Poisson())",
