@@ -52,8 +52,8 @@ class Model:
 class Predictors:
     """Columns as a fitter sees them, with the well scaled ones that make the truth."""
 
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng, self.rows = rng, int(np.exp(rng.uniform(np.log(30), np.log(1501))))
+    def __init__(self, rng: np.random.Generator, rows: int | None = None) -> None:
+        self.rng, self.rows = rng, rows or int(np.exp(rng.uniform(np.log(30), np.log(1501))))
         n, self.data, self.effects = self.rows, pd.DataFrame(), {}
         for name in ("x1", "x2", "x3"):
             x = [rng.normal(size=n), rng.uniform(-2, 2, n), rng.exponential(size=n) - 1]
