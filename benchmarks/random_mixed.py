@@ -428,13 +428,17 @@ def compare(model: Model, in_r: dict, verbose: bool = False) -> dict:
 
 def flags(rows: pd.DataFrame) -> pd.DataFrame:
     gap = rows.rglm - rows.r
+    edge = rows.warnings.str.contains("is singular|at a limit|is infinite|Separation")
+    stopped = rows.warnings.str.contains("not converge")
     return pd.DataFrame(
         {
             "R fails": rows.r.isna(),
             "R's default short": rows.r.notna() & ~(rows.r_default > rows.r - 1e-3),
             "R overstates": rows.r_reported - rows.r > TOLERANCE,
             "rglm fails": (rows.error != "") | rows.rglm.isna(),
-            "rglm warns": rows.warnings != "",
+            "rglm at a boundary": edge,
+            "rglm not converged": stopped,
+            "rglm warns otherwise": (rows.warnings != "") & ~edge & ~stopped,
             "rglm lower": gap < -TOLERANCE,
             "rglm higher": gap > TOLERANCE,
             "rglm unconfirmed": rows.rglm.notna() & ~(rows.rglm - rows.scored < 10 * TOLERANCE),
@@ -455,7 +459,8 @@ def report(rows: pd.DataFrame) -> None:
             "R's time / rglm's, least": f"{speed.min():.1f}",
         }
     print(tabulate(pd.DataFrame(table), "keys", "github", disable_numparse=True), end="\n\n")
-    for name, found in flags(rows).drop(columns=["rglm higher", "errors compared"]).items():
+    harmless = ["rglm at a boundary", "rglm higher", "errors compared"]
+    for name, found in flags(rows).drop(columns=harmless).items():
         if found.any() and not name.startswith("R"):
             print(f"{name}:", *rows.number[found])
 

@@ -48,6 +48,7 @@ def fitted_scope(model, data=None):
     return names | {"fit": eval(model, names)}
 
 
+@pytest.mark.filterwarnings("ignore:The fit is singular")  # `is_singular` is checked instead
 @pytest.mark.parametrize(
     ("case", "check"),
     [
