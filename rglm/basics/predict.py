@@ -95,7 +95,7 @@ def predict(
         se_fit: Return a DataFrame of `fit`, `se_fit`, `lwr` and `upr`. Where there is a column per
             class or term, these four are the upper level of the columns.
         interval: Does the same, with "confidence" (Wald on the link scale, mapped back) or
-            "prediction" (least-squares fits only) as the interval.
+            "prediction" (`lm` and `lmer` only) as the interval.
         level: The interval's coverage.
         vcov: A covariance matrix, a name such as "HC3", or clusters such as "~ id".
         weights: For a prediction interval, the rows' weights: a number, an array, or text
@@ -104,7 +104,8 @@ def predict(
             to score it at that factor's reference level.
         re_form: The random effects to include: by default all, "~0" for none, or some terms such
             as "~ (1 | site)". Those that are left out are zero.
-        allow_new_levels: Whether a new level of a grouping factor gets effects of zero.
+        allow_new_levels: Whether a new level of a grouping factor gets effects of zero. Errors and
+            intervals then allow for the whole variance between levels.
 
     Examples:
         >>> fit = glm("am ~ wt", mtcars, Binomial())
@@ -117,10 +118,10 @@ def predict(
     kinds = [*targets, "terms"] if fit.has_leverages else list(targets)
     kind = choice("type", type or kinds[0], kinds)
     choice("interval", interval, (None, "none", *get_args(Interval)))
-    if interval == "prediction" and not (fit.is_least_squares and kind != "terms"):
+    if interval == "prediction" and not (fit.family.linear and kind != "terms" and re_form is None):
         raise GLMError(
-            "A prediction interval needs a least-squares fit, as from lm(). For other families, "
-            "take quantiles of simulate(fit)."
+            "A prediction interval needs a least-squares fit, as from lm(), or an lmer() with all "
+            "its random effects. For other families, take quantiles of simulate(fit)."
         )
     if weights is not None and interval != "prediction":
         raise GLMError('weights are for interval="prediction", which they make narrower or wider.')
@@ -162,12 +163,7 @@ def predict(
         return as_labels(values, target.labels) if target.picks_label else values
     if target.picks_label:
         raise GLMError('A predicted class has no standard error. Ask for type="probs".')
-    if effects:
-        raise GLMError(
-            'A prediction that includes random effects has no Wald error. Give re_form="~0" for '
-            "that of a typical group, or use boot_mer()."
-        )
-    evaluate = fit.evaluate(target, design, covariance)
+    evaluate = fit.evaluate(target, design, covariance, effects)
     noise = fit.dispersion if interval == "prediction" else None
 
     def of_block(block: Block) -> Array:

@@ -13,9 +13,11 @@ from numpy.typing import ArrayLike
 from rglm.arrays import Array, add
 from rglm.design.block import Block
 from rglm.design.design import Design
-from rglm.design.rows import Labelled, Names, NoRows, Source
+from rglm.design.random import Effects
+from rglm.design.rows import Labelled, Names, NoRows, Rows, Source
 from rglm.engine.estimate import Estimate
 from rglm.engine.mixed.result import Mixed
+from rglm.engine.mixed.uncertainty import Uncertainty
 from rglm.errors import GLMError, warn
 from rglm.families import Distribution
 from rglm.families.targets import Target
@@ -325,19 +327,35 @@ class Fitted(Particulars, Generic[Shape]):
         return average(self.measures, target, rows, variants, groups)
 
     def evaluate(
-        self, target: Target, design: Design, covariance: Covariance
+        self, target: Target, design: Design, covariance: Covariance, effects: Effects | None = None
     ) -> Callable[[Block], Wald]:
-        """A function from each block of a design to its rows' targets, of shape (M, n)."""
+        """A function from each block of a design to its rows' targets, of shape (M, n).
+
+        Their errors include those of the random `effects` that the rows carry.
+        """
         beta, outputs = self.estimate.beta.reshape(design.shape), design.outputs
         tables = design.tabulate(covariance.entries)
         covariance = replace(covariance, rounding=None)  # the tables hold nothing to compare with
 
+        random = self._uncertainty(design.source, effects) if effects else None
+
         def of_block(block: Block) -> Wald:
             values, slopes = target.on_scale(block.predictor(beta))
-            jacobian = OfRows(slopes, block.among(tables, outputs))
-            return Estimand(values, jacobian, target.scale).wald(covariance)
+            among = block.among(tables, outputs)
+            if random:
+                among = random.added_to(among, block, covariance.matrix)
+            return Estimand(values, OfRows(slopes, among), target.scale).wald(covariance)
 
         return of_block
+
+    def _uncertainty(self, rows: Source, effects: Effects) -> Uncertainty:
+        if not (isinstance(rows, Rows) and self.design.in_memory):
+            raise GLMError(
+                "The error of a prediction that includes random effects needs the new rows and "
+                'those of the fit in memory. Give re_form="~0" for that of a typical group.'
+            )
+        with self.data.unedited():
+            return Uncertainty.of(self.estimate, rows, effects)
 
     # Rows
 

@@ -1,6 +1,7 @@
 """The criteria of mixed models, against their definitions and their own differences."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from mixed import FITTERS, grouped
 from scipy import integrate, linalg, optimize, special, stats
@@ -131,3 +132,29 @@ def test_errors_come_from_the_hessian_in_all_parameters(name):
     ]
     wanted = 2 * np.linalg.inv(hessian)[: fit.rank, : fit.rank]
     np.testing.assert_allclose(fit.vcov(), wanted, rtol=1e-3, atol=1e-6)
+
+
+def test_the_error_of_a_prediction_is_hendersons_for_known_and_new_levels():
+    fit = rglm.lmer("normal ~ x + (x | g) + (1 | h)", DATA, weights="w")
+    new = pd.DataFrame({"x": [0.5, 2, -1], "g": ["g03", "other", "g07"], "h": [1, 2, 99]})
+    both = pd.concat([DATA.astype({"h": int}), new])
+    z, among = dense_effects(fit, both)
+    columns = np.column_stack([np.ones(len(both)), both.x, z])
+    known, wanted = columns[: len(DATA)], columns[len(DATA) :]
+    precision = known.T * DATA.w.to_numpy() / fit.dispersion @ known
+    precision[2:, 2:] += np.linalg.inv(among)
+    errors = np.sqrt((wanted @ np.linalg.solve(precision, wanted.T)).diagonal())
+    found = fit.predict(new, interval="prediction", weights=2, allow_new_levels=True)
+    np.testing.assert_allclose(found.se_fit, errors, rtol=1e-6)
+    reach = stats.norm.ppf(0.975) * np.sqrt(errors**2 + fit.dispersion / 2)
+    np.testing.assert_allclose(found.upr - found.fit, reach, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["lmer", "poisson", "polr", "zeroinfl"])
+def test_a_new_level_adds_its_variance_to_the_error_of_a_typical_group(name):
+    fit = FITTERS[name]("x + (1 | top/g)", DATA)
+    new = {"x": [0.5, 1], "g": ["one", "two"], "top": [77, 78]}
+    typical = fit.predict(new, "link", se_fit=True, re_form="~0")["se_fit"]
+    found = fit.predict(new, "link", se_fit=True, allow_new_levels=True)["se_fit"]
+    variances = fit.var_corr().query("grp != 'Residual'").vcov.sum()
+    np.testing.assert_allclose(found**2, typical**2 + variances)

@@ -238,8 +238,7 @@ def _leading_gradient(variances: Array, shift: Array, rows: RowState) -> Array:
 
 def _information_sums(rows: RowState) -> tuple[list[Array], Array, float]:
     """The parts of X′WX; `Modes.pulls`; and a rough information for the extra parameter."""
-    block, part = rows.block, rows.part
-    pulls = part.by_effect(lambda z, codes, count: block.by_level(rows.pull * z, codes, count))
+    block, part, pulls = rows.block, rows.part, rows.pulls
     if rows.response.extra is None:
         return block.cross(rows.weights), pulls, 0.0
     score, pull, _ = rows.extra_slopes

@@ -128,6 +128,11 @@ class RowState:
         rise = self.w * share - self.r * slope * (1 - share) / (mu + theta)
         return Slopes(score, -self.r * share, rise)
 
+    @property
+    def pulls(self) -> Array:
+        """−∂Z′r/∂β, of shape (p, Q)."""
+        return self.part.by_effect(lambda z, *levels: self.block.by_level(self.pull * z, *levels))
+
     def log_likelihood(self) -> float:
         """The sum of ℓ, with every constant."""
         block, dispersion = self.block, self.response.dispersion

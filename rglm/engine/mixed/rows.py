@@ -31,6 +31,7 @@ class Part:
     Attributes:
         block: Their columns X, responses and weights.
         codes: Each row's level of each factor.
+        counts: Each factor's number of levels.
         cells: Each row's cell.
         count: The number of cells in all.
         columns: Z′, of shape (q, n); None if every effect is an intercept.
@@ -40,6 +41,7 @@ class Part:
         self, block: Block, groupings: Sequence[Grouping], whitenings: Sequence[Array]
     ) -> None:
         self.block, self.groupings = block, groupings
+        self.counts = [grouping.count for grouping in groupings]
         self.codes = [grouping.codes(block.rows) for grouping in groupings]
         self.cells, self.count = self.codes[0], groupings[0].count
         self.width = sum(grouping.width for grouping in groupings)
@@ -80,8 +82,8 @@ class Part:
         """Sums by level along a flat last axis, from a function of a column, codes and count."""
         columns = iter([1.0] * self.width if self.columns is None else self.columns)
         sums = [
-            function(next(columns), codes, grouping.count)
-            for grouping, codes in zip(self.groupings, self.codes)
+            function(next(columns), codes, count)
+            for grouping, codes, count in zip(self.groupings, self.codes, self.counts)
             for _ in range(grouping.width)
         ]
         return sums[0] if len(sums) == 1 else np.concatenate(sums, -1)
@@ -120,13 +122,7 @@ class MixedDesign:
 
     def _refuse_too_large(self) -> None:
         structure, coefficients = self.structure, self.design.width
-        if isinstance(structure, Crossed) and structure.shape[1] > MAX_CROSSED:
-            raise DataError(
-                f"The grouping factors are crossed, so all but the largest may together have "
-                f"{MAX_CROSSED:,} random effects. {listing(x.name for x in self.groupings[1:])} "
-                f"has {structure.shape[1]:,}. If one is meant to be nested in another, write "
-                "(1 | outer/inner)."
-            )
+        refuse_large_corner(structure, self.groupings)
         if structure.size * coefficients > MAX_PRODUCTS:
             raise DataError(
                 f"The model has {structure.size:,} random effects and {coefficients:,} "
@@ -143,6 +139,17 @@ class MixedDesign:
     def seen(self, view: Callable[[Part], S]) -> "Passes[S]":
         """The rows as a function makes them of each part."""
         return Passes(self.design, self._part, self._make, view)
+
+
+def refuse_large_corner(structure: Structure, groupings: Sequence[Grouping]) -> None:
+    """Refuse crossed factors past the limit."""
+    if isinstance(structure, Crossed) and structure.shape[1] > MAX_CROSSED:
+        raise DataError(
+            f"The grouping factors are crossed, so all but the largest may together have "
+            f"{MAX_CROSSED:,} random effects. {listing(x.name for x in groupings[1:])} "
+            f"has {structure.shape[1]:,}. If one is meant to be nested in another, write "
+            "(1 | outer/inner)."
+        )
 
 
 class Passes(Generic[S]):
