@@ -48,6 +48,11 @@ def bar_within(node: Node) -> Chain | None:
             if more:
                 raise FormulaError(f"{node.text} has more than one bar. Write (x | a) + (x | b).")
             return bar
+        case Call(function="us" | "diag" | "cs" | "ar1", args=(Chain(operators=("|",)), *_)):
+            raise FormulaError(
+                f"rglm has no {node.function}() for a random term. Write (x | g) for effects that "
+                "are correlated, (x || g) for those that are not, and (1 | g/f) for equal ones."
+            )
     return None
 
 

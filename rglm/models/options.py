@@ -22,6 +22,7 @@ from rglm.errors import GLMError, choice, suggestion
 F = TypeVar("F", bound=Callable[..., Any])
 NaAction = Literal["omit", "exclude", "fail"]
 Method = Literal["ml", "firth"]
+R_NAMES = {"REML": "reml", "nAGQ": "n_agq", "control": "epsilon, maxit or trace"}
 PER_ROW: tuple[Literal["weights", "offset", "subset"], ...] = ("weights", "offset", "subset")
 
 
@@ -75,7 +76,10 @@ def with_defaults(given: Options, earlier: Options = DEFAULTS) -> Options:
     """All the options, once those given have been checked."""
     for name in given:
         if name not in DEFAULTS:
-            raise GLMError(f"There is no argument {name!r}.{suggestion(name, DEFAULTS)}")
+            hint = (
+                f" R's is {R_NAMES[name]} here." if name in R_NAMES else suggestion(name, DEFAULTS)
+            )
+            raise GLMError(f"There is no argument {name!r}.{hint}")
     options = earlier | given
     choice("na_action", options["na_action"], get_args(NaAction))
     choice("method", options["method"], get_args(Method))
