@@ -26,7 +26,8 @@ HALVINGS = 25
 SUFFICIENT = 1e-4  # of the promised fall (Armijo, 1966)
 ROUNDING = 1e-13  # of the criterion
 LEAST_BEND = 0.2  # of the curvature along a step, which one update may leave (Powell, 1978)
-FLAT = 1e-4  # of the rough curvature: less, of either sign, is the error of the differences
+FLAT = 1e-6  # of the rough curvature: less is none
+DOWNWARDS = -1e-4  # of it: more may be only the error of the differences
 NOT_LINEAR = 1e3  # times it: the nudge was long, as on the way to a limit, and left that behind
 INNER_SHARE = 1e-4  # of the promised fall, to which a criterion's own iteration must converge
 
@@ -101,7 +102,7 @@ def minimise(criterion: Criterion, point: Point, control: Control) -> Minimum:
         sizes = np.maximum(np.abs(curvatures), FLAT)
         slopes, steering = axes @ point.gradient, duals.T * sizes @ duals
         promised = slopes**2 @ (1 / sizes) / 2
-        is_saddle = curvatures.min(initial=0) < -FLAT
+        is_saddle = curvatures.min(initial=0) < DOWNWARDS
         better = None
         if iterations < control.maxit and (is_saddle or not promised < PROVEN * tolerance):
             step = -(slopes / sizes) @ axes

@@ -100,3 +100,14 @@ def test_a_small_residual_variance_keeps_the_exact_answer_of_a_balanced_design(n
 def test_a_response_that_is_constant_within_groups_is_refused():
     with pytest.raises(rglm.GLMError, match="residual variance is zero"):
         rglm.lmer("I(top^2) ~ x + (1 | g)", grouped())
+
+
+def test_a_slope_that_is_constant_within_groups_is_reported():
+    with pytest.warns(SingularWarning, match="vary within its groups"):
+        rglm.lmer("normal ~ arm + (arm | g)", grouped().assign(arm=lambda d: d.top % 2))
+
+
+@pytest.mark.parametrize("family", [rglm.Gaussian(), rglm.Gamma("identity")], ids=repr)
+def test_an_exact_fit_of_the_fixed_effects_is_refused(family):
+    with pytest.raises(rglm.GLMError, match="no variance is left"):
+        rglm.glmer("I(10 + x/3) ~ x + (1 | g)", grouped(), family)

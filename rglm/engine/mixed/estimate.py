@@ -23,7 +23,7 @@ from rglm.engine.mixed.linear import Linear
 from rglm.engine.mixed.response import RowState
 from rglm.engine.mixed.result import Mixed, Random, has_lost_rank
 from rglm.engine.mixed.rows import MixedDesign
-from rglm.engine.mixed.starts import NO_VARIANCE, lowest, starts
+from rglm.engine.mixed.starts import lowest, starts
 from rglm.engine.mixed.structure import Factored, congruent
 from rglm.engine.peaks import FLAT_AT_MOST, TAIL, flat_directions
 from rglm.engine.stopping import Control
@@ -33,6 +33,10 @@ from rglm.families.composite import Composite
 
 NEGLIGIBLE = 1e-7  # in −2ℓ: a θ that costs less to make zero is zero
 POISSON_THETA = 1e3  # past this, the limit of an infinite theta is tried too
+OWN_SHARE = 1e-3  # of a flat direction: with less in θ, it leads to a limit of β
+CONFOUNDED = 1e-4  # an eigenvalue of the Hessian in θ, scaled to a unit diagonal
+# Of the deviance that doubling each response would give. A sum of squares keeps twice the digits.
+NO_RESIDUALS = {True: 1e-28, False: 1e-14}
 EXACT_FIT = 1e-11  # of the residual variance without random effects: less is rounding
 
 
@@ -42,6 +46,10 @@ def estimate_mixed(
 ) -> Estimate:
     """Maximise the marginal likelihood. `family` is as it was before the plain fit."""
     mixed = MixedDesign(plain.design, random.groupings)
+    if family.linear:
+        _refuse_too_many_effects(mixed)
+    if family.estimates_dispersion:
+        _refuse_exact_fit(plain)
     with mixed.blas_threads():
         if family.linear:
             return _linear(plain, mixed, random, control)
@@ -72,13 +80,9 @@ def _theta(found: Estimate) -> float:
 
 
 def _linear(plain: Estimate, mixed: MixedDesign, random: Random, control: Control) -> Estimate:
-    _refuse_too_many_effects(mixed)
     criterion = Linear.of(mixed, plain, random.reml)
     whitening, triangle = criterion.whitening, np.linalg.inv(criterion.whitening)
-    start = criterion.at(criterion.start())
-    if math.isnan(start.value):
-        raise DataError(NO_VARIANCE)
-    minimum = minimise(criterion, start, control)
+    minimum = minimise(criterion, criterion.at(criterion.start()), control)
     point = _with_zeros(criterion, minimum, 0)
     solved = point.state
     if solved.variance * criterion.size < EXACT_FIT * plain.deviance:
@@ -102,6 +106,13 @@ def _linear(plain: Estimate, mixed: MixedDesign, random: Random, control: Contro
         minimum,
         "REML" if random.reml else "maximum likelihood",
     )
+
+
+def _refuse_exact_fit(plain: Estimate) -> None:
+    family = plain.family
+    size = plain.design.total(lambda x: x.weighted_sum(family.deviance_at_mean(2 * x.y, x.y)))
+    if not plain.deviance > NO_RESIDUALS[family.linear] * size:
+        raise DataError("The fixed effects fit every response exactly, so no variance is left.")
 
 
 def _refuse_too_many_effects(mixed: MixedDesign) -> None:
@@ -210,13 +221,17 @@ def _random_part(
         random.reml,
         random.nodes,
         spread=float(np.linalg.norm(found.root)) * math.sqrt(found.dispersion),
-        is_identified=any(singular) or not _moves_theta(minimum.flat, covariances.count),
+        is_identified=any(singular) or _is_identified(minimum, covariances.count),
     )
 
 
-def _moves_theta(flat: Array, count: int) -> bool:
-    """Whether some of these directions are in the last so many parameters, not towards a limit."""
-    return bool((np.abs(flat[:, -count:]).max(axis=1) > 1e-3 * np.abs(flat).max(axis=1)).any())
+def _is_identified(minimum: Minimum, count: int) -> bool:
+    """Whether the criterion curves in each of the last so many parameters, and each combination."""
+    flat, hessian = np.abs(minimum.flat), minimum.hessian[-count:, -count:]
+    if (flat[:, -count:].max(axis=1) > OWN_SHARE * flat.max(axis=1)).any():
+        return False
+    sizes = np.sqrt(hessian.diagonal())
+    return count == 1 or bool(np.linalg.eigvalsh(hessian / sizes / sizes[:, None])[0] > CONFOUNDED)
 
 
 def _completed(found: Estimate, minimum: Minimum, method: str) -> Estimate:

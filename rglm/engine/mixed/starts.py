@@ -12,7 +12,7 @@ from rglm.engine.mixed.laplace import Laplace, sums_by_cell
 from rglm.engine.mixed.response import Response
 from rglm.engine.peaks import guesses
 from rglm.engine.stopping import Control
-from rglm.errors import DataError, GLMError
+from rglm.errors import GLMError
 from rglm.families.composite import Composite
 
 LARGEST_SD = 2.0  # to start from, on the scale of a logarithm or of a logit
@@ -21,7 +21,6 @@ SHRINKINGS = 12  # of the starting Λ, each to a quarter, until every mean is va
 ROUGHLY_THERE = 0.02  # a promised fall in −2ℓ, at which starts are compared
 WITHIN_REACH = 0.5  # in −2ℓ: a start that is left no further behind may yet be the best
 SAME_PEAK = 4.0  # two points whose distance in squared standard errors is less
-NO_VARIANCE = "The fixed effects fit every response exactly, so no variance is left."
 
 
 def starts(laplace: Laplace, plain: Estimate) -> list[Point]:
@@ -65,8 +64,6 @@ def _extras(laplace: Laplace, plain: Estimate) -> Array:
         return np.log([2 * plain.family.arguments()["theta"]])
     if not family.estimates_dispersion:
         return np.zeros(0)
-    if not plain.deviance > 0:
-        raise DataError(NO_VARIANCE)
     weight = plain.design.total(lambda block: block.prior.sum())
     return np.log([plain.deviance / family.likelihood_size(plain.design.count, weight)])
 
