@@ -1,5 +1,9 @@
 """Grouped data for the tests of mixed models, and their likelihood by dense algebra."""
 
+import json
+from functools import cache
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -33,6 +37,18 @@ def grouped(rows=240, seed=0):
             "grade": np.digitize(eta + rng.logistic(size=rows), [-1, 0.3, 1.5]),
         }
     )
+
+
+@cache
+def from_r():
+    """The results of tests/reference/mixed_verbs.R, with its data as a frame."""
+    results = json.loads((Path(__file__).parent / "reference" / "mixed_verbs.json").read_text())
+    return results | {"data": pd.DataFrame(results["data"])}
+
+
+def assert_near(got, want, rtol=1e-4, atol=1e-6):
+    """R's null is NaN."""
+    np.testing.assert_allclose(np.asarray(got, float), np.array(want, float), rtol, atol)
 
 
 def generalized(response, family):
