@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rglm.arrays import Array
-from rglm.basics.random import chosen_effects
+from rglm.basics.random import conditional_recipe
 from rglm.basics.residuals import as_labels
 from rglm.basics.terms import COLUMNS, predict_terms
 from rglm.design.block import Block
@@ -128,17 +128,12 @@ def predict(
     if choice("unseen", unseen, get_args(Policy)) != "error" and newdata is None:
         raise GLMError("unseen is for new rows, and no newdata was given.")
 
-    if allow_new_levels and not fit.mixed:
-        raise GLMError('allow_new_levels is for random effects. For a factor, see unseen="nan".')
-
-    effects = chosen_effects(fit, re_form)
+    recipe = conditional_recipe(fit, re_form, allow_new_levels)
+    effects = recipe.effects
     if newdata is None:
         fit.require_rows()
         rows = fit.rows if re_form is None else fit.rows.derive(partial(replace, effects=effects))
     else:
-        recipe = fit.recipe
-        if fit.mixed:
-            recipe = replace(recipe, effects=effects, allows_new_levels=allow_new_levels)
         rows = recipe.new_source(newdata, unseen)
     warn_of_unsettled_rows(
         fit.measures, rows, newdata is not None, targets.get(kind, targets["link"])

@@ -1,6 +1,7 @@
 """Verbs that read the fixed and the random part of a mixed model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, overload
 
 import numpy as np
@@ -12,6 +13,7 @@ from rglm.errors import FormulaError, GLMError, listing, suggestion
 from rglm.formula.terms import read_formula
 from rglm.models.fitted import Fitted, Shape
 from rglm.models.groupings import groupings_of
+from rglm.models.recipe import Recipe
 from rglm.models.variances import variance_frame
 from rglm.printing.document import Part, Printable
 from rglm.printing.grids import frame_grid
@@ -128,6 +130,16 @@ def random_part(fit: Fitted, verb: str) -> Mixed:
     if not fit.mixed:
         raise GLMError(f"{verb} is for a fit with random terms, such as (1 | g).")
     return fit.mixed
+
+
+def conditional_recipe(fit: Fitted, re_form: str | None, allow_new_levels: bool) -> Recipe:
+    """The fit's recipe, whose rows carry the random effects that these arguments ask for."""
+    if allow_new_levels and not fit.mixed:
+        raise GLMError('allow_new_levels is for random effects. For a factor, see unseen="nan".')
+    effects = chosen_effects(fit, re_form)
+    if not fit.mixed:
+        return fit.recipe
+    return replace(fit.recipe, effects=effects, allows_new_levels=allow_new_levels)
 
 
 def chosen_effects(fit: Fitted, re_form: str | None) -> Effects | None:

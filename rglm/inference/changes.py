@@ -14,7 +14,7 @@ from rglm.design.rows import Rows
 from rglm.errors import GLMError, choice, listing
 from rglm.formula.labels import label
 from rglm.formula.values import numeric
-from rglm.inference.population import Change
+from rglm.inference.population import Change, Population
 from rglm.inference.predictors import (
     Predictor,
     describe,
@@ -57,12 +57,13 @@ class Comparisons(NamedTuple):
         return [form.format(names[j], names[i]) for i, j in self.pairs]
 
 
-def requested(fit: Fitted, variables: Any) -> list[tuple[Predictor, Any]]:
-    """Each predictor that is named, or else every one, with what a dict asks of it."""
+def requested(population: Population, variables: Any) -> list[tuple[Predictor, Any]]:
+    """Each predictor that is named, or else every fixed one, with what a dict asks of it."""
+    fit = population.fit
     names = term_names(fit)
     if not names and variables is None:
         raise GLMError("The model has no predictors.")
-    allowed = list(dict.fromkeys(names + names_in(fit, fit.recipe.request.offsets)))
+    allowed = list(dict.fromkeys(names + names_in(fit, population.recipe.for_prediction.nodes)))
     asked = {
         known(name, allowed): None for name in listed(names if variables is None else variables)
     }

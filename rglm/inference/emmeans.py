@@ -15,7 +15,7 @@ from rglm.formula.syntax import Node, parse, quote
 from rglm.formula.terms import read_formula
 from rglm.inference.contrasts import METHODS
 from rglm.inference.grid import ReferenceGrid
-from rglm.inference.means import Means, View
+from rglm.inference.means import TYPICAL, Means, View
 from rglm.inference.predictors import (
     FACTOR_FUNCTIONS,
     Predictor,
@@ -58,8 +58,8 @@ def read_specs(fit: Fitted, specs: Any, by: Any) -> Specs:
     """From names, or from text such as "pairwise ~ a * b | c"."""
     factors = {
         x.label: names_in(fit, [node])
-        for x, node in zip(fit.recipe.variables, fit.recipe.formula.variables)
-        if x.levels
+        for i, (x, node) in enumerate(zip(fit.recipe.variables, fit.recipe.formula.variables))
+        if x.levels and i in fit.recipe.expansion.used
     }
     terms = {label: own[0] for label, own in factors.items() if len(own) == 1}
     columns = all_names(fit) + [fit.response] * bool(fit.family.classes)
@@ -121,6 +121,7 @@ def marginal_means(
 
     covariance, link = fit.covariance(vcov), estimand.scale.link
     heading = "prob" if len(labels) > 1 and options.mode not in ("latent", "link") else "emmean"
+    heading = "mean.class" if options.mode == "mean.class" else heading
     headings = heading, fit.style.mean_column(fit, link)
     if trend:
         estimand, headings = estimand.on(Scale()), (f"{var}.trend",) * 2
@@ -141,6 +142,7 @@ def marginal_means(
         if transform and view.transforms_back
         else f"Mean {fit.response}",
         [name for name, x in grid.predictors.items() if x.is_factor and x.type.kind == "numeric"],
+        has_random_effects=bool(fit.mixed),
     )
 
 
@@ -149,6 +151,8 @@ def _notes(grid: ReferenceGrid, options: GridOptions) -> Iterator[str]:
     fit, formula = grid.fit, grid.fit.recipe.formula
     if options.mode == "latent" and not fit.family.is_ordered:
         yield "Results are given on the clr (not the response) scale. "
+    if fit.mixed and not _is_linear(fit, options.mode):
+        yield TYPICAL
     if grid.trend:
         yield grid.predictors[names_in(fit, [grid.trend])[0]].unit
         return
@@ -160,6 +164,13 @@ def _notes(grid: ReferenceGrid, options: GridOptions) -> Iterator[str]:
     is_chosen = formula.offsets and set(names_in(fit, formula.offsets)) <= chosen
     if fit.recipe.request.offsets and options.offset is None and not is_chosen:
         yield "The offset is at a mean value. For one unit of exposure, give offset=0. "
+
+
+def _is_linear(fit: Fitted, mode: str | None) -> bool:
+    """Whether what is averaged is linear in η, so that random effects average out of it."""
+    if mode in ("link", "latent"):
+        return True
+    return fit.has_one_predictor and (mode is None or fit.family.link.is_identity)
 
 
 def _trend(fit: Fitted, var: str) -> Node:
@@ -213,7 +224,7 @@ def _grid(
 def _in_bands(fit: Fitted, predictor: Predictor, label: str) -> Predictor:
     """A number with one value to stand for each level of the factor that is made of it."""
     recipe, name = fit.recipe, predictor.name
-    i, *others = recipe.moved_by([name])
+    i, *others = (j for j in recipe.moved_by([name]) if j in recipe.expansion.used)
     if others:
         raise GLMError(f"{name} is in more than {label}. Name it, and give its values in at=.")
     data = Data({}).with_columns({name: predictor.column(predictor.values)})

@@ -23,7 +23,7 @@ from rglm.inference.changes import (
     values_to_predict_at,
 )
 from rglm.inference.population import Population
-from rglm.inference.predictors import Predictor, listed, names_in
+from rglm.inference.predictors import Predictor, listed, names_in, term_names
 from rglm.models.averages import refuse_too_many
 from rglm.models.estimand import Estimand, critical_value
 from rglm.models.fitted import Fitted
@@ -70,6 +70,8 @@ def avg_predictions(
     newdata: Any = None,
     wts: Weights = None,
     type: str = "response",
+    re_form: str | None = None,
+    allow_new_levels: bool = False,
 ) -> Table:
     """Mean predictions, as for standardised risks. R: `marginaleffects::avg_predictions`.
 
@@ -84,6 +86,9 @@ def avg_predictions(
         wts: The rows' weights: text, an array, True for the prior weights or False for none. By
             default a binomial or multinomial row counts by its trials, and any other once.
         type: What is averaged: a `type` of `predict`.
+        re_form: The random effects to include, as in `predict`. By default each row has its
+            groups' fitted ones, which the errors take as known. "~0" sets them all to zero.
+        allow_new_levels: Whether a new level of a grouping factor gets effects of zero.
 
     Examples:
         >>> fit = glm("low ~ smoke + age", birthwt, Binomial())
@@ -91,10 +96,11 @@ def avg_predictions(
         [0.254, 0.402]
     """
     critical_value(level)
-    asked = [] if variables is None else requested(fit, variables)
+    variables = variables if isinstance(variables, Mapping | None) else listed(variables)
+    by = [name for name in listed(by) if name not in list(variables or ())]
+    population = Population.of(fit, newdata, wts, by, type, re_form, allow_new_levels)
+    asked = [] if variables is None else requested(population, variables)
     values = [(x, values_to_predict_at(fit, x, how)) for x, how in asked]
-    by = [name for name in listed(by) if name not in [x.name for x, _ in asked]]
-    population = Population.of(fit, newdata, wts, by, type)
     return _table(population, [predictions(population, values)], vcov, level, "Prediction")
 
 
@@ -125,6 +131,8 @@ def avg_comparisons(
     newdata: Any = None,
     wts: Weights = None,
     type: str = "response",
+    re_form: str | None = None,
+    allow_new_levels: bool = False,
 ) -> Table:
     """Compare mean predictions, as for a risk difference. R: `marginaleffects::avg_comparisons`.
 
@@ -144,8 +152,11 @@ def avg_comparisons(
     critical_value(level)
     # In R, these are of each row's predictions unless the name ends in avg.
     comparison = choice("comparison", cast(Comparison, str(comparison).removesuffix("avg")), FORMS)
-    population = Population.of(fit, newdata, wts, listed(by), type)
-    parts = [_compared(population, x, how, comparison) for x, how in _in_order(fit, variables)]
+    population = Population.of(fit, newdata, wts, listed(by), type, re_form, allow_new_levels)
+    parts = [
+        _unless_only_random(fit, x, _compared(population, x, how, comparison))
+        for x, how in _in_order(population, variables)
+    ]
     kind = "Odds ratio" if comparison in OF_ODDS else fit.family.ratio_of_means
     kind = f"Log {kind.lower()}" if comparison.startswith("ln") else kind
     kind = "Difference" if comparison == "difference" else kind
@@ -163,6 +174,8 @@ def avg_slopes(
     newdata: Any = None,
     wts: Weights = None,
     type: str = "response",
+    re_form: str | None = None,
+    allow_new_levels: bool = False,
 ) -> Table:
     """The average change in the mean per unit of each predictor. R: `marginaleffects::avg_slopes`.
 
@@ -182,8 +195,9 @@ def avg_slopes(
             f"slope={slope!r} would give relative changes in {fit.response}, not in "
             f'{transform.of}. For a logged response, slope="dyex" is the elasticity.'
         )
-    population, parts = Population.of(fit, newdata, wts, listed(by), type), []
-    for predictor, how in _in_order(fit, variables):
+    population = Population.of(fit, newdata, wts, listed(by), type, re_form, allow_new_levels)
+    parts = []
+    for predictor, how in _in_order(population, variables):
         part = None if has_levels(predictor) else _slopes(population, predictor, slope)
         if part and how is not None:
             raise GLMError(f"A slope takes no values of {predictor.name}. See avg_comparisons.")
@@ -192,7 +206,7 @@ def avg_slopes(
             part.notes.extend(
                 ["Comparisons are differences, not elasticities."] * (slope != "dydx")
             )
-        parts.append(part)
+        parts.append(_unless_only_random(fit, predictor, part))
     return _table(population, parts, vcov, level, "Estimate")
 
 
@@ -200,8 +214,16 @@ def _of_transform(fit: Fitted, words: str) -> list[str]:
     return [f"{words} {fit.response}."] * bool(transform_of(fit))
 
 
-def _in_order(fit: Fitted, variables: Variables) -> Any:
-    asked = sorted(requested(fit, variables), key=lambda item: item[0].name.casefold())
+def _unless_only_random(fit: Fitted, predictor: Predictor, part: Margins) -> Margins:
+    """A change that only random effects make has no error, since the errors take them as known."""
+    if predictor.name in term_names(fit) + names_in(fit, fit.recipe.request.offsets):
+        return part
+    note = f"{predictor.name} is only in a random term, so its estimates have no error."
+    return Margins(part.labels, part.estimand.without_errors(), [*part.notes, note])
+
+
+def _in_order(population: Population, variables: Variables) -> Any:
+    asked = sorted(requested(population, variables), key=lambda item: item[0].name.casefold())
     return progress("margins", asked, "predictor")
 
 
@@ -243,7 +265,7 @@ def _log_ratio(high: Estimand, low: Estimand, name: str) -> Estimand:
 def _slopes(population: Population, predictor: Predictor, slope: str) -> Margins | None:
     """None if the predictor enters only through steps."""
     fit, name = population.fit, predictor.name
-    moved = [fit.recipe.variables[i] for i in fit.recipe.moved_by([name])]
+    moved = [fit.recipe.variables[i] for i in population.recipe.moved_by([name])]
     steps = [variable.label for variable in moved if variable.levels]
     in_offset = name in names_in(fit, fit.recipe.request.offsets)
     if len(steps) == len(moved) and not in_offset:
@@ -251,7 +273,7 @@ def _slopes(population: Population, predictor: Predictor, slope: str) -> Margins
     if slope.endswith("ex") and predictor.unit:
         raise GLMError(f"{name} is a time, which has no zero, and so no relative change.")
     target = population.target
-    with_tangent = partial(_with_tangent, fit.recipe, predictor, slope.endswith("ex"))
+    with_tangent = partial(_with_tangent, population.recipe, predictor, slope.endswith("ex"))
     slopes = population.slopes(Logarithm(target) if slope[0] == "e" else target, with_tangent)
     if not (slopes.value.any() or slopes.columns[:, 3:].any()) and _is_flat(fit, predictor):
         return None
@@ -308,7 +330,8 @@ def _table(
     labels = pd.concat([x.labels for x in parts], ignore_index=True)
     columns = dict(labels.items()) | dict(zip(NUMBERS, (estimate, error, *wald.test(), low, high)))
     notes = dict.fromkeys(note for part in parts for note in part.notes)
-    lines = [f"Type: {population.type}", population.note, *notes, errors_note(covariance)]
+    lines = [f"Type: {population.type}", population.note, population.note_on_effects, *notes]
+    lines += [errors_note(covariance)]
     lines += [NOT_ESTIMABLE] * (not estimand.is_estimable.all())
     scale = "" if estimand.scale.link.is_identity else ", on the log scale"
     method = f"Wald intervals and z tests by the delta method{scale}."

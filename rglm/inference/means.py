@@ -21,6 +21,7 @@ STILL = (
     "Note: contrasts are still on the {} scale. Consider using\n"
     "      regrid() if you want contrasts of back-transformed estimates. "
 )
+TYPICAL = "These are for a typical group, with random effects of zero, not for the population. "
 
 
 class View(NamedTuple):
@@ -54,6 +55,7 @@ class Means:
         response: What a figure calls them, if they are means.
         numbered: The labels that are numbers made into a factor.
         are_contrasts: Whether their first columns name contrasts.
+        has_random_effects: Whether some were set to zero, which only a linear mean is free of.
     """
 
     cells: pd.DataFrame
@@ -70,6 +72,7 @@ class Means:
     are_contrasts: bool = False
     are_pairs: bool = False
     stranded: str = ""
+    has_random_effects: bool = False
 
     @property
     def is_transformed_back(self) -> bool:
@@ -165,7 +168,13 @@ class Means:
         if view.tests:
             yield from self._adjustment("P value", False)
             yield from [f"Tests are performed on the {link.name} scale "] * back
-        yield from self.notes
+        yield from self.notes_shown
+
+    @property
+    def notes_shown(self) -> list[str]:
+        """With any that only estimates which are transformed back need."""
+        is_typical = self.has_random_effects and self.is_transformed_back
+        return list(dict.fromkeys(self.notes + [TYPICAL] * is_typical))
 
     def _adjustment(self, what: str, of_intervals: bool) -> Iterator[str]:
         families = [family for _, family in self._families]
@@ -183,6 +192,7 @@ class Means:
         return replace(
             back,
             cells=back.labels,
+            notes=back.notes_shown,
             estimand=self.estimand.mapped_back(),
             names=(back.name, back.name),
             view=back.view._replace(null=null),

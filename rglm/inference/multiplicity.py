@@ -5,7 +5,6 @@ For normal estimates that is found on a grid, as a multiple of the chance for on
 averaged over the estimated standard deviation.
 """
 
-import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -52,10 +51,13 @@ class Family:
     df: PerRow
     covariance: Callable[[], Array] | None = None
 
-    @np.errstate(all="ignore")
     def p_values(self, statistics: Array) -> Array:
         """The adjusted two-sided p-values."""
-        p, m = two_sided(statistics, self.df), self.size
+        return self._p_values(statistics, self.df)
+
+    @np.errstate(all="ignore")
+    def _p_values(self, statistics: Array, df: PerRow) -> Array:
+        p, m = two_sided(statistics, df), self.size
         if self.method == "none" or m < 2 or np.isnan(p).all():
             return p
         if self.method in STEPWISE:
@@ -65,36 +67,34 @@ class Family:
         if self.method == "sidak":
             return -np.expm1(m * np.log1p(-p))
         if self.method == "scheffe":
-            if np.all(self.df == math.inf):
+            if np.all(df == math.inf):
                 return special.chdtrc(self.rank, statistics**2)
-            return special.fdtrc(self.rank, self.df, statistics**2 / self.rank)
+            return special.fdtrc(self.rank, df, statistics**2 / self.rank)
         sizes = np.abs(statistics)
-        if isinstance(self.df, np.ndarray):
-            each = [_mean_multiple(self._multiple, x[None], df) for x, df in zip(sizes, self.df)]
-            return np.minimum(p * np.ravel(each), 1)
-        return np.minimum(p * _mean_multiple(self._multiple, sizes, self.df), 1)
-
-    def _with_df(self, df: float) -> "Family":
-        """It shares what has been worked out of the correlations."""
-        other = copy.copy(self)
-        object.__setattr__(other, "df", float(df))
-        return other
+        if not isinstance(df, np.ndarray):
+            return np.minimum(p * _mean_multiple(self._multiple, sizes, df), 1)
+        for i in np.flatnonzero(~np.isnan(p)):
+            p[i] *= _mean_multiple(self._multiple, sizes[[i]], df[i])[0]
+        return np.minimum(p, 1)
 
     def critical_value(self, level: float) -> PerRow:
         """How many standard errors each interval reaches, so that all hold with this chance."""
-        if isinstance(self.df, np.ndarray):
-            distinct, which = np.unique(self.df.round(DF_DECIMALS), return_inverse=True)
-            return np.take([self._with_df(df).critical_value(level) for df in distinct], which)
-        single = critical_value(level, self.df)
+        if not isinstance(self.df, np.ndarray):
+            return self._critical_value(level, self.df)
+        distinct, which = np.unique(self.df.round(DF_DECIMALS), return_inverse=True)
+        return np.take([self._critical_value(level, float(df)) for df in distinct], which)
+
+    def _critical_value(self, level: float, df: float) -> float:
+        single = critical_value(level, df)
         if self.method == "none" or self.size < 2 or math.isnan(single):
             return single
-        widest = critical_value(1 - (1 - level) / self.size, self.df)
+        widest = critical_value(1 - (1 - level) / self.size, df)
         if self.method in ("bonferroni", *STEPWISE):
             return widest
         from scipy.optimize import brentq
 
         def excess(t: float) -> float:
-            return float(self.p_values(np.array([t]))[0]) - (1 - level)
+            return float(self._p_values(np.array([t]), df)[0]) - (1 - level)
 
         return brentq(excess, single / 2, 2 * widest * math.sqrt(self.size), xtol=1e-10)
 

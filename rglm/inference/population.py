@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from rglm.arrays import Array
+from rglm.basics.random import conditional_recipe
 from rglm.design.rows import Rows, Source
 from rglm.errors import DataError, choice, warn
 from rglm.families.targets import Target
@@ -14,7 +15,7 @@ from rglm.models.averages import refuse_too_many
 from rglm.models.estimand import Estimand
 from rglm.models.extras import Extra, read_extra
 from rglm.models.fitted import Fitted
-from rglm.models.recipe import Recipe
+from rglm.models.recipe import FOR_NEW_LEVELS, Recipe
 from rglm.models.row_weights import NoWeights, own_weights, weighted_by
 
 Change = Callable[[Rows], Mapping[str, Any]]  # from some rows, the columns that it gives them
@@ -32,6 +33,7 @@ class Population:
         type: What is predicted for them, as in `predict`.
         groups: Those within which they are averaged.
         note: What a table says of their weights.
+        recipe: The fit's, with the random effects that the rows carry.
     """
 
     fit: Fitted
@@ -39,6 +41,7 @@ class Population:
     type: str
     groups: Groups
     note: str
+    recipe: Recipe
 
     @classmethod
     def of(
@@ -48,12 +51,17 @@ class Population:
         wts: Any = None,
         by: Sequence[str] = (),
         type: str = "response",
+        re_form: str | None = None,
+        allow_new_levels: bool = False,
     ) -> "Population":
         """The fit's rows or new ones. By default they count by their trials, if they have any."""
         choice("type", type, [name for name, x in fit.family.targets.items() if not x.picks_label])
+        recipe = conditional_recipe(fit, re_form, allow_new_levels)
         if newdata is None:
             fit.require_rows()
-        source = fit.design.source if newdata is None else fit.recipe.new_source(newdata)
+        source = fit.design.source if newdata is None else recipe.new_source(newdata)
+        if re_form is not None:
+            source = source.derive(partial(replace, effects=recipe.effects))
         source, note = _weighted(fit, source, wts, newdata is not None)
         if newdata is not None or wts is not None:
             source = source.derive(Rows.with_positive_weight)
@@ -63,16 +71,29 @@ class Population:
             raise DataError("by takes the names of columns, or expressions in them, as text.")
         columns = [read_extra(source, name, "by") for name in dict.fromkeys(by)]
         source = source.derive(_same, names=[name for x in columns for name in x.columns])
-        return cls(fit, source, type, Groups.of(source, columns), note)
+        return cls(fit, source, type, Groups.of(source, columns), note, recipe)
 
     @property
     def target(self) -> Target:
         return self.fit.family.targets[self.type]
 
+    @property
+    def note_on_effects(self) -> str:
+        """What a table says of any random effects."""
+        if not self.fit.mixed:
+            return ""
+        if not self.recipe.effects:
+            return "Random effects are zero, as in a typical group."
+        names = " and ".join(x.name for x in self.recipe.effects.groupings)
+        return (
+            f"Conditional on the fitted random effects of {names}, whose uncertainty the errors "
+            "leave out."
+        )
+
     def means(self, changes: Sequence[Change], what: str) -> Estimand:
         """The mean prediction after each change, in each group. All are over the same rows."""
         refuse_too_many(len(changes) * self.size, len(self.fit.parameters.names))
-        recipe = self.fit.recipe.with_policy("nan")
+        recipe = self.recipe.with_policy("nan")
         variants = partial(_variants, recipe, changes, what)
         try:
             return self._average(self.target, self.source, variants)
@@ -127,10 +148,18 @@ def _weighted(fit: Fitted, source: Source, wts: Any, is_new: bool) -> tuple[Sour
 
 def _changed(recipe: Recipe, rows: Rows, change: Change, what: str) -> Rows:
     try:
-        return recipe.changed(rows, change(rows))
+        changed = recipe.changed(rows, change(rows))
     except DataError as error:
         cause = str(error).partition(". ")[0]  # without its advice, which is for a fit
         raise DataError(f"With {what} changed, {cause}. Choose other values.") from error
+    for grouping in recipe.effects.groupings if recipe.effects else ():
+        is_moved = any(changed.values[i] is not rows.values[i] for i in grouping.factors)
+        if is_moved and not recipe.allows_new_levels and (grouping.codes(changed) < 0).any():
+            raise DataError(
+                f"With {what} changed, {grouping.name} has a level that the fit never saw. "
+                + FOR_NEW_LEVELS
+            )
+    return changed
 
 
 def _variants(recipe: Recipe, changes: Sequence[Change], what: str, rows: Rows) -> Iterator[Rows]:

@@ -190,7 +190,15 @@ def describe(
 ) -> dict[str, Predictor]:
     """Summarise columns in one pass, listing the distinct numbers of those `in_full`."""
     types, nodes = fit.recipe.memory.types, fit.recipe.formula.variables
-    factors = {name for root in nodes for name in _made_factors(root)}
+    # In year + (1 | year), the number is still a number.
+    fixed, in_terms = fit.recipe.expansion.used, term_names(fit)
+    only_random = fit.recipe.formula.groups.union(fit.recipe.formula.random_slopes) - set(fixed)
+    factors = {
+        name
+        for i, root in enumerate(nodes)
+        for name in _made_factors(root)
+        if not (i in only_random and name in in_terms)
+    }
     in_full = factors.union(in_full)
 
     def of_column(rows: Rows, name: str) -> _Summary:

@@ -71,9 +71,20 @@ def along_tangent(expansion: Expansion, rows: Rows) -> Iterator[tuple[Array, Des
         terms = [j for j, x in enumerate(expansion.terms) if any(p.variable == i for p in x.parts)]
         if terms:
             values = (*rows.values[:i], slopes, *rows.values[i + 1 :])
-            moved = replace(rows, values=values, offset=None, y=None, weights=None)
+            moved = replace(rows, values=values, offset=None, y=None, weights=None, effects=None)
             columns = np.flatnonzero(np.isin(expansion.assign, terms))
             yield columns, Design(moved, expansion.select(terms))
+
+
+def _random_slopes(block: Block) -> Array:
+    """Z′b: how the random effects' part of η moves along the tangent."""
+    rows, run, total = block.rows, (block.start, block.stop), np.zeros(block.size)
+    assert rows.effects
+    for grouping, effects in zip(rows.effects.groupings, rows.effects.by_row(rows, *run)):
+        for columns, design in along_tangent(grouping.expansion, rows):
+            assert isinstance(design.source, Rows)
+            total += (effects * grouping.columns(design.source, *run))[columns].sum(axis=0)
+    return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +137,8 @@ class _Summer:
             )
             for columns, part in parts:
                 change += part.times(self.beta[..., columns])
+            if block.rows.effects:
+                change = block.shifted(change, _random_slopes(block))
             values, bends = (slopes * change).sum(axis=1), self.target.bends(eta, change)
             size = np.abs(bends).sum(axis=1) + overall / tangent.spread
             jacobian = _products(block, block.weighted(bends), first)

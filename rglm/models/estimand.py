@@ -215,6 +215,12 @@ class Estimand:
         result.unsettled[infinite, 1] = np.nan  # it is at its limit already
         return result.on(IDENTITY)
 
+    def without_errors(self) -> "Estimand":
+        """The same values, marked as having none."""
+        columns = self.columns
+        columns[:, 1] = np.nan
+        return self.with_columns(self.value, columns, self.units)
+
     def on(self, scale: Scale) -> "Estimand":
         """The same values, taken to be on another scale."""
         return replace(self, scale=scale)

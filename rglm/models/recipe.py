@@ -27,6 +27,11 @@ from rglm.formula.unseen import settle_unseen
 from rglm.formula.values import Factor, entries, length, numeric, take
 from rglm.models.groupings import groupings_of
 
+FOR_NEW_LEVELS = (
+    "In predict, augment or a margin, give allow_new_levels=True to set its random effects to "
+    'zero, or re_form="~0" to leave them all out.'
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
@@ -100,9 +105,8 @@ class Recipe:
                 factors = (frame.values[self.variables[i].label] for i in grouping.factors)
                 label = ":".join(x.levels[rows.take(x.codes)[is_new.argmax()]] for x in factors)
                 raise DataError(
-                    f"{grouping.name} has the level {label!r}, which the fit never saw. Give "
-                    "predict allow_new_levels=True to set its random effects to zero, or "
-                    're_form="~0" to leave them all out.'
+                    f"{grouping.name} has the level {label!r}, which the fit never saw. "
+                    + FOR_NEW_LEVELS
                 )
         return self.effects.added_to(rows)
 

@@ -46,7 +46,8 @@ def emmeans(
 ) -> "MarginalMeans":
     """Means of the predictions over a grid of the predictors. R: `emmeans::emmeans`.
 
-    Factors that are not named are averaged over, and numbers are held at their means.
+    Factors that are not named are averaged over, and numbers are held at their means. Random
+    effects are zero, and an `lmer` has Satterthwaite's degrees of freedom for each row.
 
     Args:
         fit: A fitted model.

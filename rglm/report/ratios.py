@@ -268,6 +268,8 @@ def _notes(
     shown = {line.term.label: line.term.key for line in lines}
     if within := [x for x, key in shown.items() if any(key < term.key for term in terms)]:
         yield f"In an interaction, so at the reference or zero of the rest: {', '.join(within)}."
+    if fit.mixed:
+        yield "These hold the random effects fixed" + ", and at zero in the base" * len(base) + "."
     if transform_of(fit):
         yield f"These are of {fit.response}, as it is written."
 
