@@ -58,10 +58,10 @@ from rglm.inference.anova import anova
 from rglm.inference.bootstrap import boot_mer
 from rglm.inference.hypotheses import delta_method, linear_hypothesis
 from rglm.inference.intervals import confint
-from rglm.inference.likelihoods import ranova
 from rglm.inference.lmtest import lrtest, waldtest
 from rglm.inference.margins import avg_comparisons, avg_predictions, avg_slopes
 from rglm.inference.proportional import nominal_test
+from rglm.inference.ranova import ranova
 from rglm.inference.selection import add1, drop1, step
 from rglm.models.fitted import Fitted
 from rglm.models.options import Options

@@ -23,10 +23,10 @@ from rglm.inference import (
     bootstrap,
     hypotheses,
     intervals,
-    likelihoods,
     lmtest,
     margins,
     proportional,
+    ranova,
     selection,
 )
 from rglm.models.call import ModelCall, held, names_of_tables
@@ -80,7 +80,7 @@ class Fit(Fitted[Shape], Printable):
     lrtest = lmtest.lrtest
     waldtest = lmtest.waldtest
     nominal_test = proportional.nominal_test
-    ranova = likelihoods.ranova
+    ranova = ranova.ranova
     boot_mer = bootstrap.boot_mer
     drop1 = selection.drop1
     add1 = selection.add1

@@ -9,7 +9,7 @@ from rglm.arrays import Array
 from rglm.design.design import Design
 from rglm.errors import GLMError, choice, warn
 from rglm.formula.expansion import Expansion
-from rglm.inference.likelihoods import compare_likelihoods, likelihood_test
+from rglm.inference.likelihoods import compare_likelihoods, likelihood_test, noting_refit
 from rglm.inference.nested import compare, default_test, noting_covariance
 from rglm.inference.recoding import recoding, with_contrast
 from rglm.inference.satterthwaite import f_table
@@ -47,8 +47,11 @@ def anova(
             default if the fit carries one; `test="LRT"` then compares deviances.
 
     The terms of a negative binomial fit are tested at its theta; to re-estimate theta, compare
-    two fits. The deviances of a Firth fit are penalised. An `lmer` has Satterthwaite's F tests,
-    unless `test` is "LRT" or "Wald". Mixed models are compared by their likelihoods, never by REML.
+    two fits. The deviances of a Firth fit are penalised.
+
+    A mixed model's refits estimate theta and the variances again. An `lmer` has Satterthwaite's F
+    tests, unless `test` names another. For types 2 and 3, any other mixed model has Wald tests
+    unless `test` is "LRT". Mixed models are compared by their likelihoods, never by REML.
 
     Examples:
         >>> anova(glm("breaks ~ wool * tension", warpbreaks, Poisson()), type=2)
@@ -84,6 +87,7 @@ def anova(
                 "Wald tests, and so vcov, are for type=2 or 3. To compare fits, see waldtest."
             )
         return _by_wald(fit, kind, test, fit.covariance(vcov))
+    given = fit
     if fit.mixed:
         fit, test = fit.by_maximum_likelihood(), likelihood_test(test, "Chisq")
     if others:
@@ -96,7 +100,7 @@ def anova(
         allowed = fit.style.marginal_tests
         asked = None if fit.carried and test not in allowed else test  # for lm, the F test is that
         table = _marginal(fit, kind, chosen_test(asked, allowed[0], allowed))
-    return noting_covariance(table, [fit, *others])
+    return noting_refit(noting_covariance(table, [fit, *others]), given)
 
 
 def _sequential(fit: Fitted, test: str) -> Table:
@@ -111,7 +115,10 @@ def _sequential(fit: Fitted, test: str) -> Table:
     scores = [np.nan]
     if test == "Rao":
         scores += [models.score_test(smaller, larger) for smaller, larger in pairwise(stages)]
-    return fit.style.sequential_table(fit, test, Deviances(df_left, deviances, df, change, scores))
+    table = fit.style.sequential_table(fit, test, Deviances(df_left, deviances, df, change, scores))
+    if fit.mixed:
+        table.footer = "Every model has the random terms, and its deviance is -2 log(L)."
+    return table
 
 
 def _marginal(fit: Fitted, kind: int, test: str) -> Table:
@@ -146,8 +153,12 @@ def _tested(fit: Fitted, kind: int) -> list[int]:
 def _by_wald(fit: Fitted, kind: int, test: Any, covariance: Covariance) -> Table:
     """A test of type II is that of a term and all that contain it, less that of those alone."""
     default = fit.style.hypothesis_test
-    allowed = ("Chisq",) if fit.mixed else ("Chisq", "F")
-    name = chosen_test(None if test == "Wald" else test, default, allowed)
+    if fit.mixed and test not in (None, "Wald", "Chisq"):
+        raise GLMError(
+            f'This table has no test={test!r}. Use "Wald" (or "Chisq"), or without vcov "LRT". '
+            "Only an lmer with its own errors has F tests."
+        )
+    name = chosen_test(None if test == "Wald" else test, default, ("Chisq", "F"))
     expansion = fit.recipe.expansion
     summing = _summing_to_zero(fit) if kind == 3 else expansion
     change = recoding(expansion, summing)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rglm.basics.random import chosen_effects, random_part
 from rglm.basics.residuals import check_nsim
-from rglm.errors import ConvergenceWarning, warn
+from rglm.errors import ConvergenceWarning, GLMError, warn
 from rglm.models.fitted import Fitted
 from rglm.models.simulation import refits_to_draws
 from rglm.printing.table import Frame
@@ -37,6 +37,8 @@ def boot_mer(
     random_part(fit, "boot_mer")
     check_nsim(nsim)
     own = function(fit)
+    if np.asarray(own).dtype.kind not in "fiub":
+        raise GLMError(f"function must return numbers, as fixef does, not a {type(own).__name__}.")
     labels = own.index if isinstance(own, pd.Series) else range(np.size(own))
     values, failed = np.full((nsim, len(labels)), np.nan), 0
     with fit.data.unedited():

@@ -15,6 +15,7 @@ from rglm.formula.data import Data
 from rglm.formula.scope import CONSTANTS, Memory, Scope
 from rglm.formula.syntax import Node, parse, wrap
 from rglm.formula.values import numeric
+from rglm.inference.satterthwaite import BY_SATTERTHWAITE, error_df
 from rglm.inference.wald import finite_combination, wald_statistic
 from rglm.models.estimand import interval_labels
 from rglm.models.fitted import Fitted
@@ -36,6 +37,7 @@ def linear_hypothesis(
     """A Wald test of linear equations in the coefficients. R: `car::linearHypothesis`.
 
     An expression with no `=` is set to zero. `test` is "Chisq", or "F" (the default for `lm`).
+    For an `lmer`, F has Satterthwaite's degrees of freedom, as from `lmerTest::contest`.
 
     Examples:
         >>> table = linear_hypothesis(lm("mpg ~ wt + qsec + drat", mtcars), ["wt = qsec"])
@@ -57,12 +59,15 @@ def linear_hypothesis(
     value: Any
     value, p = statistic, chi_square(statistic, df)
     if name == "F":
-        value, p = f_test(statistic, df, 1, fit.df_residual)
+        left = error_df(fit, weights, covariance)
+        value, p = f_test(statistic, df, 1, left)
+        columns = {"Res.Df": [left + df, left]} | columns
     columns |= {name: [np.nan, float(value)], f"Pr(>{name})": [np.nan, float(p)]}
     lines = ["", "Linear hypothesis test:", *(_equation(fit, row) for row in rows), ""]
     lines += ["Model 1: restricted model", "Model 2: " + "\n".join(wrap(fit.formula)), ""]
     lines += ["Note: Coefficient covariance matrix supplied.", ""] if covariance.label else []
-    return Table.of(columns, ["1", "2"], "\n".join(lines))
+    footer = BY_SATTERTHWAITE if fit.mixed and name == "F" else ""
+    return Table.of(columns, ["1", "2"], "\n".join(lines), footer)
 
 
 def delta_method(

@@ -1,22 +1,18 @@
-"""Likelihood-ratio tests between mixed models, and of their random terms."""
+"""Likelihood-ratio tests between mixed models."""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from rglm.basics.accessors import BIC, names_of
-from rglm.basics.random import random_part
-from rglm.errors import ConvergenceWarning, GLMError, warn
+from rglm.errors import GLMError
 from rglm.formula.syntax import wrap
 from rglm.inference.nested import refuse_different_responses
 from rglm.models.fitted import Fitted
-from rglm.models.reduced import least_deviance, with_random_terms
+from rglm.models.reduced import least_deviance
 from rglm.models.tails import chi_square, chosen_test, differences
 from rglm.printing.table import Table
-from rglm.progress import progress
 
 ON_BOUNDARY = (
     "A variance of zero is on a boundary, so a test of one is conservative, by up to a half."
@@ -39,11 +35,10 @@ def compare_likelihoods(fits: Sequence[Fitted], test: Any) -> Table:
     for fit in fits:
         if not fit.family.has_likelihood or fit.call.penalty:
             raise GLMError(f"The fit of {fit.formula} does not maximise a likelihood.")
-    if len({(fit.family.discrete, fit.family.link.name) for fit in fits}) > 1:
+    if len(set(map(_widest_family, fits))) > 1:
         families = " and ".join(dict.fromkeys(repr(fit.call.family) for fit in fits))
         raise GLMError(f"Fits of {families} are not nested. Use AIC().")
-    if len({fit.call.n_agq for fit in fits if fit.mixed}) > 1:
-        raise GLMError("The fits differ in n_agq, so their likelihoods are not comparable.")
+    refuse_different_nodes(fits)
 
     named = sorted(zip(names_of(fits), fits), key=lambda pair: pair[1].n_parameters)
     refits = [fit.by_maximum_likelihood() for _, fit in named]
@@ -57,75 +52,32 @@ def compare_likelihoods(fits: Sequence[Fitted], test: Any) -> Table:
         columns["Pr(>Chisq)"] = chi_square(change, df)
     listed = (f"{name}: " + "\n".join(wrap(fit.formula)) for name, fit in named)
     heading = "\n".join([f"Data: {fits[0].call.names.get('data', 'data')}", "Models:", *listed])
-    notes = ["The fits by REML were refitted by ML."] * any(fit.call.reml for fit in fits)
-    notes += [ON_BOUNDARY] * (len({fit.mixed.count if fit.mixed else 0 for fit in fits}) > 1)
+    notes = notes_on_mixed(fits)
     if (differences(deviances)[df > 0] < -ROUNDING * (1 + abs(deviances[0]))).any():
         notes.append("A larger model has the lower likelihood, so these are not nested: use AIC.")
     return Table.of(columns, [name for name, _ in named], heading, "\n".join(notes))
 
 
-def ranova(fit: Fitted) -> Table:
-    """Test each random slope, or term with none, by leaving it out. R: `lmerTest::ranova`.
-
-    It takes any mixed model, and compares the fit's own criterion: REML, or the likelihood. A
-    variance of zero is on a boundary, so the p-values are too large, by up to a factor of two.
-
-    Examples:
-        >>> table = ranova(lmer("Reaction ~ Days + (Days | Subject)", sleepstudy))
-        >>> table["LRT"].round(2).to_dict()
-        {'<none>': nan, 'Days in (Days | Subject)': 42.84}
-    """
-    random_part(fit, "ranova")
-    fit.require_rows()
-    formula, reductions = fit.recipe.formula, dict(_reductions(fit))
-    rows = [(fit.n_parameters, fit.deviance)]
-    with fit.data.unedited():
-        for label, terms in progress("ranova", list(reductions.items()), "fit"):
-            count, deviance, converged = with_random_terms(fit, terms)
-            rows.append((count, deviance))
-            if not converged:
-                warn(f"The refit without {label} did not converge.", ConvergenceWarning)
-    sizes, deviances = np.array(rows).T
-    blank = np.append(math.nan, np.zeros(len(reductions)))
-    change, df = np.maximum(deviances - deviances[0], 0) + blank, sizes[0] - sizes + blank
-    columns = {"npar": sizes, "logLik": -deviances / 2, "AIC": deviances + 2 * sizes}
-    columns |= {"LRT": change, "Df": df, "Pr(>Chisq)": chi_square(change, df)}
-    written = formula.with_random([text for text, _ in _terms(fit)]).text
-    heading = "ANOVA-like table for random-effects: Single term deletions\n\nModel:\n"
-    return Table.of(columns, ["<none>", *reductions], heading + "\n".join(wrap(written)))
+def _widest_family(fit: Fitted) -> tuple[str, str]:
+    """What nested fits share. The Poisson is a limit of the negative binomial."""
+    family = fit.family
+    is_count = family.is_count and fit.has_one_predictor
+    return "counts" if is_count else family.name, family.link.name
 
 
-def _terms(fit: Fitted) -> list[tuple[str, list[tuple[str, str]]]]:
-    """Each random term, with each label of a row that tests it and what then takes its place."""
-    terms = []
-    for term in fit.recipe.formula.random:
-        own = term.columns
-        if term.is_correlated:
-            slopes = [key for key in own.keys if not any(key < other for other in own.keys)]
-            rest = [own.minus(key) for key in slopes]
-            changes = [
-                (
-                    f"{own.labels[own.keys.index(key)]} in {term.text()}",
-                    term.text(left.right_side if left.terms else "1"),
-                )
-                for key, left in zip(slopes, rest)
-            ]
-            terms.append((term.text(), changes or [(term.text(), "")]))
-            continue
-        if own.intercept:
-            intercept = replace(term, is_correlated=True).text("1")
-            terms.append((intercept, [(intercept, "")]))
-        for label, source in zip(own.labels, own.sources):
-            text = term.text(f"0 + {source}").replace("||", "|")
-            terms.append((text, [(f"{label} in {text}", "")]))
-    return terms
+def refuse_different_nodes(fits: Sequence[Fitted]) -> None:
+    """Refuse likelihoods that are approximated in different ways. A linear model's is exact."""
+    if len({fit.call.n_agq for fit in fits if fit.mixed and not fit.family.linear}) > 1:
+        raise GLMError("The fits differ in n_agq, so their likelihoods are not comparable.")
 
 
-def _reductions(fit: Fitted) -> Iterator[tuple[str, list[str]]]:
-    terms = _terms(fit)
-    for i, (_, changes) in enumerate(terms):
-        for label, left in changes:
-            yield (
-                label,
-                list(filter(None, [left, *(x for j, (x, _) in enumerate(terms) if j != i)])),
-            )
+def noting_refit(table: Table, fit: Fitted) -> Table:
+    """Say so under a table of likelihoods, if the fit was by REML."""
+    table.footer = "\n".join(filter(None, [table.footer, *notes_on_mixed([fit])]))
+    return table
+
+
+def notes_on_mixed(fits: Sequence[Fitted]) -> list[str]:
+    """What a table of their likelihood ratios must say."""
+    notes = ["The fits by REML were refitted by ML."] * any(fit.call.reml for fit in fits)
+    return notes + [ON_BOUNDARY] * (len({x.mixed.count if x.mixed else 0 for x in fits}) > 1)

@@ -9,10 +9,13 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.errors import GLMError, listing, suggestion
+from rglm.inference.likelihoods import notes_on_mixed, refuse_different_nodes
 from rglm.inference.nested import listing_models, noting_covariance, refuse_different_responses
 from rglm.inference.predictors import listed
+from rglm.inference.satterthwaite import BY_SATTERTHWAITE, error_df
 from rglm.inference.wald import estimable_part, joint_test, of_columns
 from rglm.models.fitted import Fitted
+from rglm.models.reduced import least_deviance
 from rglm.models.tails import chi_square, chosen_test, differences, f_test
 from rglm.models.vcov_argument import VcovArgument, errors_note
 from rglm.printing.table import Table
@@ -24,14 +27,17 @@ def lrtest(fit: Fitted, *others: Other) -> Table:
     """Likelihood-ratio tests of nested fits, whose families may differ. R: `lmtest::lrtest`.
 
     Each of `others` is a fit, a formula for `update`, or the terms to drop from the fit before it.
-    With none, the fit is compared with its intercept alone.
+    With none, the fit is compared with its intercept and any random terms. Fits by REML are
+    refitted by ML.
 
     Examples:
         >>> fit = glm("breaks ~ wool * tension", warpbreaks, Poisson())
         >>> round(float(lrtest(fit, "wool:tension")["Chisq"].iloc[1]), 3)
         28.087
     """
-    fits = [x.by_maximum_likelihood() for x in _fits(fit, others)]
+    given = _fits(fit, others)
+    refuse_different_nodes(given)
+    fits = [x.by_maximum_likelihood() for x in given]
     for x in fits:
         if not x.family.has_likelihood:
             raise GLMError(f"The {x.family.name} family has no likelihood. See anova or waldtest.")
@@ -42,6 +48,8 @@ def lrtest(fit: Fitted, *others: Other) -> Table:
     if len({x.family.discrete for x in fits}) > 1:
         raise GLMError("A density cannot be compared with the probability of a discrete response.")
     sizes, values = np.array([(x.n_parameters, x.measures.log_likelihood) for x in fits]).T
+    if any(x.mixed for x in fits):
+        values = np.array([-least_deviance(x.estimate) / 2 for x in fits])
     df, change = -differences(sizes), -2 * differences(values)
     if (worse := np.flatnonzero(np.sign(df) * change < -1e-6 * (1 + np.abs(values)))).size:
         raise GLMError(
@@ -55,6 +63,7 @@ def lrtest(fit: Fitted, *others: Other) -> Table:
         table.footer += (
             "\nAn infinite theta is on a boundary: to test that alone, halve the p-value."
         )
+    table.footer += "".join("\n" + note for note in notes_on_mixed(given))
     return table
 
 
@@ -67,7 +76,8 @@ def waldtest(
     """Wald tests of nested fits, under any covariance. R: `lmtest::waldtest`.
 
     `others` are as in `lrtest`. Each test uses the larger fit of its pair, and that fit's `vcov`.
-    As in R the default `test` is "F", but for a multinomial fit "Chisq".
+    As in R the default `test` is "F", but for a multinomial or mixed fit "Chisq". For an `lmer`,
+    "F" has Satterthwaite's degrees of freedom.
 
     Examples:
         >>> fit = lm("breaks ~ wool + tension", warpbreaks)
@@ -78,19 +88,22 @@ def waldtest(
     name = chosen_test(test, "F" if fit.has_leverages else "Chisq", ("F", "Chisq"))
     if len(fits) > 2 and not isinstance(vcov, str | None):
         raise GLMError('A matrix is the covariance of one fit. For several, name it, as in "HC3".')
-    rows, notes = [(np.nan,) * 3], []
+    rows, notes, denominators = [(np.nan,) * 3], [], [np.nan]
     for first, second in pairwise(fits):
         small, large = sorted((first, second), key=lambda x: len(x.parameters.names))
         weights, covariance = _restriction(small, large), large.covariance(vcov)
         df = len(weights)
         value = joint_test(large, weights, covariance, "The test") if df else np.nan
         if name == "F":
-            value, p = map(float, f_test(value, df, 1, large.df_residual))
+            denominators.append(error_df(large, weights, covariance))
+            value, p = map(float, f_test(value, df, 1, denominators[-1]))
         else:
             p = float(chi_square(value, df))
         rows.append((df if large is second else -df, value, p))
         notes.append(errors_note(covariance))
     columns: dict[str, Any] = {"Res.Df": [x.df_residual for x in fits]}
+    if fit.mixed and name == "F":
+        columns, notes = {"DenDF": denominators}, [BY_SATTERTHWAITE]
     table = listing_models(
         columns | dict(zip(("Df", name, f"Pr(>{name})"), zip(*rows))), "Wald test", fits
     )
@@ -127,8 +140,19 @@ def _changed(fit: Fitted, change: str | Sequence[str]) -> Fitted:
     )
 
 
+def _random_terms(fit: Fitted) -> set[tuple[frozenset[str], frozenset[str]]]:
+    """Each correlated set's factors and columns, however the formula writes them."""
+    sets = fit.mixed.sets if fit.mixed else []
+    return {(frozenset(x.factor.split(":")), frozenset(x.names)) for x in sets}
+
+
 def _restriction(small: Fitted, large: Fitted) -> Array:
     """What the smaller fit holds at zero in the larger."""
+    if _random_terms(small) != _random_terms(large):
+        raise GLMError(
+            f"{small.formula} and {large.formula} differ in their random terms, which have no "
+            "Wald test. See anova, or ranova."
+        )
     names, variables = large.recipe.expansion.names, {x.label: x for x in large.recipe.variables}
     own = [small.recipe.variables[i] for i in small.recipe.expansion.used]
     offsets = [{node.text for node in x.recipe.request.offsets} for x in (small, large)]

@@ -26,6 +26,7 @@ def nominal_test(fit: Fitted) -> Table:
     if not fit.family.is_ordered:
         raise GLMError(f"nominal_test is for a fit of polr(), and this is {fit.family.name}.")
     fit.require_rows()
+    fit.call.require_data()
     location, rows, crossed = fit.recipe.formula.sides[0], [(fit.rank, fit.deviance)], []
     for label, source in progress(
         "nominal_test", list(zip(location.labels, location.sources)), "term"
@@ -37,7 +38,8 @@ def nominal_test(fit: Fitted) -> Table:
     ranks, deviances = np.array(rows).T
     df, change = ranks - fit.rank, np.maximum(fit.deviance - deviances, 0)
     df[0] = change[0] = np.nan
-    columns = {"Df": df, "logLik": -deviances / 2, "AIC": deviances + 2 * ranks, "LRT": change}
+    sizes = ranks + fit.n_parameters - fit.rank  # with any variances
+    columns = {"Df": df, "logLik": -deviances / 2, "AIC": deviances + 2 * sizes, "LRT": change}
     columns["Pr(>Chi)"] = chi_square(change, df)
     heading = f"Tests of nominal effects\n\nformula: {fit.formula}"
     footer = f"With {listing(crossed)} freed, the thresholds cross, so there is no test."

@@ -8,14 +8,17 @@ from scipy import linalg, special
 
 from rglm.arrays import Array
 from rglm.design.basis import PLAIN
+from rglm.errors import GLMError
 from rglm.formula.expansion import Expansion
 from rglm.inference.recoding import recoding, with_contrast
 from rglm.inference.wald import estimable_part, finite_combination
 from rglm.models.covariance import Covariance
 from rglm.models.estimand import Estimand
 from rglm.models.fitted import Fitted
+from rglm.models.model import DEPENDS
 from rglm.printing.table import Table
 
+BY_SATTERTHWAITE = "The denominator's degrees of freedom are Satterthwaite's."
 COLUMNS = ["Sum Sq", "Mean Sq", "NumDF", "DenDF", "F value", "Pr(>F)"]
 
 
@@ -32,6 +35,18 @@ def denominator_df(estimand: Estimand, covariance: Covariance) -> float:
     return float(2 + len(each) / np.sum(1 / (each - 2)))
 
 
+def error_df(fit: Fitted, weights: Array, covariance: Covariance) -> float:
+    """The denominator's degrees of freedom in any fit's Wald F test of some combinations."""
+    if not fit.mixed:
+        return fit.df_residual
+    if not covariance.has_own_degrees:
+        raise GLMError(
+            "Among mixed models, only an lmer with its own errors has degrees of freedom for an F "
+            'test. Use test="Chisq".'
+        )
+    return denominator_df(fit.combination(weights), covariance) if len(weights) else np.nan
+
+
 def f_table(fit: Fitted, terms: Sequence[int], kind: int, heading: str) -> Table:
     """lmerTest's table for some terms, by their numbers, with tests of type I, II or III."""
     covariance, rows = fit.covariance(), list[list[Any]]()
@@ -46,14 +61,17 @@ def f_table(fit: Fitted, terms: Sequence[int], kind: int, heading: str) -> Table
         p = special.fdtrc(count, df, value / count)
         rows.append([squares, squares / count, count, df, value / count, p])
     labels = [fit.recipe.expansion.terms[i].label for i in terms]
-    return Table.of(dict(zip(COLUMNS, np.reshape(rows, (-1, len(COLUMNS))).T)), labels, heading)
+    columns = dict(zip(COLUMNS, np.reshape(rows, (-1, len(COLUMNS))).T))
+    footer = "With aliased columns or empty cells, only what the data can tell is tested."
+    return Table.of(columns, labels, heading, footer * (fit.rank < len(fit.parameters.names)))
 
 
 def _hypotheses(fit: Fitted, tested: Sequence[int], kind: int) -> list[Array]:
     """Each as that of least squares would be, in a form that does not depend on the contrasts.
 
     The denominator depends a little on which rows state a hypothesis. As in SAS, they are those
-    that give each of the term's own treatment contrasts a weight of one.
+    that give each of the term's own treatment contrasts a weight of one. In a sequential test, each
+    is adjusted only for those before it.
     """
     expansion, everything = fit.recipe.expansion, range(len(fit.recipe.variables))
     treated = with_contrast(fit, "treatment", everything)
@@ -68,15 +86,31 @@ def _hypotheses(fit: Fitted, tested: Sequence[int], kind: int) -> list[Array]:
     else:
         root = _root_of_gram(fit)
         spans = [_adjusted(root, expansion, i, _before(expansion, i, kind)) for i in tested]
-    own = [(back.T @ span.T).T[:, treated.assign == i] for span, i in zip(spans, tested)]
-    return [
-        np.linalg.solve(square, span) if _is_invertible(square) else span
-        for span, square in zip(spans, own)
-    ]
+    hypotheses = []
+    for span, i in zip(spans, tested):
+        is_contained = any(expansion.terms[i].key < other.key for other in expansion.terms)
+        own = (back.T @ span.T).T[:, treated.assign == i]
+        hypotheses.append(_restated(span, own, kind == 1 or (kind == 2 and is_contained)))
+    return hypotheses
 
 
-def _is_invertible(matrix: Array) -> bool:
-    return bool(matrix.size) and np.linalg.matrix_rank(matrix) == matrix.shape[1] == len(matrix)
+def _restated(span: Array, own: Array, is_sequential: bool) -> Array:
+    """Rows whose weights on the term's `own` columns are the identity, or a unit triangle."""
+    if not len(span):
+        return span
+    columns = list(range(own.shape[1]))
+    if len(own) < len(columns):  # some are aliased
+        sizes = np.linalg.norm(own, axis=0)
+        scaled = own / np.where(sizes > DEPENDS * sizes.max(), sizes, np.inf)
+        ranks = [np.linalg.matrix_rank(scaled[:, : j + 1], DEPENDS) for j in columns]
+        columns = np.flatnonzero(np.diff(ranks, prepend=0)).tolist()
+    square = own[:, columns]
+    if np.linalg.matrix_rank(square) < len(span):
+        return span
+    if not is_sequential:
+        return np.linalg.solve(square, span)
+    turn, triangle = np.linalg.qr(square)
+    return turn.T @ span / triangle.diagonal()[:, None]
 
 
 def _before(expansion: Expansion, term: int, kind: int) -> list[int]:

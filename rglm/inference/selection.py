@@ -11,7 +11,7 @@ import pandas as pd
 from rglm.errors import FormulaError, GLMError, choice, listing
 from rglm.formula.syntax import wrap
 from rglm.formula.terms import Formula
-from rglm.inference.likelihoods import likelihood_test
+from rglm.inference.likelihoods import likelihood_test, noting_refit
 from rglm.inference.nested import noting_covariance
 from rglm.inference.satterthwaite import f_table
 from rglm.models.call import ModelCall
@@ -28,6 +28,7 @@ M = TypeVar("M", bound=Fitted)
 Scope = str | Iterable[str] | Fitted  # formula text, terms, or a fit that has them
 Key = frozenset[str]
 Terms = frozenset[int]
+ONLY_FIXED = "scope is for fixed terms. For random ones, see ranova and anova."
 
 
 def drop1(
@@ -47,11 +48,15 @@ def drop1(
     keys = _droppable(own) if scope is None else (wanted := _scope(fit, scope)).keys
     if unknown := [wanted.labels[i] for i, key in enumerate(keys) if key not in own]:
         raise FormulaError(f"scope has {listing(unknown)}, which is not among the model's terms.")
+    if scope is not None and wanted.bars and not keys:
+        raise FormulaError(ONLY_FIXED)
     if test in (None, "F") and fit.covariance().has_own_degrees:
+        if k != 2:
+            raise GLMError('k is for AIC, which a table of F tests lacks. Give test="Chisq".')
         numbers = [i for i, term in enumerate(fit.recipe.expansion.terms) if term.key in keys]
         title = "Single term deletions using Satterthwaite's method:\n\nModel:"
         return f_table(fit, numbers, 3, "\n".join([title, *wrap(fit.formula)]))
-    return _deletions(fit.by_maximum_likelihood(), keys, test, k)
+    return noting_refit(_deletions(fit.by_maximum_likelihood(), keys, test, k), fit)
 
 
 def add1(fit: Fitted, scope: Scope, test: TestArgument = None, k: float = 2) -> Table:
@@ -65,8 +70,8 @@ def add1(fit: Fitted, scope: Scope, test: TestArgument = None, k: float = 2) -> 
     upper = _scope(fit, scope)
     if not (keys := _addable(fit.recipe.formula.keys, upper.keys)):
         raise FormulaError(f"scope has no term that can be added to {fit.formula}.")
-    fit = fit.by_maximum_likelihood()
-    return _additions(fit, _call_for(fit, scope), upper, keys, test, k)
+    refit = fit.by_maximum_likelihood()
+    return noting_refit(_additions(refit, _call_for(refit, scope), upper, keys, test, k), fit)
 
 
 def step(
@@ -78,6 +83,8 @@ def step(
     steps: int = 1000,
 ) -> M:
     """Choose a model by AIC, one term at a time, respecting marginality. R: `step`.
+
+    A mixed model keeps its random terms. One by REML is searched by ML, and refitted at the end.
 
     Args:
         fit: The model to start from.
@@ -166,7 +173,7 @@ def _scope(fit: Fitted, scope: Scope) -> Formula:
         raise GLMError(f"scope must be formula text, a list of terms or a fit, not {scope!r}.")
     wanted = fit.recipe.formula.updated(scope if isinstance(scope, str) else " + ".join(scope))
     if not {x.text for x in wanted.bars} <= {x.text for x in fit.recipe.formula.bars}:
-        raise FormulaError("scope is for fixed terms. For random ones, see ranova and anova.")
+        raise FormulaError(ONLY_FIXED)
     return wanted
 
 
@@ -205,6 +212,7 @@ def _additions(
     fit: Fitted, call: ModelCall, upper: Formula, keys: list[Key], test: TestArgument, k: float
 ) -> Table:
     fit.require_rows()
+    call.require_data()
     name = (likelihood_test if fit.mixed else chosen_test)(test, "none")
     new = {key: label for key, label in zip(upper.keys, upper.labels) if key in keys}
     wider = prepare(call, fit.recipe.formula.plus(upper, keys)).model

@@ -39,6 +39,7 @@ class ModelCall:
         printed: The same by argument, which is how a mixed model shows them.
         reml: Whether a linear mixed model is fitted by restricted maximum likelihood.
         n_agq: The number of quadrature points of any other.
+        is_simulated: Whether the fit is to drawn responses, in place of those in the data.
     """
 
     style: Style
@@ -53,6 +54,7 @@ class ModelCall:
     printed: dict[str, str] = field(default_factory=dict)
     reml: bool = False
     n_agq: int = 1
+    is_simulated: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.reml, bool | np.bool_):
@@ -74,6 +76,14 @@ class ModelCall:
     @cached_property
     def control(self) -> Control:
         return Control(self.options["epsilon"], self.options["maxit"], self.options["trace"])
+
+    def require_data(self) -> None:
+        """Refuse to read a formula in the data again, if the fit is not to its responses."""
+        if self.is_simulated:
+            raise GLMError(
+                "This would fit the data's own responses, not those that boot_mer drew. Use drop1 "
+                "or ranova on the refit, or fit each column of simulate()."
+            )
 
     def random(self, recipe: Recipe) -> Random | None:
         """The model's random part, if the formula has one."""

@@ -73,6 +73,7 @@ class Fitted(Particulars, Generic[Shape]):
     @classmethod
     def from_call(cls, call: ModelCall) -> Self:
         """Prepare the model, fit it, and warn of any problem."""
+        call.require_data()
         with call.data.counting_passes(call.control.trace), call.data.unedited():
             call, recipe, model, rows, dropped = prepare(call)
             fit = cls.of(call, recipe, model.fit(call.start_for(model.design)), rows, dropped)

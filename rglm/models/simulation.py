@@ -59,6 +59,7 @@ def refits_to_draws(fit: M, count: int, seed: Any, kept: Effects | None) -> Iter
     source, rng = fit.design.source, np.random.default_rng(seed)
     assert isinstance(source, Rows) and isinstance(fit.rows, Rows)
     _refuse_frequencies(fit, source)
+    call = replace(fit.call, is_simulated=True)
     for _ in range(count):
         change = changes_of_effects(fit, rng, kept)
         y = np.array(source.y, source.y.dtype if fit.family.has_classes else float)
@@ -76,7 +77,7 @@ def refits_to_draws(fit: M, count: int, seed: Any, kept: Effects | None) -> Iter
         except GLMError:
             yield None
             continue
-        refit = fit.of(fit.call, fit.recipe, found, with_y(fit.rows), fit.dropped)
+        refit = fit.of(call, fit.recipe, found, with_y(fit.rows), fit.dropped)
         yield refit if found.converged or found.separation else None
 
 
