@@ -21,6 +21,7 @@ from rglm.formula.syntax import Name, quote
 from rglm.formula.terms import read_formula
 from rglm.models.detached import without_rows
 from rglm.models.options import Options
+from rglm.models.styles import STYLES
 
 require("sklearn", "sklearn")
 
@@ -40,7 +41,8 @@ class _Estimator(BaseEstimator):
         self, table: pd.DataFrame, y: Any, family: Any, sample_weight: Any, **options: Any
     ) -> None:
         validation.check_consistent_length(table, y)
-        response = read_formula(self.formula, list(map(str, table.columns))).response
+        read = read_formula(self.formula, list(map(str, table.columns)))
+        response = read.response
         if response and not isinstance(response, Name):
             raise GLMError(f'The response is y, so leave {response.text} out: write "~ x1 + x2".')
         name = response.name if isinstance(response, Name) else ".y"
@@ -48,7 +50,9 @@ class _Estimator(BaseEstimator):
         if len(table) < 2:
             raise GLMError(f"A model needs more than {len(table)} sample.")
         options["weights"] = _weights(sample_weight, len(table))
-        call = model_call(formula, table.assign(**{name: y}), family, cast(Options, options))
+        function = STYLES["glmer"].function_for(as_family(family)) if read.random else None
+        data, reml = table.assign(**{name: y}), function == "lmer"
+        call = model_call(formula, data, family, cast(Options, options), function, reml)
         self.fit_ = Fit.from_call(replace(call, captured=dict(self.variables or {})))
         names = self.fit_.recipe.expansion.names
         self.coef_names_ = names[names != INTERCEPT].to_numpy(object)
@@ -69,6 +73,11 @@ class _Estimator(BaseEstimator):
         if fitting:
             validation.validate_data(self, table, skip_check_array=True)
         return table
+
+    def _means(self, X: Any) -> np.ndarray:
+        """A fold often has groups that the fit never saw, so those get random effects of zero."""
+        table, is_mixed = self._table(X), bool(self.fit_.mixed)
+        return self.fit_.predict(table, type="response", allow_new_levels=is_mixed).to_numpy()
 
     def _slopes_and_intercepts(self) -> tuple[np.ndarray, np.ndarray]:
         """A row for each linear predictor. An aliased column has zero, as in the predictions."""
@@ -94,6 +103,9 @@ class GLMRegressor(RegressorMixin, _Estimator):
     model matrix but the intercept; `coef_names_` names them. The formula finds your own variables
     and functions, but under `n_jobs` it runs apart from them: give them in the dict `variables`.
 
+    With a random term such as (1 | g) the fit is that of `lmer` or `glmer`. `coef_` then has the
+    fixed effects, and a new group is predicted with random effects of zero.
+
     Examples:
         >>> model = GLMRegressor("~ wool + tension", family="poisson")
         >>> model.fit(warpbreaks, warpbreaks["breaks"]).predict(warpbreaks[:1]).round(2)
@@ -116,8 +128,7 @@ class GLMRegressor(RegressorMixin, _Estimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        table = self._table(X)
-        return self.fit_.predict(table, type="response").to_numpy()
+        return self._means(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """D², the share of the deviance that is explained. For the Gaussian family it is R²."""
@@ -126,7 +137,10 @@ class GLMRegressor(RegressorMixin, _Estimator):
         assert self.fit_.recipe.formula.response
         table = table.assign(**{self.fit_.recipe.formula.response.names()[0]: y})
         weights = _weights(sample_weight, len(table))
-        scored = Scored.of(self.fit_, table, weights=1 if weights is None else weights)
+        fit = self.fit_
+        if fit.mixed:
+            fit = replace(fit, recipe=replace(fit.recipe, allows_new_levels=True))
+        scored = Scored.of(fit, table, weights=1 if weights is None else weights)
         if lost := (len(table) if weights is None else np.count_nonzero(weights)) - len(scored.y):
             raise GLMError(f"{lost:,} rows have a missing value, so they cannot be scored.")
         return float(deviance_explained(scored).estimate)
@@ -177,8 +191,7 @@ class GLMClassifier(ClassifierMixin, _Estimator):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        table = self._table(X)
-        p = self.fit_.predict(table, type="response").to_numpy()
+        p = self._means(X)
         return p if p.ndim == 2 else np.column_stack([1 - p, p])
 
     def predict(self, X: Any) -> np.ndarray:

@@ -57,6 +57,8 @@ def nobs(fit: Fitted) -> int:
 def deviance(fit: Fitted) -> float:
     """The residual deviance. R: `deviance`.
 
+    For a mixed model it is −2 times the log-likelihood, or by REML the restricted one.
+
     Examples:
         >>> round(deviance(lm("mpg ~ wt", mtcars)), 2)
         278.32

@@ -56,10 +56,11 @@ def update(
         formula = with_nominal(formula or ". ~ .", nominal)
     style = call.style
     if family is not None:
-        style = STYLES[style.function_for(distribution)]
+        style = STYLES[(STYLES["glmer"] if fit.mixed else style).function_for(distribution)]
     for name, value in {"reml": reml, "n_agq": n_agq}.items():
         if value is not None and name not in style.arguments:
             raise GLMError(f"There is no argument {name!r} for this fit.")
+    nodes = call.n_agq if "n_agq" in style.arguments else 1
     options = with_defaults(held(given), call.options)
     is_other_model = formula is not None or distribution.parts != call.family.parts
     if is_other_model and "start" not in changes:
@@ -77,7 +78,7 @@ def update(
             family=distribution,
             style=style,
             reml=call.reml and style is call.style if reml is None else reml,
-            n_agq=call.n_agq if n_agq is None else n_agq,
+            n_agq=nodes if n_agq is None else n_agq,
             options=options,
             names={k: v for k, v in call.names.items() if k not in replaced}
             | names_of_tables(data, given),

@@ -49,6 +49,7 @@ FORMAT = 2
 def save(fit: Fitted, path: str | os.PathLike[str]) -> None:
     """Write a fit to one JSON file, atomically and without its rows. R: `saveRDS`.
 
+    The file of a mixed model holds the label and the random effects of every group.
     A fit that uses a function, family or link of your own cannot be saved; pickle it instead.
 
     Examples:
@@ -180,9 +181,12 @@ def _describe_random(fit: Fitted, mixed: Mixed) -> dict[str, Any]:
 
 def _restore_random(saved: dict[str, Any], recipe: Recipe) -> Mixed:
     shapes = [(x.width, x.count) for x in recipe.groupings]
-    if [x.shape for x in saved["effects"]] != shapes:
+    mixed = Mixed(Effects(recipe.groupings, saved["effects"]), **saved["estimate"])
+    found = [x.shape for x in (*mixed.effects.values, *mixed.errors, *mixed.roots)]
+    sets = sum(len(x.widths) for x in recipe.groupings)
+    if found != 2 * shapes + [(q, q) for q, _ in shapes] or len(mixed.singular) != sets:
         raise ValueError("its random effects do not fit its formula")
-    return Mixed(Effects(recipe.groupings, saved["effects"]), **saved["estimate"])
+    return mixed
 
 
 def _describe_covariance(carried: Covariance) -> dict[str, Any]:
@@ -239,7 +243,7 @@ def _restore(saved: dict[str, Any], cls: type[M]) -> M:
         family=family,
         information=factored(_matrix(saved["information"])),
         information_at=None,
-        mixed=_restore_random(random, recipe) if random else None,
+        mixed=_restore_random(saved["random"], recipe) if random or formula.random else None,
         **saved["estimate"],
     )
     if found.beta.shape != (math.prod(found.design.shape),):

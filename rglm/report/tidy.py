@@ -128,14 +128,20 @@ def glance(fit: Fitted) -> pd.DataFrame:
 
 
 def augment(
-    fit: Fitted, newdata: Any = None, type: MeanTarget | None = None, *, unseen: Policy = "error"
+    fit: Fitted,
+    newdata: Any = None,
+    type: MeanTarget | None = None,
+    *,
+    unseen: Policy = "error",
+    re_form: str | None = None,
+    allow_new_levels: bool = False,
 ) -> pd.DataFrame:
     """The data beside each row's prediction and diagnostics. R: `broom::augment`.
 
     It adds `.fitted` (`predict` of this `type`), `.resid`, `.hat`, `.sigma`, `.cooksd` and
     `.std_resid`. New data gets only the first, and a multinomial fit its class and probabilities.
-    A mixed model gets `.resid`, and `.fixed`, which has no random effects. `unseen` is that of
-    `predict`.
+    A mixed model without classes gets `.resid`, and `.fixed`, which has no random effects. The
+    keywords are those of `predict`, and leave `.resid` as it is.
 
     Examples:
         >>> list(augment(lm("mpg ~ wt", mtcars[["mpg", "wt"]])).columns)
@@ -146,13 +152,12 @@ def augment(
     data = getattr(fit.rows, "data", None) if newdata is None else as_data(newdata)
     assert data
     table = data.to_pandas()
-    added = [
-        predict(fit, newdata, None if fit.family.classes else type, unseen=unseen).to_frame(
-            ".fitted"
-        )
-    ]
+    predicted: Any = partial(
+        predict, fit, newdata, unseen=unseen, re_form=re_form, allow_new_levels=allow_new_levels
+    )
+    added = [predicted(None if fit.family.classes else type).to_frame(".fitted")]
     if fit.family.classes:
-        added.append(predict(fit, newdata, "probs", unseen=unseen).add_prefix(".prob_"))
+        added.append(predicted("probs").add_prefix(".prob_"))
     elif newdata is None and fit.mixed:
         added.append(residuals(fit).to_frame(".resid"))
         added.append(predict(fit, type=type, re_form="~0").to_frame(".fixed"))
