@@ -118,10 +118,20 @@ class Recipe:
                 "The offset was given as an array, so it is unknown for new rows. Fit with it as "
                 'text, such as offset="log(exposure)", and put that column in the new data.'
             )
+        self._require_groups(data)
         recipe = self.with_policy(unseen)
         if isinstance(data, Partitions):
             return PartitionedRows(data, 2**62, recipe.new_rows, tuple(names))
         return recipe.new_rows(data)
+
+    def _require_groups(self, data: Data) -> None:
+        for grouping in self.effects.groupings if self.effects else ():
+            nodes = (self.formula.variables[i] for i in grouping.factors)
+            if lacking := [x for node in nodes for x in self.memory.columns(node) if x not in data]:
+                raise DataError(
+                    f"The data has no column {lacking[0]!r}, which the random effects need. Give "
+                    're_form="~0" to leave them out.'
+                )
 
     def with_policy(self, unseen: str) -> "Recipe":
         """The same, with this policy for a level that the fit never saw."""

@@ -54,7 +54,7 @@ class Printable:
 
     def to_markdown(self) -> str:
         """Markdown, with pipe tables."""
-        return _render(self._parts_for_readers(), "pipe", _escape_markdown, "  \n".join)
+        return _render(self._parts_for_readers(), "pipe", escape_markdown, "  \n".join)
 
     def to_latex(self) -> str:
         """LaTeX that needs no package."""
@@ -94,7 +94,8 @@ def _escape_html(text: str) -> str:
     return html.escape(text, quote=False)
 
 
-def _escape_markdown(text: str) -> str:
+def escape_markdown(text: str) -> str:
+    """Text that Markdown shows as it is, in a table's cell too."""
     return re.sub(r"([\\`*_\[\]<>|$~&#])", r"\\\1", text)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rglm.errors import GLMError
 from rglm.printing.console import Grid
-from rglm.printing.document import Part, Printable
+from rglm.printing.document import Part, Printable, escape_markdown
 from rglm.printing.grids import LEGEND, anova_grid, frame_grid, has_stars
 from rglm.printing.readers import Wording
 
@@ -16,7 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Frame(pd.DataFrame):
-    """A plain DataFrame whose labels stay text in LaTeX, where pandas would read 2.5 % as code."""
+    """A plain DataFrame whose labels, such as 2.5 % or sd_x|g, stay text in LaTeX and Markdown."""
 
     @property
     def _constructor(self) -> type["Frame"]:
@@ -30,6 +30,13 @@ class Frame(pd.DataFrame):
 
     def to_latex(self, *args: Any, escape: bool = True, **options: Any) -> str | None:
         return super().to_latex(*args, escape=escape, **options)
+
+    def to_markdown(self, *args: Any, **options: Any) -> str | None:
+        def as_text(value: Any) -> Any:
+            return escape_markdown(value) if isinstance(value, str) else value
+
+        plain = pd.DataFrame(self).rename(index=as_text, columns=as_text)
+        return plain.map(as_text).to_markdown(*args, **options)
 
 
 class Table(Printable, pd.DataFrame):

@@ -46,6 +46,8 @@ def test_new_and_missing_levels():
     fit, new = known("poisson"), DATA.iloc[:3].assign(g=["g01", "new", None])
     with pytest.raises(GLMError, match=r"g has the level 'new'.*allow_new_levels"):
         fit.predict(new)
+    with pytest.raises(GLMError, match=r"no column 'g'.*re_form"):
+        fit.predict(new.drop(columns="g"))
     assert fit.predict(new, unseen="nan").isna().tolist() == [False, True, True]
     allowed, without = fit.predict(new, allow_new_levels=True), fit.predict(new, re_form="~(1|h:f)")
     assert_near(allowed, [fit.predict(new[:1]).iloc[0], without.iloc[1], np.nan])
@@ -192,6 +194,7 @@ def test_names_of_groups_and_levels_stay_text():
     ]
     for table in tables:
         assert "<b>" not in table._repr_html_()
+        assert "<b>" not in table.to_markdown()
         assert r"\input{" not in table.to_latex().replace(r"\\input", "")
 
 
