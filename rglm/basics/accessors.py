@@ -9,6 +9,7 @@ import pandas as pd
 from rglm.basics.random import by_level
 from rglm.design.design import Design
 from rglm.errors import GLMError, warn
+from rglm.formula.expansion import Variable
 from rglm.models.call import caller_names
 from rglm.models.fitted import Fitted, Shape
 from rglm.models.same_rows import refuse_different_rows
@@ -97,6 +98,8 @@ def AIC(first: Fitted, second: Fitted, /, *more: Fitted, k: float = 2) -> pd.Dat
 def AIC(*fits: Fitted, k: float = 2) -> float | pd.DataFrame:
     """Akaike's criterion: a number, or for several fits a DataFrame. R: `AIC`.
 
+    Fits by REML are refitted by ML if their fixed effects differ.
+
     Examples:
         >>> round(AIC(lm("mpg ~ wt", mtcars)), 2)
         166.03
@@ -128,11 +131,23 @@ def _criterion(name: str, fits: tuple[Fitted, ...], penalties: list[float]) -> f
     refuse_different_rows(fits)
     if len({fit.response for fit in fits}) > 1:
         warn(f"The fits have different responses, so their {name}s may not be comparable.")
-    fixed = {(fit.call.reml, *fit.parameters.names) for fit in fits}
-    if len(fixed) > 1 and any(fit.call.reml for fit in fits):
+    if any(fit.call.reml for fit in fits) and not all(_share_reml(fits[0], x) for x in fits):
         warn(f"REML criteria do not compare fixed effects, so these {name}s are of refits by ML.")
         values = [fit.by_maximum_likelihood().criterion(k) for fit, k in zip(fits, penalties)]
     return Frame({"df": [fit.n_parameters for fit in fits], name: values}, index=names_of(fits))
+
+
+def _share_reml(first: Fitted, second: Fitted) -> bool:
+    """Whether both are by REML with the same columns. Even other contrasts shift that criterion."""
+    a, b = (
+        (x.call.reml, set(x.parameters.names), {v.label: v for v in _fixed_variables(x)})
+        for x in (first, second)
+    )
+    return a == b
+
+
+def _fixed_variables(fit: Fitted) -> list[Variable]:
+    return [fit.recipe.variables[i] for i in fit.recipe.expansion.used]
 
 
 def names_of(fits: Sequence[Fitted]) -> list[str]:

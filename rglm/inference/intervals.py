@@ -9,7 +9,7 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.basics.random import random_part
-from rglm.errors import GLMError, choice, listing, suggestion
+from rglm.errors import GLMError, choice, listing, suggestion, warn
 from rglm.inference.bootstrap import boot_mer
 from rglm.models.covariance import Covariance
 from rglm.models.estimand import Wald, critical_value, interval_labels
@@ -179,7 +179,13 @@ def _by_bootstrap(
     shares = [(1 - level) / 2, (1 + level) / 2]
     # The nearest draw outside each share: one between two would be NaN beside an infinite estimate.
     ends = [draws.quantile(x, interpolation=way) for x, way in zip(shares, OUTWARDS)]
-    return np.column_stack(ends)
+    is_infinite = np.isinf(estimates(fit))
+    if is_infinite.any():
+        warn(
+            f"Every draw repeats an infinite estimate ({listing(fit.infinite)}), which so has no "
+            'bootstrap interval. Use method="profile".'
+        )
+    return np.where(is_infinite[:, None], np.nan, np.column_stack(ends))
 
 
 def _positions(fit: Fitted, names: list[str], parm: Any) -> list[int]:

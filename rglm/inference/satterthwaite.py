@@ -1,6 +1,6 @@
 """F tests of a linear mixed model's terms, with Satterthwaite's degrees of freedom."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy import linalg, special
 from rglm.arrays import Array
 from rglm.design.basis import PLAIN
 from rglm.errors import GLMError
-from rglm.formula.expansion import Expansion
+from rglm.formula.expansion import Expansion, Term
 from rglm.inference.recoding import recoding, with_contrast
 from rglm.inference.wald import estimable_part, finite_combination
 from rglm.models.covariance import Covariance
@@ -62,8 +62,7 @@ def f_table(fit: Fitted, terms: Sequence[int], kind: int, heading: str) -> Table
         rows.append([squares, squares / count, count, df, value / count, p])
     labels = [fit.recipe.expansion.terms[i].label for i in terms]
     columns = dict(zip(COLUMNS, np.reshape(rows, (-1, len(COLUMNS))).T))
-    footer = "With aliased columns or empty cells, only what the data can tell is tested."
-    return Table.of(columns, labels, heading, footer * (fit.rank < len(fit.parameters.names)))
+    return Table.of(columns, labels, heading, "\n".join(_notes(fit, terms, kind)))
 
 
 def _hypotheses(fit: Fitted, tested: Sequence[int], kind: int) -> list[Array]:
@@ -88,7 +87,7 @@ def _hypotheses(fit: Fitted, tested: Sequence[int], kind: int) -> list[Array]:
         spans = [_adjusted(root, expansion, i, _before(expansion, i, kind)) for i in tested]
     hypotheses = []
     for span, i in zip(spans, tested):
-        is_contained = any(expansion.terms[i].key < other.key for other in expansion.terms)
+        is_contained = any(_contains(x, expansion.terms[i]) for x in expansion.terms)
         own = (back.T @ span.T).T[:, treated.assign == i]
         hypotheses.append(_restated(span, own, kind == 1 or (kind == 2 and is_contained)))
     return hypotheses
@@ -115,10 +114,33 @@ def _restated(span: Array, own: Array, is_sequential: bool) -> Array:
 
 def _before(expansion: Expansion, term: int, kind: int) -> list[int]:
     """The terms for which a test adjusts: earlier ones, or all that do not contain its term."""
-    key = expansion.terms[term].key
+    own = expansion.terms[term]
     if kind == 1:
         return list(range(term))
-    return [i for i, other in enumerate(expansion.terms) if not key <= other.key]
+    return [i for i, x in enumerate(expansion.terms) if i != term and not _contains(x, own)]
+
+
+def _contains(outer: Term, inner: Term) -> bool:
+    """As in SAS and lmerTest, it must add only factors: f:x contains x, but not f."""
+    added = set(_numbers(outer)) - set(_numbers(inner))
+    return inner.key < outer.key and not added
+
+
+def _numbers(term: Term) -> list[int]:
+    return [part.variable for part in term.parts if not part.coding]
+
+
+def _notes(fit: Fitted, tested: Sequence[int], kind: int) -> Iterator[str]:
+    terms = fit.recipe.expansion.terms
+    if fit.rank < len(fit.parameters.names):
+        yield "With aliased columns or empty cells, only what the data can tell is tested."
+    at_zero = [
+        terms[i].label
+        for i in tested
+        if any(terms[i].key < x.key and not _contains(x, terms[i]) for x in terms)
+    ]
+    if at_zero and kind == 2:  # which anova of any other fit would not do
+        yield f"Tested where the numbers that they interact with are zero: {', '.join(at_zero)}."
 
 
 def _root_of_gram(fit: Fitted) -> Array:

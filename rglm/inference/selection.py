@@ -258,7 +258,7 @@ def _single_terms(
                 np.array([np.nan, *(models.score_test(*pair) for pair in pairs)]) / fit.dispersion
             )
         columns |= fit.style.statistic_column(fit, test, ratio) | {
-            "Pr(>Chi)": chi_square(ratio, df)
+            fit.style.single_term_p_value: chi_square(ratio, df)
         }
     heading = "\n".join([f"Single term {kind}\n\nModel:", *wrap(fit.formula)])
     return noting_covariance(Table.of(columns, ["<none>", *changed], heading), [fit])

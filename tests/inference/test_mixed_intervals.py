@@ -111,6 +111,8 @@ def test_a_separated_coefficient_has_one_finite_end():
     held = FITTERS["logit"]("x + offset(held) + (1 | g)", data.assign(held=high * data.c))
     assert low == -np.inf
     assert_near(held.deviance - fit.deviance, LIMIT, 1e-3)
+    with pytest.warns(rglm.GLMWarning, match="no bootstrap interval"):
+        assert fit.confint("c", method="boot", nsim=3, seed=1).isna().all(axis=None)
     rest = FITTERS["logit"]("x + (1 | g)", data, subset="c == 0")
     assert_near(fit.confint([0, 1, 2]), rest.confint(), 1e-3)
 

@@ -19,9 +19,8 @@ LINEAR = {
     "aliased": ("y ~ x + x2 + arm + (1 | g)", {}),
     "empty": ("y ~ f * arm + (1 | g)", {"subset": "!(f == 'c' & arm == 'r')"}),
 }
-# lmerTest tests f at x = 0 in type II, drops an aliased column first, and fills in an empty cell.
+# lmerTest drops an aliased column first, and fills in an empty cell.
 OTHERWISE = {
-    ("slopes", 2): ["f"],
     **{("aliased", kind): ["x2"] + ["x"] * (kind > 1) for kind in (1, 2, 3)},
     ("empty", 3): ["f", "arm"],
 }
@@ -53,13 +52,17 @@ def test_the_hypotheses_are_those_of_lm(name, kind):
 
 
 @pytest.mark.parametrize("contrast", ["contr.sum", "contr.helmert", "contr.poly", "contr.SAS"])
-@pytest.mark.parametrize("name", ["crossed", "empty"])
+@pytest.mark.parametrize("name", ["crossed", "slopes", "empty"])
 def test_f_tests_do_not_depend_on_the_contrasts(name, contrast):
     formula, options = LINEAR[name]
     fit = rglm.lmer(formula, DATA, **options)
     other = fit.update(contrasts={"f": contrast, "arm": contrast})
     for kind in (1, 2, 3):
         assert_near(other.anova(type=kind), fit.anova(type=kind), 1e-3)
+
+
+def test_type_two_says_which_terms_depend_on_an_origin():
+    assert rglm.lmer(LINEAR["slopes"][0], DATA).anova(type=2).footer.endswith("are zero: f.")
 
 
 def test_a_hypothesis_has_satterthwaites_denominator():
@@ -192,3 +195,11 @@ def test_criteria_of_different_fixed_effects_are_by_ml():
         table = rglm.BIC(*fits)
     ml = [fit.update(reml=False) for fit in fits]
     assert_near(table["BIC"], [x.deviance + np.log(200) * x.n_parameters for x in ml])
+
+
+def test_other_contrasts_do_not_change_a_comparison_of_criteria():
+    fits = [rglm.lmer("y ~ f + (1 | g)", DATA, contrasts={"f": x}) for x in ("sum", "helmert")]
+    with pytest.warns(rglm.GLMWarning, match="refits by ML"):
+        assert_near(*rglm.AIC(*fits)["AIC"], 1e-9)
+    wider = fits[0].update(". ~ . + (1 | h)")
+    assert_near(rglm.AIC(fits[0], wider)["AIC"], [fits[0].aic, wider.aic], 1e-12)

@@ -71,6 +71,7 @@ class Style:
     marginal_tests: tuple[str, ...] = ("Chisq", "LRT", "LR", "F")  # the first is the default
     marginal_title = "Analysis of Deviance Table"
     anova_type = 1  # the default
+    single_term_p_value = "Pr(>Chi)"  # its heading in drop1 and add1
     tests_intercept = False  # in a table of type III
     intervals_are_exact = False  # whether `confint` gives t intervals in place of profiles
     comparison_title = "Analysis of Deviance Table"

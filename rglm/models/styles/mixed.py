@@ -35,6 +35,7 @@ class MixedStyle(Style):
     arguments: tuple[str, ...] = ("n_agq",)
     shown_residuals = "pearson"
     default_plot = "effects"
+    single_term_p_value = "Pr(Chi)"
     side_by_side = ("N", "ll", "aic")
     marginal_tests: tuple[str, ...] = ("Chisq", "LRT", "LR")
 
