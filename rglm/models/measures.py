@@ -18,6 +18,7 @@ from rglm.engine.starts import mean_response
 from rglm.engine.stopping import Control
 from rglm.families import Distribution, Family
 from rglm.models import separated
+from rglm.models.explained import Explained, explained
 from rglm.models.parameters import Parameters
 from rglm.models.working import Working, on_blocks
 
@@ -140,6 +141,16 @@ class Measures:
         (own, both), (_, other) = raw[1:, 1:] - np.outer(raw[0, 1:], raw[0, 1:]) / raw[0, 0]
         return float(both**2 / own / other) if own > CONSTANT * raw[1, 1] else math.nan
 
+    @cached_property
+    def variance_shares(self) -> tuple[float, ...] | None:
+        """A mixed model's, in the order of `Explained`. For counts they take another fit."""
+        return tuple(explained(self.estimate, self.control)) if self.estimate.mixed else None
+
+    @property
+    def explained(self) -> dict[str, float]:
+        """The same by name, or nothing."""
+        return dict(zip(Explained._fields, self.variance_shares or ()))
+
     # The columns of the model matrix, unweighted
 
     @cached_property
@@ -207,7 +218,7 @@ class Measures:
 NAMES = (
     *("null_deviance", "dispersion", "total_weight", "log_likelihood", "residual_summary"),
     *("column_means", "column_spreads", "infinite", "drift", "heading", "empty_levels"),
-    "pseudo_r_squared",
+    *("pseudo_r_squared", "variance_shares"),
 )
 
 

@@ -6,11 +6,15 @@ import pandas as pd
 
 from rglm.design.rows import NoRows
 from rglm.models.fitted import Fitted
+from rglm.models.variances import components
 from rglm.printing.table import Frame
 from rglm.report.tidy import glance
 
 STATISTICS = {"N": "nobs", "ll": "loglik", "aic": "AIC", "bic": "BIC", "deviance": "deviance"}
 STATISTICS |= {"r2": "r_squared", "adj_r2": "adj_r_squared"}
+# maketables has no labels for these, and so shows their keys.
+STATISTICS |= {"ICC": "icc", "Marginal R²": "r_squared_marginal"}
+STATISTICS |= {"Conditional R²": "r_squared_conditional"}
 
 
 def coefficient_table(fit: Fitted) -> pd.DataFrame:
@@ -24,7 +28,13 @@ def coefficient_table(fit: Fitted) -> pd.DataFrame:
 
 
 def default_statistics(fit: Fitted) -> list[str]:
-    return [*fit.style.side_by_side, *(["se_type"] if fit.carried else [])]
+    icc = ["ICC"] * math.isfinite(fit.measures.explained.get("icc", math.nan))
+    return [
+        *_random_statistics(fit),
+        *icc,
+        *fit.style.side_by_side,
+        *(["se_type"] if fit.carried else []),
+    ]
 
 
 def statistic(fit: Fitted, key: str) -> float | str | None:
@@ -32,8 +42,20 @@ def statistic(fit: Fitted, key: str) -> float | str | None:
         return fit.covariance().label or "model-based"
     if key == "rmse":
         return _rmse(fit)
+    if key in (random := _random_statistics(fit)):
+        return random[key]
     row = glance(fit).dropna(axis=1)
     return row[STATISTICS[key]].item() if STATISTICS.get(key) in row else None
+
+
+def _random_statistics(fit: Fitted) -> dict[str, float]:
+    """A mixed model's standard deviations and correlations, and its numbers of levels."""
+    values = {}
+    for x in components(fit):
+        columns = ", ".join(filter(None, [x.var1, x.var2])).replace("(Intercept)", "Intercept")
+        name = f"{x.factor}: {columns}" if x.place else "Residual"
+        values[f"{'Cor' if x.var2 else 'SD'} ({name})"] = float(x.sdcor)
+    return values | {f"Groups ({x.name})": x.count for x in fit.recipe.groupings}
 
 
 def _rmse(fit: Fitted) -> float | None:

@@ -113,11 +113,18 @@ def _exp(values: Any) -> Any:
 def glance(fit: Fitted) -> pd.DataFrame:
     """One row of measures of fit. R: `broom::glance`.
 
+    A mixed model also has `icc`, `r_squared_marginal` and `r_squared_conditional` (R:
+    `performance::icc`, `r2_nakagawa`). On the scale of the link, they are the random effects' share
+    of the variance that the fixed effects leave, the fixed effects' share of all the variance, and
+    that of both. They are NaN where the distribution has no variance on that scale, as for `hurdle`
+    and `zeroinfl`. Unlike R, they count every random slope, a count's exposure, and trials that are
+    given as weights; and a beta regression's variance is on the scale of its own link.
+
     Examples:
         >>> list(glance(glm("am ~ wt", mtcars, Binomial())).columns)
         ['null_deviance', 'df_null', 'loglik', 'AIC', 'BIC', 'deviance', 'df_residual', 'nobs']
     """
-    row = fit.style.glance_columns(fit)
+    row = fit.style.glance_columns(fit) | fit.measures.explained
     row |= {
         "loglik": fit.measures.log_likelihood,
         "AIC": fit.aic,

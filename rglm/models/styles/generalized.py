@@ -125,7 +125,7 @@ class Style:
 
     def glance_columns(self, fit: "Fitted") -> dict[str, float]:
         """The first columns of `glance`."""
-        return {"null_deviance": fit.null_deviance, "df_null": fit.df_null}
+        return {} if fit.mixed else {"null_deviance": fit.null_deviance, "df_null": fit.df_null}
 
     def hypothesis_columns(self, fit: "Fitted", df: int, statistic: float | None) -> Columns:
         """Those of a Wald test before its statistic, which is given if it is the model's own."""

@@ -186,6 +186,8 @@ class BetaStyle(PartsStyle):
         ]
 
     def glance_columns(self, fit: "Fitted") -> dict[str, float]:
+        if fit.mixed:
+            return {}
         return {"pseudo_r_squared": fit.pseudo_r_squared, "df_null": fit.df_null}
 
     def fit_parts(self, fit: "Fitted") -> list[Part]:
