@@ -1,92 +1,69 @@
 """A short report of what is wrong with a model, and what to try next."""
 
-import re
-import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
-
 import numpy as np
 from scipy import special
 
 from rglm.arrays import TINY, Array
+from rglm.diagnostics import mixed
 from rglm.diagnostics.collinearity import inflation
+from rglm.diagnostics.findings import ALARM, Check, Draws, Finding, mean_sums, p_clause
 from rglm.diagnostics.influence import Influence, on_influence
 from rglm.errors import listing
 from rglm.inference.proportional import proportional_score
+from rglm.models.conditional import at_drawn_effects, conditional_information
 from rglm.models.fitted import Fitted
 from rglm.models.tails import chi_square
 from rglm.models.working import Working
-from rglm.printing.console import WIDTH
-from rglm.printing.document import Part, Printable
-from rglm.printing.numbers import p_value_clause
 
-ALARM = 0.005  # the p-value below which a test reports a fault: a true model seldom gets any
+# Of the random effects. More draws only add power, which large data has to spare.
+MANY_DRAWS, FEW_DRAWS, MANY_ROWS = 20, 2, 20_000
 MAX_INFLATION = 10
 MAX_FREED = 3000  # coefficients, if each threshold had its own: the test takes their cube in time
 # In large data a test finds departures too small to matter.
 MAX_DISPERSION = 1.1
+LEAST_DISPERSION = 0.9
 MAX_EXCESS = 0.05  # of the zeros expected
-
-
-class Finding(NamedTuple):
-    """One check's verdict, its figure in words, and the remedy if it failed."""
-
-    name: str
-    failed: bool
-    figure: str
-    advice: str = ""
-
-
-@dataclass(frozen=True, repr=False)
-class Check(Printable):
-    """The result of `check`. `problems` names the checks that failed."""
-
-    formula: str
-    findings: tuple[Finding, ...]
-
-    @property
-    def problems(self) -> list[str]:
-        return [finding.name for finding in self.findings if finding.failed]
-
-    def _parts(self) -> Sequence[Part]:
-        lines = [f"Checks of {self.formula}", ""]
-        for name, failed, figure, advice in self.findings:
-            lines += _indented("PROBLEM" if failed else "ok", f"{name.capitalize()}: {figure}.")
-            lines += _indented("", advice) * failed
-        lines += ["No check applies to this fit."] * (not self.findings)
-        if any("p = " in x.figure or "p < " in x.figure for x in self.findings):
-            lines += ["", f"A test fails at p < {ALARM}, so that a true model seldom fails any."]
-        return ["\n".join(lines)]
-
-
-def _indented(verdict: str, text: str) -> list[str]:
-    whole = re.sub(r"\b([pz]) ([=<]) ", "\\1\0\\2\0", text)  # so that no line ends inside one
-    lines = textwrap.wrap(whole, WIDTH - 9, break_long_words=False, break_on_hyphens=False)
-    return [f"{verdict * (i == 0):9}" + x.replace("\0", " ") for i, x in enumerate(lines)]
 
 
 def check(fit: Fitted) -> Check:
     """Look for separation, overdispersion, excess zeros, collinearity, influence and a wrong link.
 
     An ordinal fit is tested for proportional odds. Each check that applies to the family gives its
-    figure and, if it fails, the call to try next. R has no single equivalent; see its package
-    performance.
+    figure and, if it fails, the call to try next. R has no single equivalent; see its packages
+    performance and DHARMa.
+
+    A mixed model is checked by simulation, which gives the same result every time. Its random
+    effects are drawn from their distribution given the data. If the model is true they are then a
+    normal sample, and leave the rows independent. In place of influence, it
+    is checked for convergence, underdispersion, the shape and spread of a continuous response's
+    residuals, and random effects that are not normal or lie far out. A singular fit, and a factor
+    with under five levels, get a note.
 
     Examples:
         >>> check(glm("breaks ~ wool * tension", warpbreaks, Poisson())).problems
         ['overdispersion']
+        >>> check(lmer("Reaction ~ Days + (Days | Subject)", sleepstudy)).problems
+        ['distribution']
     """
-    checks = [_separation, _overdispersion, _zeros, _proportional]
+    count = MANY_DRAWS if fit.design.count <= MANY_ROWS else FEW_DRAWS
+    draws = at_drawn_effects(fit, count)
+    found = [_separation(fit)]
+    if fit.mixed:
+        found += [mixed.convergence(fit), mixed.variances(fit), mixed.few_levels(fit)]
+    found += [_dispersion(draws), _zeros(draws), _proportional(fit)]
+    if fit.mixed:
+        found += mixed.residual_checks(draws)
+        found += [mixed.effects_shape(draws), mixed.outlying_levels(fit)]
+    if fit.has_one_predictor:
+        found.append(_collinearity(fit))
     if fit.has_leverages:
-        checks += [_collinearity, _influence]
+        found.append(_influence(fit))
     if not fit.family.has_classes:
-        checks.append(_link)
-    return Check(fit.formula, tuple(filter(None, (one(fit) for one in checks))))
-
-
-def _p(value: float) -> str:
-    return p_value_clause(value, 2)
+        found.append(_link(draws))
+    method = (
+        f"Residuals and random effects are from {count} draws of those effects, given the data."
+    )
+    return Check(fit.formula, tuple(filter(None, found)), method * bool(fit.mixed))
 
 
 def _separation(fit: Fitted) -> Finding | None:
@@ -101,8 +78,9 @@ def _separation(fit: Fitted) -> Finding | None:
     return Finding("separation", bool(fit.infinite), figure, advice)
 
 
-def _overdispersion(fit: Fitted) -> Finding | None:
-    advice = fit.family.remedies.get("overdispersion")
+def _dispersion(draws: Draws) -> Finding | None:
+    fit = draws[0]
+    advice = mixed.remedy(fit, "overdispersion")
     if not advice or fit.df_residual < 1:
         return None
 
@@ -113,18 +91,27 @@ def _overdispersion(fit: Fitted) -> Finding | None:
         informative = not row.family.mean_is_probability or row.y @ (1 - row.y) > 0
         return np.array([*np.sum(scores, axis=1), np.sum(row.pearson_residuals**2), informative])
 
-    score, spread, pearson, informative = fit.sum_rows(sums)
+    score, spread, pearson, informative = mean_sums(draws, sums)
     if not informative or spread <= 0:
         return None
-    p, ratio = special.ndtr(-score / np.sqrt(spread)), pearson / fit.df_residual
+    z = score / np.sqrt(spread)
+    p, ratio = special.ndtr(-z), pearson / fit.df_residual
+    if fit.mixed and special.ndtr(z) < ALARM and ratio < LEAST_DISPERSION:
+        figure = (
+            f"the score test for too little variance has {p_clause(special.ndtr(z))}. Pearson's χ² "
+            f"is {ratio:.2f} times its degrees of freedom"
+        )
+        advice = "Tests are then too cautious. For counts with few values, try polr()."
+        return Finding("underdispersion", True, figure, advice)
     figure = (
-        f"the score test for extra variance has {_p(p)}. Pearson's χ² is {ratio:.2f} times its "
-        f"degrees of freedom, and up to {MAX_DISPERSION} is let pass"
+        f"the score test for extra variance has {p_clause(p)}. Pearson's χ² is {ratio:.2f} times "
+        f"its degrees of freedom, and up to {MAX_DISPERSION} is let pass"
     )
     return Finding("overdispersion", bool(p < ALARM and ratio > MAX_DISPERSION), figure, advice)
 
 
-def _zeros(fit: Fitted) -> Finding | None:
+def _zeros(draws: Draws) -> Finding | None:
+    fit = draws[0]
     if not fit.family.is_count:
         return None
 
@@ -132,13 +119,13 @@ def _zeros(fit: Fitted) -> Finding | None:
         chance = row.family.distribution_function(0 * row.y, row.eta, 1.0)
         return row.block.weighted_sum(np.array([row.y == 0, chance, chance * (1 - chance)]))
 
-    observed, expected, variance = fit.sum_rows(sums)
+    observed, expected, variance = mean_sums(draws, sums)
     p = special.ndtr((expected - observed + 0.5) / np.sqrt(variance + TINY))
-    advice = fit.family.remedies.get("excess zeros", "")
+    advice = mixed.remedy(fit, "excess zeros")
     allowed = (1 + MAX_EXCESS) * expected + 2
     figure = (
         f"{observed:,.0f} observed and {expected:,.0f} expected; a one-sided z test of that count "
-        f"has {_p(p)}"
+        f"has {p_clause(p)}"
     )
     figure += f", but up to {allowed:,.0f} are let pass" * bool(p < ALARM and observed <= allowed)
     return Finding("excess zeros", bool(p < ALARM and observed > allowed), figure, advice)
@@ -148,6 +135,8 @@ def _proportional(fit: Fitted) -> Finding | None:
     if not fit.family.is_ordered or fit.infinite:
         return None
     name = "proportional odds" if fit.family.link.ratio else "equal slopes"
+    if fit.mixed:
+        return mixed.proportional(fit, name)
     if fit.rank * fit.family.outputs > MAX_FREED:
         return Finding(name, False, "not tested, for the number of slopes; see nominal_test(fit)")
     score, df = proportional_score(fit)
@@ -157,7 +146,8 @@ def _proportional(fit: Fitted) -> Finding | None:
         return Finding(name, False, "not tested, since some classes are too rare")
     p = float(chi_square(score, df))
     figure = (
-        f"the score test for a slope at each threshold has χ² = {score:.1f} on {df} df, {_p(p)}"
+        f"the score test for a slope at each threshold has χ² = {score:.1f} on {df} df, "
+        f"{p_clause(p)}"
     )
     advice = 'See nominal_test(fit) for the terms at fault, and update(fit, nominal="~ x").'
     return Finding(name, p < ALARM, figure, advice)
@@ -204,8 +194,9 @@ def _influence(fit: Fitted) -> Finding | None:
     return Finding("influential rows", bool(distance > limit), figure, advice)
 
 
-def _link(fit: Fitted) -> Finding | None:
+def _link(draws: Draws) -> Finding | None:
     """Pregibon's test: the score for adding the square of the first linear predictor."""
+    fit = draws[0]
     if fit.df_residual < 2 or fit.infinite or fit.boundary:
         return None
     beta, count = fit.estimate.beta, fit.family.outputs
@@ -224,7 +215,7 @@ def _link(fit: Fitted) -> Finding | None:
     def cross(row: Working) -> Array:
         return row.block.transposed((weights(row)[0] * square(row)).reshape(row.eta.shape))
 
-    explained = fit.estimate.information.solve(fit.sum_rows(cross))
+    explained = conditional_information(fit).solve(fit.sum_rows(cross))
 
     def sums(row: Working) -> Array:
         new, w = -np.atleast_2d(row.block.times(explained)), weights(row)
@@ -233,7 +224,7 @@ def _link(fit: Fitted) -> Finding | None:
         information = np.einsum("in,ijn,jn", new, w, new)
         return np.array([u.sum(), information, u @ u, square(row) ** 2 @ w[0, 0]])
 
-    score, information, robust, size = fit.sum_rows(sums)
+    score, information, robust, size = mean_sums(draws, sums)
     if not information > 1e-10 * size:  # every link fits such a model equally well
         return None
     # The larger variance keeps overdispersion from passing for a wrong link.
@@ -246,5 +237,7 @@ def _link(fit: Fitted) -> Finding | None:
         advice += f', or another link, such as update(fit, link="{others[0]}")'
     elif others and "link" in fit.family.arguments():
         advice += f', or another link, such as {type(fit.family).__name__}(link="{others[0]}")'
-    figure = f"the score test for adding the squared linear predictor has z = {z:.2f}, {_p(p)}"
+    figure = (
+        f"the score test for adding the squared linear predictor has z = {z:.2f}, {p_clause(p)}"
+    )
     return Finding("link", bool(p < ALARM), figure, advice + ".")
