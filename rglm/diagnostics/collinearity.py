@@ -17,13 +17,17 @@ def vif(fit: Fitted) -> Any:
     """Variance inflation factors. R: `car::vif`.
 
     If any term has several columns, the result is Fox and Monette's table of generalised factors.
-    Aliased columns are left out.
+    Aliased columns are left out. A mixed model's are from the covariance of its fixed effects.
 
     Examples:
         >>> vif(lm("mpg ~ wt + hp", mtcars)).round(3).to_dict()
         {'wt': 1.767, 'hp': 1.767}
     """
-    fit.require_leverages("vif", "Use it on lm() with the same terms.")
+    if not fit.has_one_predictor:
+        raise GLMError(
+            f"vif is not defined for this {fit.family.name} fit: a row has several linear "
+            "predictors or residuals. Use it on lm() with the same fixed terms."
+        )
     expansion = fit.recipe.expansion
     assign = expansion.assign[fit.parameters.kept]
     groups = {term.label: assign == i for i, term in enumerate(expansion.terms) if term.parts}

@@ -46,6 +46,7 @@ def dispersion_test(fit: Fitted) -> DispersionTest:
         >>> round(test.statistic, 4), round(test.estimate, 4)
         (4.8506, 3.3457)
     """
+    fit.require_independence("dispersion_test", "check(fit) has a test that allows for them.")
     if not fit.family.variance_is_mean:
         raise GLMError(
             f"dispersion_test is for counts whose variance is their mean, as in a Poisson fit, "

@@ -107,6 +107,8 @@ class Folds(NamedTuple):
                 train = replace(rows, weights=self.outcomes.weights - inside).with_positive_weight()
             design = Design(train, expansion, outputs=fit.design.outputs)
             found = replace(model, design=design).fit(start if fit.converged else None)
+            if found.mixed:  # in place of the whole fit's effects, which have seen these rows
+                test = found.mixed.effects.added_to(test)
             own = found.design.on(test).predictors(found.beta)
             if len(found.beta) < fit.rank:
                 moved = rows_that_move(replace(fit.measures, estimate=found, rows=train), True)
@@ -120,6 +122,19 @@ class Folds(NamedTuple):
                 SeparationWarning,
             )
         return eta
+
+    def of_new_levels(self, fit: Fitted) -> Array:
+        """Whether each outcome has a level of some grouping factor that the other folds lack."""
+        rows, is_new = self._rows(fit), np.zeros(len(self.numbers), bool)
+        for grouping in fit.mixed.groupings if fit.mixed else ():
+            codes = grouping.codes(rows)
+            if self.by_trial:
+                is_new |= np.bincount(codes, self.outcomes.weights)[codes] == 1
+            else:
+                is_new |= (
+                    pd.Series(self.numbers).groupby(codes).transform("nunique").eq(1).to_numpy()
+                )
+        return is_new
 
     def _rows(self, fit: Fitted) -> Rows:
         """One for each outcome."""

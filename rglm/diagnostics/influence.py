@@ -14,9 +14,16 @@ from rglm.errors import choice
 from rglm.models.covariance import ModelBased
 from rglm.models.estimand import OfCoefficients
 from rglm.models.fitted import Fitted
+from rglm.models.mixed_leverages import mixed_leverages
 from rglm.models.working import Working
 
 T = TypeVar("T")
+# The others leave a row out by formulas that need independent rows.
+OF_LINEAR_MIXED = ("hatvalues", "rstandard")
+FOR_MIXED = (
+    'See check(fit) and plot(fit, "diagnostics"), or fit again without a row or a group, by '
+    "update(fit, subset=...). An lmer() fit has hatvalues and rstandard."
+)
 
 
 class Influence(NamedTuple):
@@ -53,19 +60,31 @@ def on_influence(
     fit: Fitted, verb: str, function: Callable[[Influence], T]
 ) -> Callable[[Working], T]:
     """A function of `Influence` as one of `Working`."""
-    fit.require_leverages(verb)
+    if fit.mixed and fit.family.linear and verb in OF_LINEAR_MIXED:
+        hat = mixed_leverages(fit)
+        return lambda row: function(Influence(row, row.block.take(hat), *_constants(fit)))
+    _require_leverages(fit, verb)
     inverse = fit.estimate.information.inverse_entries
     # A model has two layouts at most: on few rows, every column is dense.
     tables = {
         bool(x.layout.coded): x.layout.tabulate(inverse) for x in {fit.design, fit.complete_design}
     }
-    constants = fit.rank, fit.deviance, fit.df_residual, fit.dispersion
+    constants = _constants(fit)
 
     def of_rows(row: Working) -> T:
         hat = row.leverages(tables[bool(row.block.layout.coded)])
         return function(Influence(row, hat, *constants))
 
     return of_rows
+
+
+def _constants(fit: Fitted) -> tuple[int, float, int, float]:
+    return fit.rank, fit.deviance, fit.df_residual, fit.dispersion
+
+
+def _require_leverages(fit: Fitted, verb: str) -> None:
+    fit.require_independence(verb, FOR_MIXED)
+    fit.require_leverages(verb)
 
 
 def _per_row(
@@ -76,6 +95,8 @@ def _per_row(
 
 def hatvalues(fit: Fitted) -> "pd.Series[float]":
     """Each row's leverage. R: `hatvalues`.
+
+    For `lmer` it is through the fixed and the random effects together, with their variances held.
 
     Examples:
         >>> round(float(hatvalues(lm("mpg ~ wt", mtcars)).sum()), 8)
@@ -155,7 +176,7 @@ def dfbetas(fit: Fitted) -> pd.DataFrame:
 
 
 def _coefficient_changes(fit: Fitted, verb: str, scaled: bool) -> Any:
-    fit.require_leverages(verb)
+    _require_leverages(fit, verb)
     parameters, unscaled = fit.parameters, ModelBased(fit.estimate.information, 1.0, df=math.inf)
     response = parameters.from_engine(unscaled.matrix).T[parameters.kept]
     if scaled:

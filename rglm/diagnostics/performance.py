@@ -49,6 +49,10 @@ def performance(
     A binary outcome has the AUC and the Brier score, a count or an amount the RMSE, and each its
     calibration, deviance and Gini index. Rows count by their prior weights.
 
+    A mixed model predicts with the random effects of each level that it has seen, and with zero for
+    a new one. So random folds show how it predicts more rows of known groups, and `cv="g"` how it
+    predicts new levels of g.
+
     Args:
         fit: A fitted model.
         newdata: Rows that hold the response too. The default is the fit's own, which flatter it.
@@ -71,6 +75,7 @@ def performance(
     with np.errstate(all="ignore"):
         rows = _measures(scored, level)
     method = "The intervals take the predictions as fixed, and the rows as independent."
+    method += "\nSo they are too narrow where rows share a group's error." * bool(fit.mixed)
     notes = ["The fit has seen these rows, so they flatter it. See newdata and cv."]
     notes = [*notes * (newdata is None and cv is None), *scored.notes, method]
     if cv is not None and "Gini" in rows and len(scored.comparable()) == 1:
@@ -110,14 +115,14 @@ def _measures(scored: Scored, level: float) -> dict[str, Array]:
             rows["Gini"] = _within_folds(_gini, scored).with_interval(level)
     deviances = scored.deviances
     rows["Mean deviance"] = _ratio(scored, deviances, np.ones(len(y))).with_interval(level)
-    if family.loss_is_deviance or (scored.fit.has_leverages and deviances.min() > -1e-9):
+    if family.loss_is_deviance or (scored.fit.has_one_predictor and deviances.min() > -1e-9):
         rows["Mean deviance"] = rows["Mean deviance"].clip(0)
         rows["Deviance explained"] = deviance_explained(scored).with_interval(level)
     if not family.has_classes and family.bounds[0] == 0:
         ratio = _ratio(scored, y, mu)
         log = Measure(np.log(ratio.estimate), ratio.error / ratio.estimate)
         rows["Observed/expected"] = np.exp(log.with_interval(level))
-    if scored.fit.has_leverages:
+    if scored.fit.has_one_predictor:
         intercept, slope = _calibration(scored)
         rows["Calibration intercept"] = intercept.with_interval(level)
         rows["Calibration slope"] = slope.with_interval(level)

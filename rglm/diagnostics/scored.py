@@ -22,6 +22,10 @@ from rglm.models.recipe import response_arrays
 from rglm.models.row_weights import NoWeights, own_weights, weighted_by
 
 LEAST_FOLD = 10  # outcomes, to rank within it
+OWN_EFFECTS = (
+    "The predictions include random effects that were fitted to these same rows,\n"
+    "which flatters them much more if the groups are small."
+)
 TIE = 1e-12  # of a prediction: equal rows can differ by this much, by the order of a sum
 
 
@@ -64,10 +68,13 @@ class Scored:
             cls, fit, rows, Outcomes.of(rows), fit.design.on(rows).predictors(fit.estimate.beta)
         )
         if newdata is None:
-            return scored(f"the {rows.count:,} rows of the fit")
+            return scored(f"the {rows.count:,} rows of the fit", (OWN_EFFECTS,) * bool(fit.mixed))
         warn_of_unsettled_rows(fit.measures, rows, True, fit.family.targets["response"])
         lost = len(rows.data.index) - rows.count
         notes = [f"{lost:,} rows with a missing value or no weight are left out."] * bool(lost)
+        if fit.mixed:
+            is_new = np.any([x.codes(rows) < 0 for x in fit.mixed.groupings], axis=0)
+            notes.append(_on_levels(int(is_new.sum()), rows.count))
         return scored(f"{rows.count:,} new rows", tuple(notes))
 
     @cached_property
@@ -154,8 +161,20 @@ class Scored:
         return np.bincount(self.ranks, values)
 
 
+def _on_levels(new: int, count: int) -> str:
+    """How a mixed model predicted so many rows, of which some have a level that it has not seen."""
+    if not new:
+        return "Each row is of known groups, and is predicted with their random effects."
+    subject = "Each row has" if new == count else f"{new:,} of the rows have"
+    return (
+        f"{subject} a new level, whose random effects are taken as zero.\n"
+        "That is a typical group, and under most links not the mean over groups.\n"
+        "Known levels have their own effects."
+    )
+
+
 def _new_rows(fit: Fitted, newdata: Any, weights: Any) -> Rows:
-    recipe, data = fit.recipe, as_data(newdata)
+    recipe, data = replace(fit.recipe, allows_new_levels=True), as_data(newdata)
     source = recipe.new_source(data)
     if not isinstance(source, Rows):
         data.to_pandas()  # which refuses
@@ -204,6 +223,10 @@ def _out_of_fold(fit: Fitted, folds: Folds) -> Scored:
         warn(notes[0])
     if rows.weights is not None and not folds.splits_trials:
         notes.append("Each row lies in one fold, whatever its weight.")
+    if fit.mixed:
+        new = len(np.unique(outcomes.which[folds.of_new_levels(fit)[known]]))
+        notes.append(_on_levels(new, count))
+        notes += ["To hold out whole groups, give their column as cv."] * (new < count)
     how = "leaving out each trial" if folds.by_trial else f"{folds.size:,}-fold cross-validation"
     eta = eta[:, known] if len(eta) > 1 else eta[0, known]
     return Scored(

@@ -48,6 +48,7 @@ def bptest(fit: Fitted, varformula: str | None = None, studentize: bool = True) 
         >>> round(test.statistic, 3), test.df
         (11.288, 3)
     """
+    fit.require_independence("bptest", "check(fit) has a test that allows for them.")
     if not fit.is_least_squares:
         raise GLMError(
             f"bptest is for a least-squares fit, and this family is {fit.family!r}. See check(fit)."
