@@ -7,7 +7,7 @@ from rglm.errors import GLMError, choice, listing
 from rglm.inference.predictors import listed
 from rglm.models.fitted import Fitted
 from rglm.printing.table import also_of_tables
-from rglm.report.plots import distribution, effects, estimates, panels, validation
+from rglm.report.plots import distribution, effects, estimates, panels, random, validation
 from rglm.report.plots.canvas import as_text
 
 ROW_OPTIONS = ("newdata", "cv", "weights", "seed")
@@ -22,6 +22,7 @@ PLOTS: dict[str, Any] = {
     "lift": validation.lift,
     "actual": validation.actual,
     "qq": distribution.quantile_residuals,
+    "ranef": random.caterpillar,
 }
 
 
@@ -41,6 +42,11 @@ def plot(fit: Fitted, which: Any = None, **options: Any) -> Any:
             of the predictions. "actual": the same by the column `by`. These four take the `newdata`
             or `cv` of `performance`.
             "rootogram": for counts. "qq": quantile residuals, from a `seed`.
+            "ranef": a mixed model's random effects, sorted, with intervals from their conditional
+            errors (R: `lattice::dotplot(ranef(fit))`). `groups` chooses among the factors.
+            A mixed model's "effects" are at random effects of zero. Its "diagnostics", "qq" and
+            "rootogram" are at one draw of them given the data, as in `check`. It has the panels 1
+            to 3 and 6, a normal plot of those effects, and they take a `seed`.
         **options: Those above, and `level` wherever there are intervals.
 
     Examples:

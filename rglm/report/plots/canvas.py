@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from rglm.arrays import Array
 from rglm.errors import require
@@ -49,13 +50,16 @@ def as_text(figure: Any) -> Any:
     return figure
 
 
-def legend(ax: Any, handles: list[Any], labels: list[str], title: str) -> None:
-    """A key to some lines, above them, unless they are too many to tell apart."""
+def legend(
+    ax: Any, handles: list[Any], labels: list[str], title: str, inside: bool = False
+) -> None:
+    """A key to some lines, above them or inside, unless they are too many to tell apart."""
     if len(handles) <= MAX_KEYS:
         columns = max(1, min(len(labels), 60 // (8 + max(map(len, labels)))))
         above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": columns}
+        place = {"loc": "upper left"} if inside else above
         key = ax.legend(
-            handles, ["?"] * len(handles), title=title, frameon=False, fontsize=8, **above
+            handles, ["?"] * len(handles), title=title, frameon=False, fontsize=8, **place
         )
         for text, label in zip(key.get_texts(), labels):  # matplotlib hides labels such as _a
             text.set_text(label)
@@ -88,6 +92,24 @@ def cloud(ax: Any, x: Array, y: Array) -> None:
 
     shades = colors.LinearSegmentedColormap.from_list("", [PALE, "#0b2239"])
     ax.hexbin(x, y, gridsize=70, bins="log", mincnt=1, cmap=shades, linewidths=0.1)
+
+
+def name_extremes(ax: Any, index: Any, x: Array, y: Array, size: Array) -> None:
+    """Label the three points of greatest size."""
+    middle = np.mean(ax.get_xlim())
+    top = np.argsort(-size)[:3]
+    for i, lift in zip(top[np.argsort(y[top])], (-7, 0, 7)):  # apart, should they coincide
+        side = 1 if x[i] < middle else -1
+        name = ", ".join(map(str, np.atleast_1d(np.array(index[i], object))))[:30]
+        place = {"textcoords": "offset points", "ha": "left" if side > 0 else "right"}
+        ax.annotate(name, (x[i], y[i]), (4 * side, lift), va="center", fontsize=8, **place)
+
+
+def normal_scores(count: int, signed: bool = True) -> Array:
+    """Where a sorted normal sample is expected, or one of absolute values. R: `ppoints`."""
+    margin = 3 / 8 if count <= 10 else 1 / 2
+    shares = (np.arange(1, count + 1) - margin) / (count + 1 - 2 * margin)
+    return special.ndtri(shares if signed else (1 + shares) / 2)
 
 
 def thinned(count: int, most: int = 1500) -> Array:

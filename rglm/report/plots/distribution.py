@@ -8,10 +8,12 @@ from scipy import special
 from rglm.arrays import Array
 from rglm.basics.residuals import residuals
 from rglm.errors import GLMError
+from rglm.models.conditional import at_drawn_effects
 from rglm.models.estimand import critical_value
 from rglm.models.fitted import Fitted
 from rglm.models.working import on_blocks
 from rglm.report.plots.canvas import ACCENT, FAINT, PALE, canvas, cloud, thinned
+from rglm.report.plots.mixed_panels import DRAWN
 
 MAX_BARS = 60
 MAX_GROUPS = 4000
@@ -20,10 +22,15 @@ MAX_GROUPS = 4000
 def _by_mean(fit: Fitted) -> Array:
     """The fitted means in order, then their responses, weights and linear predictors."""
     fit.require_rows(in_memory=True)
+    (fit,) = at_drawn_effects(fit)
     rows = fit.design.array(
         on_blocks(fit.estimate, lambda row: np.vstack([row.mu, row.y, row.block.prior, row.eta]))
     )
     return rows[:, np.argsort(rows[0])]
+
+
+def _title(fit: Fitted, text: str) -> str:
+    return f"{text}\n{DRAWN}" if fit.mixed else text
 
 
 def rootogram(fit: Fitted) -> Any:
@@ -52,7 +59,7 @@ def rootogram(fit: Fitted) -> Any:
     ax.bar(centres, -np.sqrt(observed), 0.9 * width, expected, color=PALE, label="observed")
     ax.plot(centres, expected, "o-", color=ACCENT, markersize=3, linewidth=1.2, label="expected")
     ax.axhline(0, color="0.2", linewidth=0.8)
-    ax.set(title="Hanging rootogram", xlabel=fit.response, ylabel="√frequency")
+    ax.set(title=_title(fit, "Hanging rootogram"), xlabel=fit.response, ylabel="√frequency")
     ax.legend(frameon=False)
     return figure
 
@@ -60,6 +67,7 @@ def rootogram(fit: Fitted) -> Any:
 def quantile_residuals(fit: Fitted, level: float = 0.95, seed: Any = 0) -> Any:
     """A normal plot, with the band that holds each order statistic under the model."""
     fit.require_rows(in_memory=True)
+    (fit,) = at_drawn_effects(fit, seed=seed)
     values = np.sort(residuals(fit, "quantile", seed).dropna())
     n, tail = len(values), special.ndtr(-critical_value(level))
     ranks = thinned(n) + 1
@@ -72,7 +80,7 @@ def quantile_residuals(fit: Fitted, level: float = 0.95, seed: Any = 0) -> Any:
     ax.axline((0, 0), slope=1, color=FAINT, linestyle=":")
     cloud(ax, expected, values[ranks - 1])
     ax.set(
-        title="Q-Q plot of quantile residuals",
+        title=_title(fit, "Q-Q plot of quantile residuals"),
         xlabel="Normal quantiles",
         ylabel="Quantile residuals",
     )

@@ -12,6 +12,7 @@ from rglm.formula.values import Factor, numeric
 from rglm.inference.margins import Names, Weights, predictions
 from rglm.inference.population import Population
 from rglm.inference.predictors import Predictor, describe, known, listed, names_in, term_names
+from rglm.models.conditional import with_effects
 from rglm.models.fitted import Fitted
 from rglm.models.scales import scale_of_means, transform_of
 from rglm.models.vcov_argument import VcovArgument
@@ -34,10 +35,14 @@ def effects(
     """Mean predictions over the data, along each term that no other contains."""
     if observations and fit.family.has_classes:
         raise GLMError("A class has no place on a scale of probability: leave out observations=.")
+    covariance = fit.covariance(vcov)
+    if fit.mixed:  # only then do the bands hold all the uncertainty of the lines
+        fit.require_rows()
+        fit = with_effects(fit, None)
     groups = _outermost_terms(fit, variables)
     names = list(dict.fromkeys(name for group in groups for name in group))
     predictors, population = describe(fit, names), Population.of(fit, wts=wts)
-    seen, covariance = _sample(fit, list(predictors.values())), fit.covariance(vcov)
+    seen = _sample(fit, list(predictors.values()))
     transform, classes = transform_of(fit), fit.family.targets["response"].labels
     scale = fit.family.targets["response"].scale
     panels = []
@@ -58,6 +63,8 @@ def effects(
         panels.append((along, others, lines.reshape(-1, *lines.shape[2:]), keys, title))
 
     figure, axes = canvas(len(groups), share_y=True)
+    if fit.mixed:
+        figure.supxlabel("At random effects of zero", fontsize=9, color="0.3")
     response = transform.of if transform else fit.response
     caption = f"Mean {response}" if not transform else f"{response}, transformed back"
     for ax, (along, others, lines, keys, title) in zip(axes, panels):

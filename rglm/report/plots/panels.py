@@ -4,14 +4,24 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from rglm.arrays import Array
 from rglm.diagnostics.influence import Influence, on_influence
 from rglm.errors import GLMError, choice
 from rglm.models.fitted import Fitted
 from rglm.models.working import on_blocks
-from rglm.report.plots.canvas import ACCENT, FAINT, INK, canvas, cloud, smoother, thinned
+from rglm.report.plots.canvas import (
+    ACCENT,
+    FAINT,
+    INK,
+    canvas,
+    cloud,
+    name_extremes,
+    normal_scores,
+    smoother,
+    thinned,
+)
+from rglm.report.plots.mixed_panels import mixed_diagnostics
 
 TITLES = {
     1: "Residuals vs Fitted",
@@ -22,9 +32,13 @@ TITLES = {
 }
 
 
-def diagnostics(fit: Fitted, which: Sequence[int] = (1, 2, 3, 5)) -> Any:
+def diagnostics(fit: Fitted, which: Sequence[int] | None = None, seed: Any = None) -> Any:
     fit.require_rows(in_memory=True)
-    numbers = [choice("A panel's number", number, TITLES) for number in which]
+    if fit.mixed:
+        return mixed_diagnostics(fit, which, 0 if seed is None else seed)
+    if seed is not None:
+        raise GLMError("seed is for the panels of a mixed model. These draw nothing at random.")
+    numbers = [choice("A panel's number", number, TITLES) for number in which or (1, 2, 3, 5)]
     style = fit.style.panels
 
     def measures(x: Influence) -> Array:
@@ -42,20 +56,11 @@ def diagnostics(fit: Fitted, which: Sequence[int] = (1, 2, 3, 5)) -> Any:
     eta, residual, standard, deviance, hat, cooks = table.to_numpy().T
     along, pearson, signed = style.fitted_label, style.standardised_label, style.signed_quantiles
 
-    def name_extremes(ax: Any, x: Array, y: Array, size: Array) -> None:
-        middle = np.mean(ax.get_xlim())
-        top = np.argsort(-size)[:3]
-        for i, lift in zip(top[np.argsort(y[top])], (-7, 0, 7)):  # apart, should they coincide
-            side = 1 if x[i] < middle else -1
-            name = ", ".join(map(str, np.atleast_1d(np.array(table.index[i], object))))[:30]
-            place = {"textcoords": "offset points", "ha": "left" if side > 0 else "right"}
-            ax.annotate(name, (x[i], y[i]), (4 * side, lift), va="center", fontsize=8, **place)
-
     def scatter(ax: Any, x: Array, y: Array, size: Array, labels: tuple[str, str]) -> None:
         cloud(ax, x, y)
         smoother(ax, x, y)
         ax.set(xlabel=labels[0], ylabel=labels[1])
-        name_extremes(ax, x, y, size)
+        name_extremes(ax, table.index, x, y, size)
 
     figure, axes = canvas(len(numbers))
     for ax, number in zip(axes, numbers):
@@ -72,14 +77,14 @@ def diagnostics(fit: Fitted, which: Sequence[int] = (1, 2, 3, 5)) -> Any:
             )
         elif number == 2:
             values = deviance if signed else np.abs(deviance)
-            name_extremes(ax, _quantiles(ax, values, signed), values, np.abs(values))
+            name_extremes(ax, table.index, _quantiles(ax, values, signed), values, np.abs(values))
         elif number == 3:
             scatter(ax, eta, np.sqrt(np.abs(standard)), np.abs(standard), (along, f"√|{pearson}|"))
         elif number == 4:
             rows, shown = np.arange(1, len(cooks) + 1), np.argsort(-cooks)[:5000]
             ax.vlines(rows[shown], 0, cooks[shown], color=INK, linewidth=0.8)
             ax.set(xlabel="Obs. number", ylabel="Cook's distance")
-            name_extremes(ax, rows, cooks, cooks)
+            name_extremes(ax, table.index, rows, cooks, cooks)
         else:
             scatter(ax, hat, standard, cooks, ("Leverage", pearson))
             _cooks_contours(ax, fit.rank, hat.max())
@@ -89,9 +94,7 @@ def diagnostics(fit: Fitted, which: Sequence[int] = (1, 2, 3, 5)) -> Any:
 def _quantiles(ax: Any, values: Array, signed: bool) -> Array:
     """A normal plot, or for absolute values a half-normal one. Returns each row's place in it."""
     n, order = len(values), np.argsort(values)
-    margin = 3 / 8 if n <= 10 else 1 / 2
-    shares = (np.arange(1, n + 1) - margin) / (n + 1 - 2 * margin)
-    expected, shown = special.ndtri(shares if signed else (1 + shares) / 2), thinned(n)
+    expected, shown = normal_scores(n, signed), thinned(n)
     cloud(ax, expected[shown], values[order[shown]])
     quartiles = np.array([np.quantile(x, [0.25, 0.75]) for x in (expected, values)]).T
     ax.axline(*quartiles, color=FAINT, linestyle=":")

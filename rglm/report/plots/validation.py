@@ -42,6 +42,11 @@ def _one_mean(fit: Fitted, what: str, rows: dict[str, Any]) -> Scored:
     return Scored.of(fit, **rows)
 
 
+def _where(scored: Scored) -> str:
+    effects = ",\nwith the random effects of known levels" * bool(scored.fit.mixed)
+    return f"in {scored.origin}{effects}"
+
+
 def roc(fit: Fitted, level: float = 0.95, **rows: Any) -> Any:
     """The shares of successes and of failures above each threshold."""
     trials = _binary(fit, "An ROC curve", rows).trials()
@@ -55,7 +60,7 @@ def roc(fit: Fitted, level: float = 0.95, **rows: Any) -> Any:
     ax.plot(*shares[:, thinned(shares.shape[1])], color=INK, label=name)
     ax.plot([0, 1], [0, 1], color=FAINT, linestyle=":")
     ax.set(xlabel="1 − specificity", ylabel="Sensitivity", aspect="equal")
-    ax.set_title(f"ROC curve\nin {trials.origin}", fontsize=10)
+    ax.set_title(f"ROC curve\n{_where(trials)}", fontsize=10)
     ax.legend(frameon=False, loc="lower right")
     return figure
 
@@ -83,7 +88,7 @@ def calibration(fit: Fitted, level: float = 0.95, **rows: Any) -> Any:
     )
     ax.set(xlim=(0, top), ylim=(0, top), aspect="equal", xlabel="Predicted probability")
     ax.set_ylabel(f"Observed share, with {100 * level:g}% interval")
-    ax.set_title(f"Calibration\nin {scored.origin}", fontsize=10)
+    ax.set_title(f"Calibration\n{_where(scored)}", fontsize=10)
     ax.legend(frameon=False, loc="upper left")
     return figure
 
@@ -189,7 +194,7 @@ def _actual_and_expected(
         "o",
         color=INK,
         markersize=4,
-        label=f"actual, with {100 * level:g}% interval",
+        label=f"actual, with {100 * level:g}% interval{' given the effects' * bool(fit.mixed)}",
     )
     ax.plot(
         x,
@@ -215,6 +220,6 @@ def _actual_and_expected(
         label="exposure" if is_rate else "share of the data",
     )
     ax.set_ylabel(f"{fit.response} per unit of exposure" if is_rate else mean)
-    ax.set_title(f"{title}\nin {scored.origin}", fontsize=10)
+    ax.set_title(f"{title}\n{_where(scored)}", fontsize=10)
     figure.legend(frameon=False, loc="outside lower center", ncols=3)
     return figure, ax
