@@ -14,7 +14,6 @@ from rglm.errors import choice
 from rglm.models.covariance import ModelBased
 from rglm.models.estimand import OfCoefficients
 from rglm.models.fitted import Fitted
-from rglm.models.mixed_leverages import mixed_leverages
 from rglm.models.working import Working
 
 T = TypeVar("T")
@@ -61,8 +60,7 @@ def on_influence(
 ) -> Callable[[Working], T]:
     """A function of `Influence` as one of `Working`."""
     if fit.mixed and fit.family.linear and verb in OF_LINEAR_MIXED:
-        hat = mixed_leverages(fit)
-        return lambda row: function(Influence(row, row.block.take(hat), *_constants(fit)))
+        return _through_random_effects(fit, function)
     _require_leverages(fit, verb)
     inverse = fit.estimate.information.inverse_entries
     # A model has two layouts at most: on few rows, every column is dense.
@@ -74,6 +72,23 @@ def on_influence(
     def of_rows(row: Working) -> T:
         hat = row.leverages(tables[bool(row.block.layout.coded)])
         return function(Influence(row, hat, *constants))
+
+    return of_rows
+
+
+def _through_random_effects(
+    fit: Fitted, function: Callable[[Influence], T]
+) -> Callable[[Working], T]:
+    """For `per_row`. As in `lm`, a leverage is a fitted value's variance over its response's."""
+    fit.require_rows(in_memory=True)
+    target, constants = fit.family.targets["link"], _constants(fit)
+    evaluate = fit.evaluate(
+        target, fit.complete_design, fit.covariance("model"), fit.recipe.effects
+    )
+
+    def of_rows(row: Working) -> T:
+        variances = evaluate(row.block).error[0] ** 2
+        return function(Influence(row, row.block.weighted(variances) / fit.dispersion, *constants))
 
     return of_rows
 
