@@ -11,7 +11,7 @@ from rglm.basics.random import random_part
 from rglm.design.random import Grouping
 from rglm.diagnostics.findings import ALARM, Draws, Finding, mean_sums, p_clause
 from rglm.diagnostics.shape import LEAST_SIZE, MAX_KURTOSIS, MAX_SKEWNESS, Shape, powers
-from rglm.errors import GLMError, listing
+from rglm.errors import ConvergenceWarning, GLMError, SeparationWarning, listing
 from rglm.inference.proportional import nominal_test
 from rglm.models.fitted import Fitted
 from rglm.models.problems import singularities
@@ -29,13 +29,18 @@ def convergence(fit: Fitted) -> Finding | None:
     if fit.infinite:  # then there is no maximum to reach
         return None
     figure = f"the search {'reached a' if fit.converged else 'found no'} maximum"
-    advice = "Try a larger maxit, another link, or simpler random terms."
-    return Finding("convergence", not fit.converged, figure, advice)
+    return Finding("convergence", not fit.converged, figure, _warning(fit, ConvergenceWarning))
+
+
+def _warning(fit: Fitted, category: type[Warning]) -> str:
+    return next((text for text, own in fit.problems if own is category), "")
 
 
 def variances(fit: Fitted) -> Finding:
     """A true model with small variances is often singular, so that is only a note."""
     mixed = random_part(fit, "check")
+    if not fit.infinite and (advice := _warning(fit, SeparationWarning)):
+        return Finding("variances", True, "they are too large to estimate", advice)
     if causes := singularities(mixed):
         advice = (
             "That is the maximum, and no failure. confint(fit) shows what the data allow, and a "

@@ -121,7 +121,13 @@ def test_variances_that_cannot_be_told_apart_and_collinear_predictors_fail():
 @pytest.mark.filterwarnings("ignore::rglm.errors.ConvergenceWarning")
 def test_an_unfinished_search_fails():
     fit = glmer("count ~ x + (x | g)", grouped(), "poisson", maxit=1)
-    assert "convergence" in check(fit).problems
+    assert figures(fit)["convergence"].failed and "maxit" in figures(fit)["convergence"].advice
+
+
+@pytest.mark.filterwarnings("ignore::rglm.errors.SeparationWarning")
+def test_groups_that_separate_the_responses_fail():
+    data, _ = rows()
+    assert "variances" in check(fitted("binomial", data.g % 2, data)).problems
 
 
 @pytest.mark.parametrize("kind", FITTERS)
