@@ -18,6 +18,7 @@ from rglm.engine.stopping import Control
 from rglm.errors import GLMError
 from rglm.families import Family, Gamma
 from rglm.families.beta import Beta
+from rglm.formula.expansion import INTERCEPT, Expansion, Term
 from rglm.models.model import Model
 from rglm.models.working import Working, on_blocks
 
@@ -129,9 +130,7 @@ def _mean_count(found: Estimate, control: Control) -> float:
     design, family = found.design, found.family
     if found.theta_error is not None:
         family = type(family)(link=family.link)  # whose theta is estimated afresh
-    null = Design(
-        design.source, design.expansion.null if design.expansion.intercept else design.expansion
-    )
+    null = Design(design.source, Expansion(design.expansion.variables, (Term(INTERCEPT, ()),)))
     try:
         fit = Model(
             null, family, None, replace(control, trace=False), random=found.mixed.random
@@ -139,4 +138,4 @@ def _mean_count(found: Estimate, control: Control) -> float:
     except GLMError:
         return math.nan
     spread = _spread(fit)
-    return float(np.exp(spread.centre[0] + (spread.fixed + spread.random.sum()) / 2))
+    return float(np.exp(spread.centre[0] + spread.random.sum() / 2))

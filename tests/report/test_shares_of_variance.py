@@ -52,6 +52,11 @@ def test_frequencies_count_as_repeated_rows(kind):
     np.testing.assert_allclose(shares(weighted), shares(repeated), atol=1e-4)
 
 
+def test_the_coding_of_the_intercept_changes_nothing():
+    fits = [FITTERS["poisson"](f"{k} + f + (1 | g)", DATA) for k in (0, 1)]
+    np.testing.assert_allclose(*map(shares, fits), atol=1e-5)
+
+
 def test_trials_may_be_given_as_weights():
     formula = "incidence / size ~ factor(period) + (1 | herd)"
     fit = rglm.glmer(formula, rglm.datasets.load("cbpp"), "binomial", weights="size")
