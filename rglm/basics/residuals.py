@@ -11,7 +11,7 @@ from rglm.arrays import Array
 from rglm.basics.random import chosen_effects
 from rglm.errors import GLMError, choice
 from rglm.models.fitted import Fitted, Shape
-from rglm.models.simulation import changes_of_effects, draw, row_dispersion
+from rglm.models.simulation import changes_of_effects, draw, row_dispersions
 from rglm.models.tails import normal_quantile
 from rglm.models.working import Working
 
@@ -41,10 +41,10 @@ def residuals(fit: Fitted[Shape], type: ResidualType | None = None, seed: Any = 
         raise GLMError(f"The {fit.family.name} family has no deviance residuals. Use 'pearson'.")
     if kind != "quantile":
         return fit.per_row(attrgetter(f"{kind}_residuals"), fit.family.classes or None)
-    family, dispersion, entropy = fit.family, fit.dispersion, _entropy(seed)
+    family, dispersions, entropy = fit.family, row_dispersions(fit), _entropy(seed)
 
     def quantile(row: Working) -> Array:
-        own = row_dispersion(row, dispersion)
+        own = dispersions(row)
         low = family.distribution_function(family.previous(row.y, own), row.eta, own)
         high = family.distribution_function(row.y, row.eta, own)
         chance = low + (high - low) * _generator(entropy, row).random(row.block.size)
@@ -66,7 +66,7 @@ def simulate(
         (54, 3)
     """
     check_nsim(nsim)
-    family, dispersion, entropy = fit.family, fit.dispersion, _entropy(seed)
+    family, dispersions, entropy = fit.family, row_dispersions(fit), _entropy(seed)
     kept, source = (
         None if re_form == "~0" else chosen_effects(fit, re_form),
         np.random.default_rng(entropy),
@@ -81,9 +81,9 @@ def simulate(
 
     def of_block(row: Working) -> Array:
         rng, trials = _generator(entropy, row), row.block.floats(row.block.rows.trials)
-        own = 1.0 if classes else row_dispersion(row, dispersion)
+        own = 1.0 if classes else dispersions(row)
         if trials is not None and family.discrete:
-            own = family.row_dispersion(dispersion, np.maximum(trials, 1))
+            own = family.row_dispersion(1.0, np.maximum(trials, 1))
         draws = np.array([draw(row, rng, own, change) for change in changes], float)
         return draws if trials is None else np.rint(draws * trials)
 

@@ -1,6 +1,6 @@
 """Draws from a fitted model, and refits to them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -47,10 +47,20 @@ def draw(row: Working, rng: np.random.Generator, dispersion: Any, change: Effect
     return family.draw(rng, eta, dispersion)
 
 
-def row_dispersion(row: Working, dispersion: float) -> Any:
-    """That of each row, from its prior weight."""
-    weights = row.block.prior
-    return row.family.row_dispersion(dispersion, np.where(weights > 0, weights, 1))
+def row_dispersions(fit: Fitted) -> Callable[[Working], Any]:
+    """The dispersion of each row of a block. A weight divides it, unless it counts rows."""
+    counts_rows = bool(fit.mixed) and fit.family.estimates_dispersion and not _are_precisions(fit)
+    return partial(_row_dispersion, fit.dispersion, counts_rows)
+
+
+def _row_dispersion(dispersion: float, counts_rows: bool, row: Working) -> Any:
+    weights = np.where(row.block.prior > 0, row.block.prior, 1)
+    return dispersion if counts_rows else row.family.row_dispersion(dispersion, weights)
+
+
+def _are_precisions(fit: Fitted) -> bool:
+    """Whether the likelihood has its size from the number of rows, not from their weights."""
+    return bool(fit.family.likelihood_size(0, 1) == 0)
 
 
 def refits_to_draws(fit: M, count: int, seed: Any, kept: Effects | None) -> Iterator[M | None]:
@@ -65,7 +75,7 @@ def refits_to_draws(fit: M, count: int, seed: Any, kept: Effects | None) -> Iter
         y = np.array(source.y, source.y.dtype if fit.family.has_classes else float)
 
         def of_block(row: Working, change: Effects | None = change) -> Array:
-            return draw(row, rng, row_dispersion(row, fit.dispersion), change)
+            return draw(row, rng, row_dispersions(fit)(row), change)
 
         y[slice(None) if source.used is None else source.used] = fit.design.whole(
             on_blocks(fit.estimate, of_block)
@@ -84,7 +94,7 @@ def refits_to_draws(fit: M, count: int, seed: Any, kept: Effects | None) -> Iter
 def _refuse_frequencies(fit: Fitted, rows: Rows) -> None:
     """A row that stands for several needs a draw for each, unless they add up as trials do."""
     family, weights = fit.family, rows.take(rows.weights)
-    if weights is None or family.likelihood_size(0, 1) == 0:  # or else they are precisions
+    if weights is None or _are_precisions(fit):
         return
     is_binomial = family.weights_are_counts and not family.has_classes
     own = (1 if not is_binomial else weights) if rows.trials is None else rows.take(rows.trials)

@@ -111,3 +111,10 @@ def test_a_slope_that_is_constant_within_groups_is_reported():
 def test_an_exact_fit_of_the_fixed_effects_is_refused(family):
     with pytest.raises(rglm.GLMError, match="no variance is left"):
         rglm.glmer("I(10 + x/3) ~ x + (1 | g)", grouped(), family)
+
+
+def test_a_gamma_fit_draws_with_the_dispersion_that_its_frequencies_gave():
+    fit = rglm.glmer("positive ~ x + (1 | g)", grouped(), rglm.Gamma("log"), weights="0 * w + 5")
+    assert fit.residuals("quantile").std() == pytest.approx(1, abs=0.05)
+    draws = fit.simulate(50, seed=0, re_form=None).div(fit.fitted(), axis=0)
+    assert draws.to_numpy().var() == pytest.approx(fit.dispersion, rel=0.1)
