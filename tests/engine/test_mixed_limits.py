@@ -118,3 +118,10 @@ def test_a_gamma_fit_draws_with_the_dispersion_that_its_frequencies_gave():
     assert fit.residuals("quantile").std() == pytest.approx(1, abs=0.05)
     draws = fit.simulate(50, seed=0, re_form=None).div(fit.fitted(), axis=0)
     assert draws.to_numpy().var() == pytest.approx(fit.dispersion, rel=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::rglm.SingularWarning")
+def test_a_profile_that_falls_below_its_fit_has_no_end_and_says_so():
+    fit = rglm.zeroinfl("inflated ~ x + (x || g) | 1", grouped(90, 10))
+    with pytest.warns(ConvergenceWarning, match="profile of count_x"):
+        assert fit.confint("count_x").isna().any(axis=None)

@@ -24,9 +24,10 @@ from rglm.engine.mixed.rows import MixedDesign
 from rglm.engine.stopping import Control
 from rglm.families import Distribution
 
-CONTROL = Control(epsilon=1e-6)  # for each point of a profile: beyond every printed digit
+CONTROL = Control(epsilon=1e-6, maxit=60)  # for each point of a profile: beyond every printed digit
 MAX_STEPS = 40  # each twice the last, by when a profile that is still low never rises
-MAX_HALVINGS = 12  # of a step that leads where the likelihood is not defined
+LOWER = 1e-3  # in −2ℓ: a point so far below the fit is not on its profile
+MAX_HALVINGS = 5  # of a step that leads where the likelihood is not defined
 PRECISION = 1e-6  # of an end, as a share of its distance from the estimate
 
 
@@ -224,5 +225,7 @@ class _Walk:
                 point = minimise(within, point, CONTROL).point
             else:
                 point = descend(within, point, None, TOLERANCE * CONTROL.epsilon, CONTROL.maxit)[0]
+        if point.value < self.best.value - LOWER:  # as where Laplace's approximation breaks down
+            return math.nan
         self.known[value] = point.state
         return math.sqrt(max(point.value - self.best.value, 0)) - self.critical
