@@ -34,7 +34,6 @@ class MixedStyle(Style):
     function, with_random, without_random = "glmer", "", "glm"
     arguments: tuple[str, ...] = ("n_agq",)
     shown_residuals = "pearson"
-    default_plot = "effects"
     single_term_p_value = "Pr(Chi)"
     side_by_side = ("N", "ll", "aic")
     marginal_tests: tuple[str, ...] = ("Chisq", "LRT", "LR")
