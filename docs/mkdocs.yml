@@ -18,6 +18,7 @@ nav:
       - docs/formulas.md
       - docs/families.md
       - docs/several-parts.md
+      - docs/mixed.md
       - docs/after-the-fit.md
       - docs/differences.md
       - docs/limits.md
@@ -30,6 +31,7 @@ nav:
       - vignettes/counts.md
       - vignettes/binary.md
       - vignettes/experiment.md
+      - vignettes/clustered.md
       - vignettes/validation.md
       - vignettes/insurance.md
       - vignettes/categories.md
