@@ -158,3 +158,16 @@ def test_a_new_level_adds_its_variance_to_the_error_of_a_typical_group(name):
     found = fit.predict(new, "link", se_fit=True, allow_new_levels=True)["se_fit"]
     variances = fit.var_corr().query("grp != 'Residual'").vcov.sum()
     np.testing.assert_allclose(found**2, typical**2 + variances)
+
+
+@pytest.mark.parametrize(("kept", "other"), [("g", "h"), ("h", "h"), ("g", "top"), ("top", "top")])
+def test_the_error_of_a_prediction_with_only_some_effects_is_hendersons(kept, other):
+    fit = rglm.lmer(f"normal ~ x + (1 | g) + (1 | {other})", DATA)
+    sets = [pd.get_dummies(DATA[name]).to_numpy(float) for name in ("g", other)]
+    columns = np.column_stack([np.ones(len(DATA)), DATA.x, *sets])
+    priors = np.repeat(1 / fit.var_corr().vcov[:2].to_numpy(), [x.shape[1] for x in sets])
+    precision = columns.T @ columns / fit.dispersion + np.diag([0, 0, *priors])
+    some = np.column_stack([columns[:, :2], sets[0] * (kept == "g"), sets[1] * (kept != "g")])[:5]
+    found = fit.predict(DATA[["x", kept]].head(), se_fit=True, re_form=f"~ (1 | {kept})")
+    errors = np.sqrt((some @ np.linalg.solve(precision, some.T)).diagonal())
+    np.testing.assert_allclose(found.se_fit, errors, rtol=1e-6)

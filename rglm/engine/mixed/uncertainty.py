@@ -21,7 +21,7 @@ from rglm.design.rows import Rows
 from rglm.engine.estimate import Estimate
 from rglm.engine.mixed.response import Response, RowState
 from rglm.engine.mixed.rows import MixedDesign, refuse_large_corner
-from rglm.engine.mixed.structure import Crossed, structure_of, times
+from rglm.engine.mixed.structure import Crossed, Structure, structure_of, times
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,9 @@ class Uncertainty:
 
         # Nested new levels may be within different others, so each row gets one of its own.
         fresh = np.arange(rows.count) * (not isinstance(mixed.structure, Crossed))
-        new = [np.where((own := x.codes(rows)) < 0, x.count + fresh, own) for x in groupings]
+        included = {x.name for x in effects.groupings}
+        given = [x.codes(rows) if x.name in included else None for x in groupings]
+        new = _completed(given, mixed.structure, fresh)
         counts = [max(x.count, own.max(initial=0) + 1) for x, own in zip(groupings, new)]
         codes = [np.append(*both) for both in zip(part.codes, new)]
         structure, cells = structure_of(mixed.structure.widths, counts, codes)
@@ -93,3 +95,18 @@ def _included(grouping: Grouping, effects: Effects, rows: Rows) -> Array:
         places = grouping.expansion.names.get_indexer(own.expansion.names)
         columns[places] = own.columns(rows, 0, rows.count)
     return columns
+
+
+def _completed(given: list[Array | None], structure: Structure, fresh: Array) -> list[Array]:
+    """Each row's level of every factor, where a new one, or one that is left out, gets a number."""
+    codes: list[Array] = []
+    for f, (own, count) in enumerate(zip(given, structure.counts)):
+        if own is None:
+            own = np.full(len(fresh), -1)
+            if f and not isinstance(structure, Crossed):  # a known level stays within its own
+                within = np.full(structure.counts[f - 1] + len(fresh), -1)
+                inner = structure.levels[f - 1]
+                within[slice(structure.cells) if inner is None else inner] = structure.levels[f]
+                own = within[codes[-1]]
+        codes.append(np.where(own < 0, count + fresh, own))
+    return codes
