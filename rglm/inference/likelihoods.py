@@ -15,7 +15,7 @@ from rglm.models.tails import chi_square, chosen_test, differences
 from rglm.printing.table import Table
 
 ON_BOUNDARY = (
-    "A variance of zero is on a boundary, so a test of one is conservative, by up to a half."
+    "A variance of zero is on a boundary, so its p-value is too large, by up to a factor of 2."
 )
 ROUNDING = 1e-6  # in −2ℓ
 

@@ -38,10 +38,8 @@ def _of_coefficients(measures: Measures) -> list[tuple[str, type[Warning]]]:
     if found.mixed and not found.converged and found.iterations < measures.control.maxit:
         notes.append(_breakdown(found.family))
     elif not found.converged:
-        notes.append(
-            f"The fit did not converge in {found.iterations} iterations. "
-            "Try a larger maxit, or another link."
-        )
+        count = f"{found.iterations} iteration{'s' * (found.iterations != 1)}"
+        notes.append(f"The fit did not converge in {count}. Try a larger maxit, or another link.")
     if found.on_boundary:
         notes.append(
             "The maximum lies on the boundary: some fitted means are at the limit of their "
@@ -97,8 +95,8 @@ def _of_variances(mixed: Mixed, family: Distribution) -> list[tuple[str, type[Wa
         return []
     text = (
         "The data cannot tell some of the variances and correlations apart, so these are one of "
-        "many sets that fit equally well. Does a random slope vary within its groups, and do the "
-        "grouping factors differ? The fixed effects and predictions are not affected."
+        "many sets that fit equally well. Does each random slope vary within its groups, do the "
+        "grouping factors differ, and is none of them also a fixed term?"
     )
     return [(text, SingularWarning)]
 
