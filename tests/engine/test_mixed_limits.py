@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mixed import grouped
-from scipy import special
+from scipy import optimize, special
 
 import rglm
 from rglm import ConvergenceWarning, SeparationWarning, SingularWarning
@@ -125,3 +125,22 @@ def test_a_profile_that_falls_below_its_fit_has_no_end_and_says_so():
     fit = rglm.zeroinfl("inflated ~ x + (x || g) | 1", grouped(90, 10))
     with pytest.warns(ConvergenceWarning, match="profile of count_x"):
         assert fit.confint("count_x").isna().any(axis=None)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_each_end_for_a_correlation_costs_the_critical_deviance_with_positive_variances(seed):
+    rng, g = np.random.default_rng(seed), np.repeat(np.arange(60), 15)
+    x, b = rng.normal(size=900), rng.multivariate_normal([0, 0], [[1, -0.15], [-0.15, 0.06]], 60)
+    y = b[g, 0] + b[g, 1] * x + rng.normal(size=900)
+    fit = rglm.lmer("y ~ 1 + (x | g)", {"y": y, "x": x, "g": g}, reml=False)
+    z, y = np.stack([np.ones(900), x], -1).reshape(60, 15, 2), y.reshape(60, 15, 1)
+
+    def deviance(free, correlation):
+        sd, among = np.exp(free[:2]), np.array([[1, correlation], [correlation, 1]])
+        total = z @ (among * np.outer(sd, sd)) @ z.swapaxes(1, 2) + np.exp(free[2]) * np.eye(15)
+        squares = ((y - free[3]) * np.linalg.solve(total, y - free[3])).sum()
+        return squares + np.linalg.slogdet(2 * np.pi * total)[1].sum()
+
+    for end in fit.confint("cor_x.(Intercept)|g").to_numpy().ravel():
+        rise = optimize.minimize(deviance, [0, -1.5, 0, 0], (end,)).fun + 2 * fit.loglik()
+        assert rise < 3.8415 if abs(end) == 1 else rise == pytest.approx(3.8415, abs=1e-3)

@@ -28,14 +28,16 @@ CONTROL = Control(epsilon=1e-6, maxit=60)  # for each point of a profile: beyond
 MAX_STEPS = 40  # each twice the last, by when a profile that is still low never rises
 LOWER = 1e-3  # in −2ℓ: a point so far below the fit is not on its profile
 MAX_HALVINGS = 5  # of a step that leads where the likelihood is not defined
+TOWARDS_ZERO = 0.75  # the share of the way there that one step may take a positive parameter
 PRECISION = 1e-6  # of an end, as a share of its distance from the estimate
 
 
 class Plane(NamedTuple):
-    """The points origin + y @ axes."""
+    """The points origin + y @ axes, where some entries of y may have to stay `positive`."""
 
     origin: Array
     axes: Array
+    positive: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,10 @@ class Within(Criterion):
         return self.plane.axes @ self.whole.curvature(point.state) @ self.plane.axes.T
 
     def reach(self, point: Point) -> Array:
-        return 1 / (np.abs(self.plane.axes) / self.whole.reach(point.state)).max(axis=1)
+        reach = 1 / (np.abs(self.plane.axes) / self.whole.reach(point.state)).max(axis=1)
+        for j in self.plane.positive:
+            reach[j] = min(reach[j], TOWARDS_ZERO * point.x[j])
+        return reach
 
     def nudge(self, point: Point) -> float:
         return self.whole.nudge(point.state)
@@ -126,7 +131,8 @@ class Profiles:
         def plane(angle: float) -> Plane:
             turned = axes.copy()
             turned[along] = math.sin(angle) * axes[along] + math.cos(angle) * axes[across]
-            return Plane(0 * start, np.delete(turned, across, 0))
+            # A standard deviation that passed through zero would turn the correlation's sign.
+            return Plane(0 * start, np.delete(turned, across, 0), (own, along))
 
         if math.isnan(estimate):
             return [-1.0, 1.0]
@@ -174,6 +180,8 @@ class _Walk:
         self.estimate, self.is_wary = estimate, is_wary
         self.best = self.laplace.at(start, None, 0.0)
         self.hessian, self.known = self.laplace.curvature(self.best), {estimate: self.best}
+        first = plane(estimate)
+        self.sizes = np.linalg.lstsq(first.axes.T, start - first.origin)[0]
 
     @np.errstate(all="ignore")
     def end(self, side: int, bound: float, unit: float | None = None) -> float:
@@ -209,6 +217,8 @@ class _Walk:
         """The point of a plane at which −2ℓ would be least, were it quadratic about x."""
         pull = plane.axes @ self.hessian
         y = Information(pull @ plane.axes.T).solve(pull @ (x - plane.origin))
+        for j in plane.positive:
+            y[j] = max(y[j], (1 - TOWARDS_ZERO) * abs(self.sizes[j]))
         return y, plane.origin + y @ plane.axes
 
     def _excess(self, value: float) -> float:
