@@ -12,18 +12,23 @@ def codes_of(kind, rng, rows):
     if kind == "nested":
         inner = rng.integers(24, size=rows)
         return [24, 8, 2], [inner, inner // 3, inner // 12]
+    if kind == "clustered":  # crossed within each of ten clusters
+        cluster = rng.integers(10, size=rows)
+        return [80, 50, 10], [*(k * cluster + rng.integers(k, size=rows) for k in (8, 5)), cluster]
     counts = {"one": [7], "crossed": [9, 5, 3], "sparse": [300, 200]}[kind]
     return counts, [rng.integers(count, size=rows) for count in counts]
 
 
-@pytest.mark.parametrize("kind", ["one", "nested", "crossed", "sparse"])
+@pytest.mark.parametrize("kind", ["one", "nested", "crossed", "sparse", "clustered"])
 @given(seed=st.integers(0, 10**6), widths=st.tuples(*[st.integers(1, 2)] * 3))
 def test_solves_and_inverts_as_the_dense_matrix_does(kind, seed, widths):
     rng = np.random.default_rng(seed)
     counts, codes = codes_of(kind, rng, 60)
     widths = [1, 1] if kind == "sparse" else widths[: len(counts)]
     structure, _ = module.structure_of(widths, counts, codes)
-    assert isinstance(structure, module.Crossed) == (kind in ("crossed", "sparse"))
+    assert isinstance(structure, module.Crossed) == (kind not in ("one", "nested"))
+    if kind == "clustered" and widths[1] == 2:
+        assert len(structure.corner.members) > 1
 
     halves = rng.normal(size=(sum(widths), 2, structure.cells))
     cross = np.einsum("akn,bkn->abn", halves, halves)

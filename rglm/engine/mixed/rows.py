@@ -132,7 +132,11 @@ class MixedDesign:
 
     def blas_threads(self) -> AbstractContextManager[None]:
         """Holds BLAS to one thread, since between small products more only wait for each other."""
-        corner = self.structure.shape[1] if isinstance(self.structure, Crossed) else 0
+        corner = (
+            max(map(len, self.structure.corner.members))
+            if isinstance(self.structure, Crossed)
+            else 0
+        )
         is_large = max(corner, self.design.width) > LEAST_FOR_THREADS
         return nullcontext() if is_large else single_threaded_blas()
 
@@ -143,12 +147,12 @@ class MixedDesign:
 
 def refuse_large_corner(structure: Structure, groupings: Sequence[Grouping]) -> None:
     """Refuse crossed factors past the limit."""
-    if isinstance(structure, Crossed) and structure.shape[1] > MAX_CROSSED:
+    if isinstance(structure, Crossed) and structure.corner.entries > MAX_CROSSED**2:
         raise DataError(
             f"The grouping factors are crossed, so all but the largest may together have "
-            f"{MAX_CROSSED:,} random effects. {listing(x.name for x in groupings[1:])} "
-            f"has {structure.shape[1]:,}. If one is meant to be nested in another, write "
-            "(1 | outer/inner)."
+            f"{MAX_CROSSED:,} random effects, unless they fall into small sets that share no rows. "
+            f"{listing(x.name for x in groupings[1:])} has {structure.shape[1]:,}. If one is meant "
+            "to be nested in another, write (1 | outer/inner)."
         )
 
 

@@ -5,7 +5,7 @@ J_f levels, and a flat vector holds those of each factor in turn, as (q_f, J_f).
 combination of levels that occurs, so it has q = Σ q_f effects. Rows are only ever summed by cell.
 
 The largest factor's part of H is block diagonal, and is eliminated first, as in Bates and others
-(2015). What is left is nested again, or else dense. Small matrices have their index last.
+(2015). What is left is nested again, or else see `corner.py`. Small matrices have their index last.
 """
 
 import math
@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.linalg import lapack
 
 from rglm.arrays import Array, by_level
+from rglm.engine.mixed.corner import Corner
 
 DENSE_SHARE = 0.03  # of a matrix that is not zero: from here BLAS is quicker than a sparse product
 CHUNK_ENTRIES = 2**21  # of a dense product of which only some entries are wanted
@@ -123,16 +123,22 @@ class Crossed(Structure):
         return own[:, None] * self.shape[1] + others
 
     @cached_property
+    def corner(self) -> Corner:
+        return Corner(
+            np.asarray(self.levels[0]), self.positions[1], (self.counts[0], self.shape[1])
+        )
+
+    @cached_property
     def corner_keys(self) -> Array:
-        """The same in the lower triangle of the corner."""
+        """The same in the corner, of shape (q − q₀, q − q₀, cells)."""
         others = self.positions[1]
-        low, high = np.minimum(others[:, None], others), np.maximum(others[:, None], others)
-        return high * self.shape[1] + low
+        return self.corner.keys(others[:, None], others)
 
     @cached_property
     def _pattern(self) -> tuple[Array, Array, Array] | None:
         """The border's distinct entries and their rows' starts, and which each key is; or None."""
-        if self.border_keys.size > DENSE_SHARE * math.prod(self.shape):
+        is_full = self.border_keys.size > DENSE_SHARE * math.prod(self.shape)
+        if is_full and len(self.corner.members) == 1:
             return None
         keys, which = np.unique(self.border_keys.ravel(), return_inverse=True)
         return keys, keys.searchsorted(np.arange(self.shape[0] + 1) * self.shape[1]), which
@@ -146,11 +152,14 @@ class Crossed(Structure):
         entries = np.bincount(which, by_cell.ravel())
         return sparse.csr_array((entries, keys % self.shape[1], starts), self.shape)
 
-    def product_by_cell(self, border: Any, corner: Array) -> Array:
+    def product_by_cell(self, border: Any, corner: Any) -> Array:
         """The entries of a border times a corner that the cells have."""
         if self._pattern is None:
             return (border @ corner).take(self.border_keys)
         (keys, starts, which), (rows, width) = self._pattern, self.shape
+        if sparse.issparse(corner):
+            entries = (border @ corner)[np.divmod(keys, width)]
+            return entries.take(which).reshape(self.border_keys.shape)
         entries, step = np.empty(len(keys)), max(CHUNK_ENTRIES // width, 1)
         for first in range(0, rows, step):
             own = slice(starts[first], starts[min(first + step, rows)])
@@ -223,36 +232,34 @@ class _Nested(Factored):
 
 
 class _Crossed(Factored):
-    """The other factors' Schur complement is dense, and is factored by Cholesky's method."""
+    """The other factors' Schur complement is the `Corner`."""
 
     def __init__(self, matrix: Array, structure: Crossed) -> None:
-        q, width = structure.widths[0], structure.shape[1]
+        q = structure.widths[0]
         self.structure, self.levels = structure, np.asarray(structure.levels[0])
         super().__init__(by_level(matrix[:q, :q], self.levels, structure.counts[0]))
         self.slopes_by_cell = product(self.inverse.take(self.levels, -1), matrix[:q, q:])
         self.slopes = structure.border(self.slopes_by_cell)
 
-        lower = np.tril_indices(len(matrix) - q)
-        keys, entries = structure.corner_keys[lower], matrix[q:, q:][lower]
-        corner = np.bincount(keys.ravel(), entries.ravel(), width**2).reshape(width, width)
-        corner.flat[:: width + 1] += 1
-        passed = structure.border(matrix[:q, q:]).T @ self.slopes
-        corner -= passed.toarray() if sparse.issparse(passed) else passed
-        self.root, failed = lapack.dpotrf(corner.T, overwrite_a=True)
-        self.log_determinant += math.nan if failed else 2 * np.log(self.root.diagonal()).sum()
+        corner = structure.corner
+        self.roots = np.bincount(
+            structure.corner_keys.ravel(), matrix[q:, q:].ravel(), corner.entries
+        )
+        corner.subtract(self.roots, structure.border(matrix[:q, q:]).T @ self.slopes)
+        self.log_determinant += corner.factor(self.roots)
 
     def solve(self, b: Array) -> Array:
         size = self.structure.shape[0]
-        rest = lapack.dpotrs(self.root, b[..., size:].T - self.slopes.T @ b[..., :size].T)[0]
+        rest = self.structure.corner.solve(
+            self.roots, b[..., size:].T - self.slopes.T @ b[..., :size].T
+        )
         own = super().solve(b[..., :size]) - (self.slopes @ rest).T
         return np.concatenate([own, rest.T], -1)
 
     def inverse_by_cell(self) -> Array:
-        structure, corner = self.structure, lapack.dpotri(self.root)[0].T  # its lower triangle
-        rest = corner.take(structure.corner_keys)
-        corner = corner + corner.T
-        corner.flat[:: len(corner) + 1] /= 2
-        between = -structure.product_by_cell(self.slopes, corner)
+        structure, inverse = self.structure, self.structure.corner.inverse(self.roots)
+        rest = inverse.take(structure.corner_keys)
+        between = -structure.product_by_cell(self.slopes, structure.corner.matrix(inverse))
         shared = product(between, self.slopes_by_cell.swapaxes(0, 1))
         own = self.inverse - by_level(shared, self.levels, structure.counts[0])
         return _blocks(own.take(self.levels, -1), between, rest)
