@@ -9,7 +9,7 @@ from rglm.arrays import Array
 from rglm.design.random import Grouping
 from rglm.design.rows import Rows, Source
 from rglm.errors import DataError, FormulaError, listing
-from rglm.formula.expansion import Expansion, Variable, expand_within
+from rglm.formula.expansion import Expansion, Term, Variable, expand_within
 from rglm.formula.random import RandomTerm
 from rglm.formula.terms import Formula
 
@@ -28,6 +28,7 @@ def groupings_of(
         columns, widths = [], list[int]()
         for term in terms:
             own = expand_within(term.columns, position, variables)
+            _refuse_independent_contrasts(term, own, variables)
             columns += own
             width = sum(x.width for x in own)
             widths += [width] if term.is_correlated else [1] * width
@@ -48,6 +49,21 @@ def _by_group(random: Sequence[RandomTerm]) -> list[list[RandomTerm]]:
     for term in random:
         groups.setdefault(frozenset(node.text for node in term.group), []).append(term)
     return list(groups.values())
+
+
+def _refuse_independent_contrasts(
+    term: RandomTerm, own: list[Term], variables: tuple[Variable, ...]
+) -> None:
+    """Which contrasts are independent would depend on the coding, and lme4 fits another model."""
+    parts = () if term.is_correlated else (part for x in own for part in x.parts)
+    for part in parts:
+        if len(part.suffixes) < len((factor := variables[part.variable]).levels):
+            f, g = factor.label, term.name
+            raise FormulaError(
+                f"In {term.text()}, the model would depend on the reference level of {f}. Write "
+                f"({f} | {g}), which is what lme4 fits; (1 | {g}/{f}) for one variance in all its "
+                f"levels; (1 | {g}) + (0 + {f} || {g}) for one in each; or give it as numbers."
+            )
 
 
 def _check(grouping: Grouping) -> None:

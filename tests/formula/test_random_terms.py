@@ -41,6 +41,7 @@ def test_a_second_part_takes_only_the_fixed_terms_of_the_first():
         ("ar1(0 + f | g)", r"no ar1\(\)"),
         ("(1 | g) + (x | g)", "in two terms"),
         ("(x + I(2 * x) | g)", r"I\(2 \* x\) by g is constant, or a combination"),
+        ("(f || g)", "depend on the reference level of f"),
         ("(g * f | h)", "60 columns, and may have 30"),
     ],
 )

@@ -184,7 +184,7 @@ def test_a_damaged_random_part_is_refused(damage, tmp_path):
 def test_names_of_groups_and_levels_stay_text():
     name = r"<b>$\input{a}_|*"
     data = DATA.assign(**{name: name + DATA.g, "f": name + DATA.f})
-    fit = rglm.lmer("normal ~ f + (f || `" + name.replace("\\", "\\\\") + "`)", data)
+    fit = rglm.lmer("normal ~ f + (0 + f || `" + name.replace("\\", "\\\\") + "`)", data)
     tables = [fit, fit.summary(), fit.ranef(), fit.coef(), fit.var_corr(), fit.ranova()]
     tables += [
         fit.avg_predictions(by=name),
