@@ -50,7 +50,11 @@ def compare_likelihoods(fits: Sequence[Fitted], test: Any) -> Table:
     columns |= {"logLik": -deviances / 2, "-2*log(L)": deviances, "Chisq": change, "Df": df}
     if name != "none":
         columns["Pr(>Chisq)"] = chi_square(change, df)
-    listed = (f"{name}: " + "\n".join(wrap(fit.formula)) for name, fit in named)
+    differ = len({repr(fit.call.family) for fit in fits}) > 1
+    listed = (
+        f"{name}: " + "\n".join(wrap(fit.formula)) + f", {fit.call.family!r}" * differ
+        for name, fit in named
+    )
     heading = "\n".join([f"Data: {fits[0].call.names.get('data', 'data')}", "Models:", *listed])
     notes = notes_on_mixed(fits)
     if (differences(deviances)[df > 0] < -ROUNDING * (1 + abs(deviances[0]))).any():
