@@ -71,12 +71,16 @@ def _levels(label: str, value: Factor, census: Census, is_group: bool = False) -
             f"{label} has only the level {listing(levels)} in the rows used, "
             "but a factor needs two. Leave it out of the model."
         )
-    if len(set(map(_plainly, levels))) < len(levels):
+    plain = list(map(_plainly, levels))
+    if is_group and value.source:  # an identifier in text, which may have lost its leading zeros
+        plain = [x.lstrip("0") for x in plain]
+    if len(set(plain)) < len(levels):
         alike = defaultdict(list)
-        for level in levels:
-            alike[_plainly(level)].append(level)
+        for key, level in zip(plain, levels):
+            alike[key].append(level)
         groups = "; ".join([listing(group) for group in alike.values() if len(group) > 1][:5])
-        warn(f"{label} has levels that differ only by case or the like: {groups}.")
+        name = label.removeprefix("as.factor(")[:-1] if is_group else label
+        warn(f"{name} has levels that differ only by case or the like: {groups}.")
     return tuple(levels)
 
 

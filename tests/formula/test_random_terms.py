@@ -53,3 +53,9 @@ def test_a_term_that_makes_no_model_is_refused(right, message):
 def test_rs_names_for_the_arguments_get_a_hint():
     with pytest.raises(rglm.GLMError, match="R's is reml here"):
         rglm.lmer("normal ~ (1 | g)", DATA, REML=False)
+
+
+def test_identifiers_that_differ_by_leading_zeros_are_reported():
+    ids = DATA.g.str[1:].where(DATA.x > 0, DATA.g.str[1:].astype(int).astype(str))
+    with pytest.warns(rglm.GLMWarning, match="^id has levels that differ.*'01', '1'"):
+        rglm.lmer("normal ~ (1 | id)", DATA.assign(id=ids))
