@@ -58,6 +58,8 @@ def nobs(fit: Fitted) -> int:
 def deviance(fit: Fitted) -> float:
     """The residual deviance. R: `deviance`.
 
+    As in lme4, a `glmer`'s is at its random effects: to compare such fits, use `anova` or `loglik`.
+
     For a mixed model it is −2 times the log-likelihood, or by REML the restricted one.
 
     Examples:

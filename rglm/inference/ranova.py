@@ -31,7 +31,7 @@ def ranova(fit: Fitted) -> Table:
     random_part(fit, "ranova")
     fit.require_rows()
     formula, reductions = fit.recipe.formula, dict(_reductions(fit))
-    rows = [(fit.n_parameters, fit.deviance)]
+    rows = [(fit.n_parameters, fit.estimate.deviance)]
     with fit.data.unedited():
         for label, terms in progress("ranova", list(reductions.items()), "fit"):
             count, deviance, converged = with_random_terms(fit, terms)

@@ -242,8 +242,12 @@ class Fitted(Particulars, Generic[Shape]):
 
     @property
     def deviance(self) -> float:
-        """The residual deviance; for `lm`, the sum of squares, and for a mixed model −2ℓ."""
-        return self.estimate.deviance
+        """The residual deviance; for `lm`, the weighted residual sum of squares.
+
+        As in lme4, a `glmer` has that at its random effects. Any other mixed model has −2ℓ.
+        """
+        conditional = self.measures.conditional_deviance if self.mixed else None
+        return self.estimate.deviance if conditional is None else conditional
 
     @property
     def null_deviance(self) -> float:

@@ -71,6 +71,15 @@ class Measures:
         return float(null.total(lambda b: b.weighted_sum(family.unit_deviance(b.y, mean))))
 
     @cached_property
+    def conditional_deviance(self) -> float | None:
+        """A generalized mixed model's sum of squared deviance residuals, given its effects."""
+        found = self.estimate
+        if not (found.mixed and isinstance(found.family, Family)) or found.family.linear:
+            return None
+        squares = on_blocks(found, lambda row: np.sum(row.deviance_residuals**2))
+        return float(found.design.total(squares))
+
+    @cached_property
     def dispersion(self) -> float:
         """1, or Pearson's χ² over the residual degrees of freedom."""
         found = self.estimate
@@ -218,7 +227,7 @@ class Measures:
 NAMES = (
     *("null_deviance", "dispersion", "total_weight", "log_likelihood", "residual_summary"),
     *("column_means", "column_spreads", "infinite", "drift", "heading", "empty_levels"),
-    *("pseudo_r_squared", "variance_shares"),
+    *("pseudo_r_squared", "variance_shares", "conditional_deviance"),
 )
 
 

@@ -45,7 +45,7 @@ def test_holding_a_coefficient_at_an_end_costs_the_limit(kind):
     name = fit.family.parts[0].prefix + "x"
     for end in fit.confint(name).iloc[0]:
         held = FITTERS[kind]("f + offset(held) + (x | g)", data.assign(held=end * data.x))
-        assert_near(held.by_maximum_likelihood().deviance - fit.deviance, LIMIT, 1e-3)
+        assert_near(2 * (fit.loglik() - held.by_maximum_likelihood().loglik()), LIMIT, 1e-3)
 
 
 def least_deviance(data, columns, start, held, value):
@@ -110,7 +110,7 @@ def test_a_separated_coefficient_has_one_finite_end():
     low, high = fit.confint("c").iloc[0]
     held = FITTERS["logit"]("x + offset(held) + (1 | g)", data.assign(held=high * data.c))
     assert low == -np.inf
-    assert_near(held.deviance - fit.deviance, LIMIT, 1e-3)
+    assert_near(2 * (fit.loglik() - held.loglik()), LIMIT, 1e-3)
     with pytest.warns(rglm.GLMWarning, match="no bootstrap interval"):
         assert fit.confint("c", method="boot", nsim=3, seed=1).isna().all(axis=None)
     rest = FITTERS["logit"]("x + (1 | g)", data, subset="c == 0")

@@ -96,7 +96,7 @@ def test_every_likelihood_ratio_is_that_of_two_fits(kind):
     data = grouped()
     small, large = (FITTERS[kind](f"{x} + (1 | g)", data) for x in ("x", "x + f"))
     ml = [fit.by_maximum_likelihood() for fit in (small, large)]
-    want, label = ml[0].deviance - ml[1].deviance, large.recipe.formula.labels[1]
+    want, label = 2 * (ml[1].loglik() - ml[0].loglik()), large.recipe.formula.labels[1]
     deletions, additions = large.drop1(test="Chisq"), small.add1("~ . + f", test="Chisq")
     got = [
         rglm.anova(small, large)["Chisq"].iloc[1],
@@ -194,7 +194,7 @@ def test_criteria_of_different_fixed_effects_are_by_ml():
     with pytest.warns(rglm.GLMWarning, match="refits by ML"):
         table = rglm.BIC(*fits)
     ml = [fit.update(reml=False) for fit in fits]
-    assert_near(table["BIC"], [x.deviance + np.log(200) * x.n_parameters for x in ml])
+    assert_near(table["BIC"], [-2 * x.loglik() + np.log(200) * x.n_parameters for x in ml])
 
 
 def test_other_contrasts_do_not_change_a_comparison_of_criteria():

@@ -26,7 +26,7 @@ def known(kind, terms=TERMS):
 
 def assert_same(fit, other):
     assert fit.converged
-    assert_near(fit.deviance, other.deviance, 1e-8)
+    assert_near(fit.loglik(), other.loglik(), 1e-8)
     assert_near(*(x.summary().coefficients for x in (fit, other)), 2e-3, 1e-4)
     assert_near(*(x.var_corr()["vcov"] for x in (fit, other)), 1e-3, 1e-5)
 
@@ -54,7 +54,7 @@ def test_the_units_and_origin_of_a_slope(kind, unit, origin):
     fit, other = FITTERS[kind](TERMS, DATA.assign(x=unit * (DATA.x + origin))), known(kind)
     assert_same_predictions(fit, other)
     # The restricted likelihood has the determinant of X′V⁻¹X, and so the unit.
-    assert_near(fit.deviance - 2 * np.log(abs(unit)) * fit.call.reml, other.deviance, 1e-7)
+    assert_near(fit.loglik() + np.log(abs(unit)) * fit.call.reml, other.loglik(), 1e-7)
     numbers = ["estimate", "std_error"]
     slopes = (x.avg_slopes("x")[numbers].abs() for x in (fit, other))
     assert_near(next(slopes) * abs(unit), next(slopes), 2e-3, 1e-5)
@@ -84,7 +84,7 @@ def test_frequencies_are_rows_written_out(kind):
     assert_near(*(x.summary().coefficients for x in (fit, written)), 2e-3, 1e-4)
     assert_near(*(x.ranef(True)[["condval", "condsd"]] for x in (fit, written)), 1e-3, 1e-4)
     if kind not in ("logit", "cloglog"):  # whose weights are trials
-        assert_near(fit.deviance, written.deviance, 1e-8)
+        assert_near(fit.loglik(), written.loglik(), 1e-8)
 
 
 @pytest.mark.parametrize("n_agq", [1, 7])

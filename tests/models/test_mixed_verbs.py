@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mixed import FITTERS, assert_near, grouped
+from scipy import stats
 
 import rglm
 from rglm import GLMError
@@ -215,3 +216,11 @@ def test_estimators_take_random_terms():
         assert_near(np.ravel(model.coef_), fit.fixef()["x"])
         folds = selection.GroupKFold(2)
         assert np.isfinite(selection.cross_val_score(model, DATA, y, groups=DATA.g, cv=folds)).all()
+
+
+def test_the_deviance_of_a_glmer_is_that_of_its_residuals(tmp_path):
+    fit = rglm.glmer("count ~ x + (1 | g)", grouped(), rglm.Poisson())
+    y, mu = grouped()["count"], fit.fitted()
+    wanted = 2 * (stats.poisson.logpmf(y, y) - stats.poisson.logpmf(y, mu)).sum()
+    fit.save(tmp_path / "fit.json")
+    assert [fit.deviance, rglm.load(tmp_path / "fit.json").deviance] == pytest.approx([wanted] * 2)

@@ -74,9 +74,14 @@ class MixedStyle(Style):
 
     def _criteria(self, fit: "Fitted", places: int) -> Part:
         if fit.call.reml:
-            shown = round(fit.deviance, places)
+            shown = round(fit.estimate.deviance, places)
             return f"REML criterion at convergence: {format_number(shown)}"
-        values = fit.aic, fit.criterion(math.log(fit.design.count)), -fit.deviance / 2, fit.deviance
+        values = (
+            fit.aic,
+            fit.criterion(math.log(fit.design.count)),
+            -fit.estimate.deviance / 2,
+            fit.estimate.deviance,
+        )
         cells = [*(f"{x:.{places}f}" for x in values), str(fit.df_residual)]
         return Vector(["AIC", "BIC", "logLik", "-2*log(L)", "df.resid"], cells)
 
