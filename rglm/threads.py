@@ -4,11 +4,13 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+LEAST_FOR_THREADS = 1000  # rows of a dense matrix, from which its factorisation dominates
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -39,6 +41,11 @@ def single_threaded_blas() -> Iterator[None]:
             _holders -= 1
             if not _holders:
                 _limit.restore_original_limits()
+
+
+def few_blas_threads(size: int) -> AbstractContextManager[None]:
+    """For a fit whose largest dense matrix has so many rows. On small ones, threads only wait."""
+    return nullcontext() if size > LEAST_FOR_THREADS else single_threaded_blas()
 
 
 def workers() -> int:

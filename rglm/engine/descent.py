@@ -29,6 +29,7 @@ LEAST_BEND = 0.2  # of the curvature along a step, which one update may leave (P
 FLAT = 1e-6  # of the rough curvature: less is none
 DOWNWARDS = -1e-4  # of it: more may be only the error of the differences
 NOT_LINEAR = 1e3  # times it: the nudge was long, as on the way to a limit, and left that behind
+NEGLIGIBLE = 1e-7  # a parameter that costs less than this to make zero is zero
 INNER_SHARE = 1e-4  # of the promised fall, to which a criterion's own iteration must converge
 
 
@@ -144,6 +145,16 @@ def descend(
             hessian = _updated(hessian, move, better.gradient - point.gradient)
         point = better
     return point, hessian, max(limit, 0)
+
+
+def with_zeros(criterion: Criterion, minimum: Minimum, which: slice) -> Point:
+    """The minimum, where those of some parameters that are all but zero are exactly so."""
+    point, is_zero = minimum.point, np.zeros(len(minimum.hessian), bool)
+    is_zero[which] = (point.x**2 * minimum.hessian.diagonal() < NEGLIGIBLE)[which]
+    if not point.x[is_zero].any():
+        return point
+    exact = criterion.at(np.where(is_zero, 0.0, point.x), point, 0.0)
+    return exact if exact.value < point.value + NEGLIGIBLE else point
 
 
 def _line_search(criterion: Criterion, point: Point, step: Array, promised: float) -> Point | None:

@@ -4,6 +4,7 @@ The two are orthogonal in the expected information (Lawless, 1987), so a few tur
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from rglm.engine.estimate import Estimate, estimate
 from rglm.engine.starts import GIVEN_START
 from rglm.engine.stopping import EXACT, R_EPSILON, ROUGH, Control
 from rglm.engine.warm import WARM_START
-from rglm.families import Link, NegativeBinomial
+from rglm.families import Distribution, Link, NegativeBinomial
 
 MAX_TURNS = 100  # between theta and the coefficients; under ten is usual
 MAX_NEWTON_STEPS = 100  # for theta in one turn: enough to cross any range, a factor of e at a time
@@ -29,6 +30,7 @@ PATIENT_TURNS = 20  # after so many, what is left is rounding, and IMMATERIAL is
 
 OTHER_THETAS = (0.1, 1.0, 10.0, 100.0, 1000.0)  # a peak is wider than a factor of ten
 POISSON_LIMIT = 1e6  # past this many times the mean, theta cannot be told from infinity
+LARGE_THETA = 1e3  # a search that ends past this may be on its way to the limit
 TIE = 1e-6  # log-likelihoods that differ by less are equal, given the fits' tolerance
 # Theta is less well determined than the coefficients, so its sample is five times as large.
 LEAST_ROWS = 10_000
@@ -103,6 +105,20 @@ def _by_moments(design: Design, link: Link, beta: Array) -> float:
 
     excess, squared_means, events = design.total(sums)
     return float(squared_means / excess) if excess > 0 and events else math.inf
+
+
+def finite_or_limit(
+    plain: Estimate,
+    family: Distribution,
+    fit: Callable[[Distribution], Estimate],
+    criterion: Callable[[Estimate], float],
+) -> Estimate:
+    """A richer model than a plain one, whose criterion may be least at an infinite theta."""
+    found = fit(family) if _theta(plain) < math.inf else None
+    if found and _theta(found) < LARGE_THETA:
+        return found
+    limit = replace(fit(NegativeBinomial(math.inf, family.link)), theta_error=math.nan)
+    return found if found and criterion(found) < criterion(limit) - TIE else limit
 
 
 def _best_of_grid(poisson: Estimate, control: Control) -> Estimate:

@@ -99,10 +99,10 @@ class Gamma(Family):
     def sample(self, rng: np.random.Generator, mu: Array, dispersion: PerRow = 1.0) -> Array:
         return rng.gamma(1 / dispersion, mu * dispersion)
 
-    def normaliser(self, y: Array, weights: Array, dispersion: float) -> PerRow:
-        return weights * (math.log(dispersion) + 2 * remainders(np.array(1 / dispersion))[0])
+    def normaliser(self, y: Array, weights: PerRow, dispersion: PerRow) -> PerRow:
+        return weights * (np.log(dispersion) + 2 * remainders(np.array(1 / dispersion))[0])
 
-    def normaliser_slope(self, weights: Array, dispersion: float) -> PerRow:
+    def normaliser_slope(self, weights: PerRow, dispersion: PerRow) -> PerRow:
         return weights * (1 - 2 * remainders(np.array(1 / dispersion))[1] / dispersion)
 
 

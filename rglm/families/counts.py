@@ -172,7 +172,7 @@ class NegativeBinomial(Family):
         trigammas = on_counts(lambda c: special.zeta(2, k) - special.zeta(2, c + k), y)
         return digammas - np.log1p(mu / k) - excess, trigammas - (mu / k + excess) / (mu + k)
 
-    def normaliser(self, y: Array, weights: Array, dispersion: float) -> PerRow:
+    def normaliser(self, y: Array, weights: PerRow, dispersion: PerRow) -> PerRow:
         """Here it is theta that it depends on."""
         return -2 * weights * on_counts(lambda count: self.log_density(count, count), y)
 

@@ -135,13 +135,13 @@ class Family(Distribution):
         variance = self.variance(mu + 1j * step)
         return variance.imag / step * slope / (variance.real + TINY)
 
-    # What a mixed model needs to estimate the dispersion by its likelihood
+    # What it takes to estimate the dispersion by its likelihood
 
-    def normaliser(self, y: Array, weights: Array, dispersion: float) -> PerRow:
+    def normaliser(self, y: Array, weights: PerRow, dispersion: PerRow) -> PerRow:
         """Each row's −2ℓ less its scaled deviance, up to a term in y alone."""
-        return self.likelihood_size(1, weights) * math.log(dispersion)
+        return self.likelihood_size(1, weights) * np.log(dispersion)
 
-    def normaliser_slope(self, weights: Array, dispersion: float) -> PerRow:
+    def normaliser_slope(self, weights: PerRow, dispersion: PerRow) -> PerRow:
         """Its derivative in log φ."""
         return self.likelihood_size(1, weights)
 

@@ -6,6 +6,8 @@ random effects with a finite variance neither cause nor cure.
 
 import math
 from dataclasses import replace
+from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from scipy import linalg
 
 from rglm.arrays import Array
 from rglm.design.random import Effects
-from rglm.engine.descent import TOLERANCE, Criterion, Minimum, Point, minimise
+from rglm.engine.descent import TOLERANCE, Minimum, minimise, with_zeros
 from rglm.engine.estimate import Estimate
 from rglm.engine.information import Information
 from rglm.engine.likelihood import Likelihood
@@ -27,12 +29,11 @@ from rglm.engine.mixed.starts import lowest, starts
 from rglm.engine.mixed.structure import Factored, congruent
 from rglm.engine.peaks import FLAT_AT_MOST, TAIL, flat_directions
 from rglm.engine.stopping import Control
+from rglm.engine.theta import finite_or_limit
 from rglm.errors import DataError
-from rglm.families import Distribution, NegativeBinomial
+from rglm.families import Distribution
 from rglm.families.composite import Composite
 
-NEGLIGIBLE = 1e-7  # in −2ℓ: a θ that costs less to make zero is zero
-POISSON_THETA = 1e3  # past this, the limit of an infinite theta is tried too
 OWN_SHARE = 1e-3  # of a flat direction: with less in θ, it leads to a limit of β
 CONFOUNDED = 1e-4  # an eigenvalue of the Hessian in θ, scaled to a unit diagonal
 # Of the deviance that doubling each response would give. A sum of squares keeps twice the digits.
@@ -53,37 +54,17 @@ def estimate_mixed(
     with mixed.blas_threads():
         if family.linear:
             return _linear(plain, mixed, random, control)
-        fit = _with_theta if family.estimates_theta else _by_laplace
-        return fit(plain, mixed, family, random, control)
-
-
-def _with_theta(
-    plain: Estimate, mixed: MixedDesign, family: Distribution, random: Random, control: Control
-) -> Estimate:
-    """The negative binomial, whose likelihood may be highest at its Poisson limit."""
-
-    def at_limit() -> Estimate:
-        poisson = NegativeBinomial(math.inf, family.link)
-        return replace(_by_laplace(plain, mixed, poisson, random, control), theta_error=math.nan)
-
-    if _theta(plain) == math.inf:
-        return at_limit()
-    found = _by_laplace(plain, mixed, family, random, control)
-    if _theta(found) < POISSON_THETA:
-        return found
-    limit = at_limit()
-    return limit if limit.deviance < found.deviance + 10 * NEGLIGIBLE else found
-
-
-def _theta(found: Estimate) -> float:
-    return float(found.family.arguments()["theta"])
+        fit = partial(_by_laplace, plain, mixed, random, control)
+        if family.estimates_theta:
+            return finite_or_limit(plain, family, fit, attrgetter("deviance"))
+        return fit(family)
 
 
 def _linear(plain: Estimate, mixed: MixedDesign, random: Random, control: Control) -> Estimate:
     criterion = Linear.of(mixed, plain, random.reml)
     whitening, triangle = criterion.whitening, np.linalg.inv(criterion.whitening)
     minimum = minimise(criterion, criterion.at(criterion.start()), control)
-    point = _with_zeros(criterion, minimum, 0)
+    point = with_zeros(criterion, minimum, slice(None))
     solved = point.state
     if solved.variance * criterion.size < EXACT_FIT * plain.deviance:
         raise DataError(
@@ -136,13 +117,13 @@ def _sensitivities(minimum: Minimum, size: int) -> Array:
 
 
 def _by_laplace(
-    plain: Estimate, mixed: MixedDesign, family: Distribution, random: Random, control: Control
+    plain: Estimate, mixed: MixedDesign, random: Random, control: Control, family: Distribution
 ) -> Estimate:
     extras, width = int(family.estimates_theta or family.estimates_dispersion), len(plain.beta)
     family = plain.family if isinstance(family, Composite) else family
     laplace = Laplace(mixed, family, Covariances.of(mixed.groupings), extras, random.nodes)
     minimum = lowest(laplace, starts(laplace, plain), control)
-    point = _with_zeros(laplace, minimum, laplace.leading)
+    point = with_zeros(laplace, minimum, slice(laplace.leading, None))
     modes, hessian = point.state, minimum.hessian / 2
     response = modes.response
 
@@ -176,17 +157,6 @@ def _by_laplace(
     least = min(TAIL * found.design.count * TOLERANCE * control.epsilon, FLAT_AT_MOST)
     limit = flat_directions(found.design, curvature, found.beta, least)
     return replace(found, separation=limit, converged=minimum.converged and not limit)
-
-
-def _with_zeros(criterion: Criterion, minimum: Minimum, first: int) -> Point:
-    """The minimum, with each θ that is zero but for the search's tolerance made exactly so."""
-    point = minimum.point
-    is_zero = point.x**2 * minimum.hessian.diagonal() < NEGLIGIBLE
-    is_zero[:first] = False
-    if not is_zero.any():
-        return point
-    exact = criterion.at(np.where(is_zero, 0.0, point.x), point, 0.0)
-    return exact if exact.value < point.value + NEGLIGIBLE else point
 
 
 class _Scaled(NamedTuple):

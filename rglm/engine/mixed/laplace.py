@@ -241,10 +241,5 @@ def _information_sums(rows: RowState) -> tuple[list[Array], Array, float]:
     block, part, pulls = rows.block, rows.part, rows.pulls
     if rows.response.extra is None:
         return block.cross(rows.weights), pulls, 0.0
-    score, pull, _ = rows.extra_slopes
-    more = part.by_effect(lambda z, codes, count: by_level(pull * z, codes, count))
-    if rows.family.estimates_dispersion:
-        size = rows.family.likelihood_size(block.size, block.prior.sum()) / 2
-    else:
-        size = score @ (score / block.prior)
-    return block.cross(rows.weights), np.vstack([pulls, more]), size
+    more = part.by_effect(lambda z, *levels: by_level(rows.extra_slopes.pull * z, *levels))
+    return block.cross(rows.weights), np.vstack([pulls, more]), rows.extra_information

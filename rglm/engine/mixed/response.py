@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rglm.arrays import Array
+from rglm.design.block import Block
 from rglm.engine.mixed.rows import Part
 from rglm.families import Distribution, Family, NegativeBinomial
 
@@ -59,8 +60,8 @@ def has_exact_rise(family: Distribution) -> bool:
     return isinstance(family, Family) and family.canonical
 
 
-class RowState:
-    """The rows of one part at given coefficients and random effects, with their prior weights.
+class Derivatives:
+    """Those of a block's rows at given linear predictors, with their prior weights.
 
     Attributes:
         eta: Their linear predictors.
@@ -70,17 +71,17 @@ class RowState:
         pull: −∂r/∂η, in the shape of η.
     """
 
-    def __init__(self, part: Part, response: Response, beta: Array, effects: Array) -> None:
-        self.part, self.block, self.response = part, part.block, response
-        self.family = response.family
-        self.eta = self.block.shifted(self.block.predictor(beta), part.times(effects))
+    def __init__(self, block: Block, response: Response, eta: Array, observed: bool = True) -> None:
+        """If not `observed`, the weights are the expected ones."""
+        self.block, self.response, self.family, self.eta = block, response, response.family, eta
+        self._observed = observed and not self.family.canonical
         self._deviance, self.score, self.weights = self._derivatives(self.eta)
         self.pull = self.block.weights_along_shift(self.weights)
         self.r, self.w = self.block.along_shift(self.score), self.block.along_shift(self.pull)
 
     def _derivatives(self, eta: Array) -> list[Array]:
         loss, score, weights = self.family.working(self.block.y, eta)
-        if not self.family.canonical:
+        if self._observed:
             weights = self.family.observed_weights(eta, score, weights)
         if self.block.weights is None and self.response.extra is None:
             return [loss, score, weights]
@@ -129,12 +130,28 @@ class RowState:
         return Slopes(score, -self.r * share, rise)
 
     @property
-    def pulls(self) -> Array:
-        """−∂Z′r/∂β, of shape (p, Q)."""
-        return self.part.by_effect(lambda z, *levels: self.block.by_level(self.pull * z, *levels))
+    def extra_information(self) -> float:
+        """A rough one, for the extra parameter."""
+        block, score = self.block, self.extra_slopes.score
+        if self.family.estimates_dispersion:
+            return self.family.likelihood_size(block.size, block.prior.sum()) / 2
+        return float(score @ (score / block.prior))
 
     def log_likelihood(self) -> float:
         """The sum of ℓ, with every constant."""
         block, dispersion = self.block, self.response.dispersion
         trials = block.floats(block.rows.trials)
         return self.family.log_likelihood(block.y, self.eta, block.prior, dispersion, trials).sum()
+
+
+class RowState(Derivatives):
+    """The same for one part of a mixed model, at given coefficients and random effects."""
+
+    def __init__(self, part: Part, response: Response, beta: Array, effects: Array) -> None:
+        self.part, block = part, part.block
+        super().__init__(block, response, block.shifted(block.predictor(beta), part.times(effects)))
+
+    @property
+    def pulls(self) -> Array:
+        """−∂Z′r/∂β, of shape (p, Q)."""
+        return self.part.by_effect(lambda z, *levels: self.block.by_level(self.pull * z, *levels))

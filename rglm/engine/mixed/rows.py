@@ -1,7 +1,7 @@
 """Passes over the rows of a mixed model, whose sums are by cell."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
@@ -15,11 +15,10 @@ from rglm.design.rows import Rows
 from rglm.engine.mixed.covariances import whitening
 from rglm.engine.mixed.structure import Crossed, Structure, structure_of
 from rglm.errors import DataError, listing
-from rglm.threads import single_threaded_blas
+from rglm.threads import few_blas_threads
 
 MAX_CROSSED = 12_000  # effects in the dense corner of H, which then takes over a gigabyte
 MAX_PRODUCTS = 200_000_000  # random effects times coefficients: Z′WX is dense
-LEAST_FOR_THREADS = 1000  # rows of a dense matrix, from which its factorisation dominates
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -131,14 +130,8 @@ class MixedDesign:
             )
 
     def blas_threads(self) -> AbstractContextManager[None]:
-        """Holds BLAS to one thread, since between small products more only wait for each other."""
-        corner = (
-            max(map(len, self.structure.corner.members))
-            if isinstance(self.structure, Crossed)
-            else 0
-        )
-        is_large = max(corner, self.design.width) > LEAST_FOR_THREADS
-        return nullcontext() if is_large else single_threaded_blas()
+        blocks = self.structure.corner.members if isinstance(self.structure, Crossed) else []
+        return few_blas_threads(max([self.design.width, *map(len, blocks)]))
 
     def seen(self, view: Callable[[Part], S]) -> "Passes[S]":
         """The rows as a function makes them of each part."""
