@@ -6,7 +6,8 @@ from collections.abc import Iterable
 COLUMN = "Compute it as a column first, as with {}."
 ADVICE = {
     "rcs lsp bSpline nsk cr cc": "For a natural cubic spline write ns(x, df = 4), or else bs().",
-    "s te ti t2 lo pspline ps sx": "rglm has no penalised smooths. Write ns(x, df = 4).",
+    "s te ti": "A smooth is a term of its own, in gam(). Use that in place of glm() or lm().",
+    "t2 lo pspline ps sx": "For a smooth, use gam() with s(x) or te(x, z).",
     "pol": "Write poly(x, 2, raw = TRUE).",
     "Error": (
         "rglm has no Error() strata. Enter the subject as a factor, as in y ~ factor(subject) + a, "

@@ -25,6 +25,7 @@ class Variable(NamedTuple):
     levels: tuple[str, ...] = ()  # of a factor
     contrast: Contrast | None = None
     suffixes: tuple[str, ...] = ("",)  # of a numeric variable's columns
+    penalties: tuple[tuple[float, ...], ...] = ()  # of a smooth's basis: a weight for each column
 
     @property
     def reference(self) -> int:
@@ -51,6 +52,8 @@ class Term:
     owner: int = 0  # the number of its linear predictor, where each has terms of its own
     prefix: str = ""  # which that puts before the names of its columns
     copies: tuple[str, ...] = ()  # the thresholds, if each column has a coefficient for each
+    curves: tuple[str, ...] = ()  # if it has a penalty: a label for each level of any `by`
+    is_random: bool = False  # whether that is the one of random effects
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -63,6 +66,23 @@ class Term:
     def choices(self) -> Iterator[tuple[int, ...]]:
         """For each column, which column of each part it takes."""
         return (choice[::-1] for choice in product(*map(range, self.shape[::-1])))
+
+
+class Smooth(NamedTuple):
+    """Columns that have smoothing parameters of their own.
+
+    Attributes:
+        term: The number of the term that they are in.
+        curve: Their place in it, by the level of any factor in `by`.
+        penalties: The weight of each penalty on each of them, of shape (m, columns).
+    """
+
+    label: str
+    term: int
+    curve: int
+    columns: slice
+    penalties: Array
+    is_random: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +118,9 @@ class Expansion:
         labels = [variable.label for variable in self.variables]
         names = []
         for term in self.terms:
-            for choice in term.choices():
+            for curve in term.curves:
+                names += [f"{curve}.{j + 1}" for j in range(term.width // len(term.curves))]
+            for choice in () if term.curves else term.choices():
                 pieces = (labels[p.variable] + p.suffixes[j] for p, j in zip(term.parts, choice))
                 name = term.prefix + ":".join(pieces) if term.parts else term.label
                 names += [f"{x}.{name}" if term.parts else x for x in term.copies] or [name]
@@ -134,6 +156,33 @@ class Expansion:
         """Only the intercepts."""
         return self.select(self.intercepts)
 
+    @cached_property
+    def smooths(self) -> list[Smooth]:
+        """Those of its terms, in order."""
+        smooths = []
+        for i, term in enumerate(self.terms):
+            for k, label in enumerate(term.curves):
+                width = term.width // len(term.curves)
+                start = int(self.assign.searchsorted(i)) + k * width
+                own = np.array(self.variables[term.parts[0].variable].penalties or [[1.0] * width])
+                smooths.append(
+                    Smooth(label, i, k, slice(start, start + width), own, term.is_random)
+                )
+        return smooths
+
+    def leading(self, columns: Array) -> "Expansion":
+        """Only these columns: all that have no penalty, or of each smooth only its first few."""
+        terms = []
+        for term, count in zip(
+            self.terms, np.bincount(self.assign[columns], None, len(self.terms))
+        ):
+            if term.curves and count:
+                first, *others = term.parts
+                first = first._replace(suffixes=first.suffixes[: count // len(term.curves)])
+                term = Term(term.label, (first, *others), term.key)
+            terms += [term] * bool(count)
+        return replace(self, terms=tuple(terms))
+
     def select(self, terms: Iterable[int]) -> "Expansion":
         """Some of the terms, coded as they are here."""
         return replace(self, terms=tuple(self.terms[i] for i in terms))
@@ -145,7 +194,8 @@ def expand(
 ) -> Expansion:
     """Code each term by R's rule, and refuse a model with too many coefficients."""
     if not formula.sides:
-        return Expansion(variables, tuple(_coded(formula, formula.terms, variables, 0)))
+        plain = _coded(formula, formula.parametric, variables, 0)
+        return Expansion(variables, _within_limit(plain + _penalised(formula, variables)))
     terms: list[Term] = []
     for k, (part, side) in enumerate(zip(formula.parts, formula.sides)):
         members = [term for term, owner in zip(formula.terms, formula.owners) if owner == k]
@@ -159,10 +209,32 @@ def expand(
                 terms.append(
                     Term(label, term.parts, term.key | part_key(k), k, part.prefix, copies)
                 )
+    count = len(thresholds or formula.sides)
+    return Expansion(variables, _within_limit(terms), count, bool(thresholds))
+
+
+def _within_limit(terms: list[Term]) -> tuple[Term, ...]:
     if sum(term.width for term in terms) > MAX_COEFFICIENTS:
         widest = max(terms, key=lambda term: term.width)
         raise too_wide(widest.label, f"{widest.width:,}")
-    return Expansion(variables, tuple(terms), len(thresholds or formula.sides), bool(thresholds))
+    return tuple(terms)
+
+
+def _penalised(formula: Formula, variables: tuple[Variable, ...]) -> list[Term]:
+    """The smooths. A factor has a column for each level, but an ordered `by` none for its first."""
+    terms, first = [], len(formula.parametric)
+    for i, smooth in enumerate(formula.smooths or (), first):
+        members = formula.terms[i]
+        contrasts = [variables[j].contrast and Contrast("indicators") for j in members]
+        if smooth.by and variables[members[-1]].contrast == Contrast("poly"):
+            contrasts[-1] = Contrast("treatment")
+        parts, label = (
+            tuple(map(_part, [variables] * len(members), members, contrasts)),
+            formula.labels[i],
+        )
+        curves = tuple(label + x for x in parts[-1].suffixes) if smooth.by else (label,)
+        terms.append(Term(label, parts, formula.keys[i], curves=curves, is_random=smooth.is_random))
+    return terms
 
 
 def expand_within(

@@ -16,6 +16,7 @@ class Request:
     response: Node | None = None
     weights: Node | None = None
     subset: Node | None = None
+    settings: tuple[Node, ...] = ()  # constants, such as the k of a smooth
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -24,8 +25,8 @@ class Request:
 
     @cached_property
     def roots(self) -> list[Node]:
-        """All, with the subset."""
-        return list(filter(None, (*self.nodes, self.subset)))
+        """All, with the subset and the settings."""
+        return list(filter(None, (*self.nodes, self.subset, *self.settings)))
 
     @cached_property
     def names(self) -> list[str]:

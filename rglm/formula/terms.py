@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
 from itertools import zip_longest
 from operator import mul
@@ -13,6 +13,7 @@ from formulaic.parser.types import Factor, OrderedSet, Term
 from rglm.errors import FormulaError
 from rglm.families import FormulaPart
 from rglm.formula.random import RandomTerm, bar_within, in_nested_order
+from rglm.formula.smooth.syntax import SmoothTerm, as_smooths, is_smooth, read_smooth
 from rglm.formula.syntax import Call, Chain, Literal, Name, Node, parse, quote
 
 MAX_COEFFICIENTS = 10_000
@@ -37,6 +38,7 @@ class Formula:
     written: int = 1  # how many of them the text has; the rest have their default terms
     bars: tuple[Node, ...] = ()  # the random terms of the first part, as they were written
     random: tuple[RandomTerm, ...] = ()  # the same, one for each grouping factor
+    smooths: tuple[SmoothTerm, ...] | None = None  # the last of the terms; None if it may have none
 
     @cached_property
     def owners(self) -> list[int]:
@@ -50,14 +52,21 @@ class Formula:
             return [
                 part.prefix + x for part, side in zip(self.parts, self.sides) for x in side.labels
             ]
-        return [":".join(self.variables[i].text for i in term) for term in self.terms]
+        plain = [":".join(self.variables[i].text for i in term) for term in self.parametric]
+        return plain + [x.label + (f":{x.by.text}" if x.by else "") for x in self.smooths or ()]
 
     @cached_property
     def keys(self) -> list[frozenset[str]]:
         """Each term as a set of variables, which is the same in any formula."""
         if self.sides:
             return [key | part_key(k) for k, side in enumerate(self.sides) for key in side.keys]
-        return [frozenset(self.variables[i].text for i in term) for term in self.terms]
+        plain = [frozenset(self.variables[i].text for i in term) for term in self.parametric]
+        return plain + [frozenset([x.source]) for x in self.smooths or ()]
+
+    @property
+    def parametric(self) -> tuple[tuple[int, ...], ...]:
+        """The terms that have no penalty."""
+        return self.terms[: len(self.terms) - len(self.smooths or ())]
 
     @cached_property
     def sources(self) -> list[str]:
@@ -65,7 +74,8 @@ class Formula:
         texts = [f"({v.text})" if _is_operation(v) else v.text for v in self.variables]
         if self.sides:
             return [source for side in self.sides for source in side.sources]
-        return [":".join(texts[i] for i in term) for term in self.terms]
+        plain = [":".join(texts[i] for i in term) for term in self.parametric]
+        return plain + [x.source for x in self.smooths or ()]
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -110,13 +120,16 @@ class Formula:
         left, right = _sides(parse(change if "~" in change else "~" + change))
         old = self.response.text if self.response else ""
         response = _fill(left, old) if left else old
+        is_additive = self.smooths is not None
         changes, rights = _between_bars(right, self.parts), []
         for side, new in zip_longest(self._free_sides[: max(self.written, len(changes))], changes):
             filled = side.right_side if new is None else _fill(new, side.right_side)
-            rights.append(read_formula(f"{response} ~ {filled}").written_out())
+            rights.append(
+                read_formula(f"{response} ~ {filled}", is_additive=is_additive).written_out()
+            )
         while len(rights) > self.written and rights[-1] == self.parts[len(rights) - 1].default:
             rights.pop()
-        return read_formula(f"{response} ~ {' | '.join(rights)}", parts=self.parts)
+        return read_formula(f"{response} ~ {' | '.join(rights)}", (), self.parts, is_additive)
 
     @property
     def _free_sides(self) -> list["Formula"]:
@@ -154,12 +167,20 @@ def with_nominal(text: str, nominal: str | None) -> str:
 
 
 def read_formula(
-    text: str, columns: Collection[str] = (), parts: tuple[FormulaPart, ...] = ()
+    text: str,
+    columns: Collection[str] = (),
+    parts: tuple[FormulaPart, ...] = (),
+    is_additive: bool = False,
 ) -> Formula:
-    """Read a formula. `columns` are what a dot stands for, and `parts` what bars may separate."""
+    """Read a formula. `columns` are what a dot stands for, and `parts` what bars may separate.
+
+    If it `is_additive`, s(x) is a smooth, and so is a random term.
+    """
     if not isinstance(text, str):
         raise FormulaError(f'The formula must be text, such as "y ~ x", not {type(text).__name__}.')
     columns = tuple(columns) if _has_dot(text) else ()
+    if is_additive:
+        return _with_smooths(_read(text, columns))
     return _read_parts(text, columns, parts) if len(parts) > 1 else _read(text, columns)
 
 
@@ -250,6 +271,37 @@ def _read(text: str, columns: tuple[str, ...]) -> Formula:
         intercept=algebra.intercept,
         bars=written,
         random=random,
+    )
+
+
+@lru_cache(maxsize=128)
+def _with_smooths(plain: Formula) -> Formula:
+    """The same formula with its smooths and its random terms as penalised terms, after the rest."""
+    nodes, place = plain.variables, plain.text.find
+    for term in plain.terms:
+        if len(term) > 1 and (own := next((nodes[i] for i in term if is_smooth(nodes[i])), None)):
+            raise FormulaError(
+                f"{own.text} cannot be in an interaction. Write s(x, by = f) for a curve at each "
+                "level of a factor, or te(x, z) for a surface."
+            )
+    written = [
+        (place(x.text), [read_smooth(x)]) for term in plain.terms if is_smooth(x := nodes[term[0]])
+    ]
+    written += [(place(x.text), as_smooths(own)) for x in plain.bars for own in _random_terms(x)]
+    in_order = (smooth for _, own in sorted(written, key=lambda pair: pair[0]) for smooth in own)
+    smooths = tuple({smooth.source: smooth for smooth in in_order}.values())
+    more = (node for smooth in smooths for node in (*smooth.covariates, *smooth.factors))
+    variables = {x.text: x for x in (*nodes, *more) if not is_smooth(x)}
+    position = {text: i for i, text in enumerate(variables)}
+    products = [[nodes[i] for i in term] for term in plain.terms if not is_smooth(nodes[term[0]])]
+    products += [smooth.factors for smooth in smooths]
+    return replace(
+        plain,
+        variables=tuple(variables.values()),
+        terms=tuple(tuple(position[node.text] for node in own) for own in products),
+        bars=(),
+        random=(),
+        smooths=smooths,
     )
 
 
