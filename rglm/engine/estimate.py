@@ -16,6 +16,7 @@ from rglm.engine.maximum import maximise
 from rglm.engine.mixed.result import Mixed
 from rglm.engine.peaks import highest_peak
 from rglm.engine.separation import Separation
+from rglm.engine.smooth.result import Smoothing
 from rglm.engine.starts import GIVEN_START, IllConditioned, cold_start
 from rglm.engine.stopping import EXACT, Control
 from rglm.engine.warm import warm_start
@@ -45,6 +46,7 @@ class Estimate:
         theta_error: The standard error of the negative binomial's theta, if that was estimated.
         route: The names of what the fit did, in order.
         mixed: The random effects, if there are any. The deviance is then −2ℓ.
+        smoothing: The penalties of an additive model. The information then includes them.
     """
 
     design: Design
@@ -61,6 +63,7 @@ class Estimate:
     theta_error: float | None = None
     route: tuple[str, ...] = ()
     mixed: Mixed | None = None
+    smoothing: Smoothing | None = None
 
 
 @np.errstate(all="ignore")  # a wild step is judged by its deviance
