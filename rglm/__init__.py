@@ -42,6 +42,7 @@ from rglm.families import (
 from rglm.fit import (
     Fit,
     betareg,
+    gam,
     glm,
     glm_nb,
     glmer,
@@ -129,6 +130,7 @@ __all__ = [
     "emtrends",
     "fitted",
     "fixef",
+    "gam",
     "glance",
     "glm",
     "glm_nb",

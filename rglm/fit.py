@@ -1,12 +1,15 @@
 """The functions that fit, and the fit that they return, which has each verb as a method."""
 
+import copy
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import wraps
 from operator import attrgetter
 from typing import Any, Literal, TypeAlias, TypeVar, Unpack, cast, overload
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from rglm.basics import accessors, predict, random, residuals, update, vcov
 from rglm.diagnostics import check, collinearity, dispersion, influence, performance, variance
@@ -29,7 +32,7 @@ from rglm.inference import (
     ranova,
     selection,
 )
-from rglm.models.call import ModelCall, held, names_of_tables
+from rglm.models.call import ModelCall, held, names_of_tables, smoothness_of
 from rglm.models.fitted import Fitted, Shape
 from rglm.models.options import Options, RowOptions, showing_options, with_defaults
 from rglm.models.styles import STYLES
@@ -391,6 +394,38 @@ def glmer_nb(
         7.2
     """
     return glmer(formula, data, NegativeBinomial(link=link), n_agq, **options)
+
+
+@_data_second
+@showing_options
+def gam(
+    formula: str,
+    data: Any,
+    family: FamilyArgument = Gaussian,
+    method: Literal["REML", "ML"] = "REML",
+    select: bool = False,
+    knots: Mapping[str, ArrayLike] | None = None,
+    **options: Unpack[RowOptions],
+) -> PlainFit:
+    """Fit a generalized additive model, choosing how smooth each term is. R: `mgcv::gam`.
+
+    Args:
+        formula: With smooths such as s(x), s(x, z), s(x, k = 20, bs = "cr", by = f), te(x, z) or
+            ti(x, z). The bases are "tp", "cr", "cc", "ps" and "re"; (1 | g) is the last.
+        data: As for `glm`.
+        family: As for `glm`. `NegativeBinomial()` estimates theta, as mgcv's `nb()` does.
+        method: What chooses the smoothness. Unlike in mgcv, the default is "REML".
+        select: Whether a smooth may shrink to nothing, not only to a line.
+        knots: By variable: all k of a "cr" or "cc" basis, or the two ends of a "cc" or "ps" one.
+        **options: Those of `glm`.
+
+    Examples:
+        >>> summary(gam("mpg ~ s(wt)", mtcars)).smooths["edf"].round(2).to_dict()
+        {'s(wt)': 2.4}
+    """
+    call = model_call(formula, data, family, cast(Options, options), "gam")
+    given = {} if knots is None else copy.deepcopy(knots)
+    return Fit.from_call(replace(call, smoothness=smoothness_of(method, select), knots=given))
 
 
 def load(path: str | os.PathLike[str]) -> Fit[Any]:

@@ -15,7 +15,7 @@ def test_every_verb_is_a_method_with_a_documented_r_equivalent():
     of_means = {"contrast", "pairs", "regrid"}
     assert all(hasattr(rglm.MarginalMeans, name) for name in of_means)
     others = {"datasets", "deviance", "glm", "glm_nb", "lm", "load", "multinom"}
-    others |= {"polr", "hurdle", "zeroinfl", "betareg", "lmer", "glmer", "glmer_nb"}
+    others |= {"polr", "hurdle", "zeroinfl", "betareg", "lmer", "glmer", "glmer_nb", "gam"}
     for name in functions - of_means - others:
         assert getattr(rglm.Fit, name) is getattr(rglm, name)
     for name in set(rglm.__all__) - {"datasets"}:

@@ -1,5 +1,7 @@
 """Fitting again with changes."""
 
+import copy
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar, Unpack, cast
 
@@ -9,7 +11,7 @@ from rglm.formula.capture import capture
 from rglm.formula.partitions import as_data
 from rglm.formula.syntax import parse
 from rglm.formula.terms import with_nominal
-from rglm.models.call import caller_namespaces, held, names_of_tables
+from rglm.models.call import caller_namespaces, held, names_of_tables, smoothness_of
 from rglm.models.fitted import Fitted
 from rglm.models.options import PER_ROW, Options, RowOptions, with_defaults
 from rglm.models.styles import STYLES
@@ -30,12 +32,14 @@ def update(
     nominal: str | None = None,
     reml: bool | None = None,
     n_agq: int | None = None,
+    select: bool | None = None,
+    knots: Mapping[str, Any] | None = None,
     **changes: Unpack[RowOptions],
 ) -> F:
     """Fit again with a changed formula or changed arguments. R: `update`.
 
     In the formula, a dot stands for what was there before, and ". ~ . | . + x" changes a second
-    part. What is not given stays as it was. The arguments from `link` to `n_agq` are for
+    part. What is not given stays as it was. The arguments from `link` to `knots` are for
     a fit whose fitter has them.
 
     Examples:
@@ -45,6 +49,11 @@ def update(
     fit.require_rows()
     call = fit.call
     distribution = call.family if family is None else as_family(family)
+    smoothness = call.smoothness
+    if smoothness:
+        method = method or ("REML" if smoothness.reml else "ML")
+        smoothness = smoothness_of(method, smoothness.select if select is None else select)
+        method = None
     own = {"link": link, "dist": dist, "link_phi": link_phi, "method": method}
     given = cast(Options, changes)
     if method is not None and "method" not in distribution.fitter_arguments:
@@ -57,7 +66,7 @@ def update(
     style = call.style
     if family is not None:
         style = STYLES[(STYLES["glmer"] if fit.mixed else style).function_for(distribution)]
-    for name, value in {"reml": reml, "n_agq": n_agq}.items():
+    for name, value in {"reml": reml, "n_agq": n_agq, "select": select, "knots": knots}.items():
         if value is not None and name not in style.arguments:
             raise GLMError(f"There is no argument {name!r} for this fit.")
     nodes = call.n_agq if "n_agq" in style.arguments else 1
@@ -79,6 +88,8 @@ def update(
             style=style,
             reml=call.reml and style is call.style if reml is None else reml,
             n_agq=nodes if n_agq is None else n_agq,
+            smoothness=smoothness,
+            knots=call.knots if knots is None else copy.deepcopy(knots),
             options=options,
             names={k: v for k, v in call.names.items() if k not in replaced}
             | names_of_tables(data, given),

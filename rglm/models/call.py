@@ -11,8 +11,9 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.design.design import Design
 from rglm.engine.mixed.result import Random
+from rglm.engine.smooth.result import Smoothness
 from rglm.engine.stopping import Control
-from rglm.errors import GLMError, caller, is_users, listing
+from rglm.errors import GLMError, caller, choice, is_users, listing
 from rglm.families import Distribution
 from rglm.formula.columns import true_copy
 from rglm.formula.data import Data
@@ -39,6 +40,8 @@ class ModelCall:
         printed: The same by argument, which is how a mixed model shows them.
         reml: Whether a linear mixed model is fitted by restricted maximum likelihood.
         n_agq: The number of quadrature points of any other.
+        smoothness: How an additive model chooses it.
+        knots: Those that were given for its smooths, by variable.
         is_simulated: Whether the fit is to drawn responses, in place of those in the data.
     """
 
@@ -54,9 +57,13 @@ class ModelCall:
     printed: dict[str, str] = field(default_factory=dict)
     reml: bool = False
     n_agq: int = 1
+    smoothness: Smoothness | None = None
+    knots: Mapping[str, Any] = field(default_factory=dict)
     is_simulated: bool = False
 
     def __post_init__(self) -> None:
+        if not isinstance(self.knots, Mapping):
+            raise GLMError('knots must be a dict, such as {"month": [0.5, 12.5]}.')
         if not isinstance(self.reml, bool | np.bool_):
             raise GLMError(f"reml must be True or False, not {self.reml!r}.")
         if not (isinstance(self.n_agq, int | np.integer) and 1 <= self.n_agq <= MAX_NODES):
@@ -183,3 +190,12 @@ def caller_names(arguments: Mapping[str, Any]) -> dict[str, str]:
         if "data" in found:
             break
     return found
+
+
+def smoothness_of(method: str, select: bool) -> Smoothness:
+    """From the arguments of `gam`."""
+    if method in ("GCV.Cp", "GACV.Cp", "fREML"):
+        raise GLMError(f'rglm has no method={method!r}. Use "REML", which is also the more stable.')
+    if not isinstance(select, bool | np.bool_):
+        raise GLMError(f"select must be True or False, not {select!r}.")
+    return Smoothness(choice("method", method, ("REML", "ML")) == "REML", bool(select))

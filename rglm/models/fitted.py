@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Generic, Self, TypeVar, overload
+from typing import Any, Generic, Self, TypeVar, overload
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from rglm.design.rows import Labelled, Names, NoRows, Rows, Source
 from rglm.engine.estimate import Estimate
 from rglm.engine.mixed.result import Mixed
 from rglm.engine.mixed.uncertainty import Uncertainty
+from rglm.engine.smooth.result import Smoothing
 from rglm.errors import GLMError, warn
 from rglm.families import Distribution
 from rglm.families.targets import Target
@@ -133,12 +134,18 @@ class Fitted(Particulars, Generic[Shape]):
 
     @property
     def model(self) -> Model:
-        """The unfitted model. Unless it is a mixed one, it holds any theta that was estimated."""
+        """The unfitted model. A plain one holds any theta that was estimated."""
         control = replace(self.call.control, trace=False)
-        if not self.mixed:
+        if not (self.mixed or self.smoothing):
             return Model(self.design, self.family, self.call.penalty, control)
         family = self.call.family if self.call.family.estimates_theta else self.family
-        return Model(self.design, family, None, control, random=self.call.random(self.recipe))
+        random, smoothness = self.call.random(self.recipe), self.call.smoothness
+        return Model(self.design, family, None, control, None, random, smoothness)
+
+    @property
+    def smoothing(self) -> Smoothing | None:
+        """An additive model's penalties, criterion and effective degrees of freedom."""
+        return self.estimate.smoothing
 
     @property
     def mixed(self) -> Mixed | None:
@@ -196,15 +203,21 @@ class Fitted(Particulars, Generic[Shape]):
 
     @property
     def n_parameters(self) -> int:
-        """The rank, one for an estimated dispersion or theta, and those of any random effects."""
+        """The rank, one for an estimated dispersion or theta, and those of any random effects.
+
+        An additive model has its corrected degrees of freedom for the rank, so this is a fraction.
+        """
         has_theta = self.estimate.theta_error is not None
         variances = self.mixed.count if self.mixed else 0
-        return self.rank + int(self.family.estimates_dispersion or has_theta) + variances
+        rank: Any = self.smoothing.corrected_df if self.smoothing else self.rank
+        return rank + int(self.family.estimates_dispersion or has_theta) + variances
 
     @property
     def df_residual(self) -> int:
         """The rows of positive weight, less the rank, or in a mixed model all parameters."""
-        used = self.n_parameters if self.mixed else self.rank
+        used: Any = self.n_parameters if self.mixed else self.rank
+        if self.smoothing:  # its effective degrees of freedom, and so a fraction
+            used = float(self.smoothing.edf.sum())
         return self.style.observations(self) * self.design.copies - used
 
     @property
@@ -404,7 +417,7 @@ class Fitted(Particulars, Generic[Shape]):
     @property
     def is_least_squares(self) -> bool:
         """Whether the fit minimises a sum of squares, and nothing else."""
-        return self.family.linear and not self.mixed
+        return self.family.linear and not (self.mixed or self.smoothing)
 
     @property
     def has_one_predictor(self) -> bool:

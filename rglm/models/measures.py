@@ -85,6 +85,8 @@ class Measures:
         found = self.estimate
         if found.mixed:
             return found.mixed.dispersion
+        if found.smoothing:
+            return found.smoothing.dispersion
         df_residual = found.design.count - len(found.beta)
         if not found.family.estimates_dispersion:
             return 1.0
@@ -149,6 +151,21 @@ class Measures:
         raw = self.estimate.design.total(on_blocks(self.estimate, sums))
         (own, both), (_, other) = raw[1:, 1:] - np.outer(raw[0, 1:], raw[0, 1:]) / raw[0, 0]
         return float(both**2 / own / other) if own > CONSTANT * raw[1, 1] else math.nan
+
+    @cached_property
+    def residual_share(self) -> float | None:
+        """An additive model's variance of the weighted residuals, over that of the responses."""
+        if not self.estimate.smoothing:
+            return None
+        mean = mean_response(self.estimate.design, self.estimate.family)
+
+        def sums(row: Working) -> Array:
+            both = np.array([row.response_residuals, row.y - mean]) * np.sqrt(row.block.prior)
+            return np.array([both.sum(axis=1), (both * both).sum(axis=1)])
+
+        totals, squares = self.estimate.design.total(on_blocks(self.estimate, sums))
+        own, whole = squares - totals**2 / self.estimate.design.count
+        return float(own / whole) if whole else math.nan
 
     @cached_property
     def variance_shares(self) -> tuple[float, ...] | None:
@@ -227,7 +244,7 @@ class Measures:
 NAMES = (
     *("null_deviance", "dispersion", "total_weight", "log_likelihood", "residual_summary"),
     *("column_means", "column_spreads", "infinite", "drift", "heading", "empty_levels"),
-    *("pseudo_r_squared", "variance_shares", "conditional_deviance"),
+    *("pseudo_r_squared", "variance_shares", "conditional_deviance", "residual_share"),
 )
 
 

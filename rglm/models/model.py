@@ -15,6 +15,8 @@ from rglm.engine.firth import FirthLikelihood
 from rglm.engine.likelihood import Likelihood
 from rglm.engine.mixed.estimate import estimate_mixed
 from rglm.engine.mixed.result import Random
+from rglm.engine.smooth.estimate import estimate_additive
+from rglm.engine.smooth.result import Smoothness
 from rglm.engine.stopping import Control
 from rglm.engine.strategies import refit
 from rglm.engine.theta import estimate_theta
@@ -76,6 +78,7 @@ class Model:
         control: When the iteration stops.
         held: Of shape (m, p): combinations of the engine's coordinates that no step may change.
         random: The random part, which the likelihood integrates out.
+        smoothness: How to choose that of any terms with a penalty.
     """
 
     design: Design
@@ -84,6 +87,7 @@ class Model:
     control: Control
     held: Array | None = None
     random: Random | None = None
+    smoothness: Smoothness | None = None
 
     @property
     def predictors(self) -> list[LinearPredictor]:
@@ -104,6 +108,18 @@ class Model:
 
     def fit(self, start: Array | None = None) -> Estimate:
         """The estimate. `start` is in the design's coordinates."""
+        if self.smoothness:
+
+            def fit_plain(design: Design, columns: Array) -> Estimate:
+                return (
+                    replace(self, design=design)
+                    .plain()
+                    .fit(None if start is None else start[columns])
+                )
+
+            return estimate_additive(
+                self.design, self.distribution, self.smoothness, self.control, fit_plain
+            )
         if self.random:
             return estimate_mixed(
                 self.plain().fit(start), self.distribution, self.random, self.control
@@ -115,7 +131,7 @@ class Model:
     # Restrictions
 
     def plain(self) -> "Model":
-        """The model without its random part."""
+        """The model without its random part, or any smoothing."""
         design = self.design.on(self.design.source.derive(without_effects))
         return Model(design, self.distribution, None, Control(like_r=False))
 
@@ -127,7 +143,9 @@ class Model:
         if self.penalty:
             return self.with_columns(np.isin(expansion.assign, list(keep)))
         source = self.design.source
-        if not self.random:  # R's refits see only proportions and weights, and start accordingly
+        if not (
+            self.random or self.smoothness
+        ):  # R's refits see only proportions and weights, and start accordingly
             source = source.derive(lambda rows: replace(rows, trials=None))
         design = Design(source, expansion.select(sorted(keep)), outputs=self.design.outputs)
         return replace(self, design=design)
@@ -166,6 +184,6 @@ class Model:
         """What `check` advises, given the words for where the fit is separated."""
         if isinstance(self.distribution, Composite):
             return self.distribution.remedy_for_limits(causes)
-        if FIRTH.suits(self.distribution) and not self.random:
+        if FIRTH.suits(self.distribution) and not (self.random or self.smoothness):
             return 'Try update(fit, method="firth").'
         return "Merge or drop the levels concerned."

@@ -43,6 +43,11 @@ class Parameters:
         return self.in_covariance & ~is_copied[self.terms]
 
     @cached_property
+    def are_parametric(self) -> Array:
+        """Which of them are not those of a smooth, and so mean something alone."""
+        return np.array([not term.curves for term in self.design.expansion.terms], bool)[self.terms]
+
+    @cached_property
     def names(self) -> pd.Index:
         """Each one's name: that of its column, after any class and a colon."""
         columns = self.design.expansion.names

@@ -33,7 +33,9 @@ class Particulars:
 
     @property
     def adj_r_squared(self: "Fitted") -> float:
-        """R², adjusted for the number of coefficients."""
+        """R², adjusted for the number of coefficients; for an additive model, of any family."""
+        if (share := self.measures.residual_share) is not None:
+            return 1 - share * (self.design.count - 1) / self.df_residual
         return 1 - (1 - self.r_squared) * self.df_null / (self.df_residual or math.nan)
 
     @property

@@ -10,6 +10,7 @@ import pandas as pd
 from rglm.design.design import Design
 from rglm.design.rows import PartitionedRows, Rows, Source
 from rglm.errors import DataError, FormulaError, GLMError, warn
+from rglm.families import Family
 from rglm.families.composite import Composite
 from rglm.formula.binding import bind
 from rglm.formula.capture import capture
@@ -28,6 +29,7 @@ from rglm.models.levels import check_ordered, describe_variables, response_class
 from rglm.models.model import Model
 from rglm.models.options import PER_ROW
 from rglm.models.recipe import Recipe
+from rglm.models.smooth_bases import learn_bases, with_penalties
 
 
 class Prepared(NamedTuple):
@@ -48,7 +50,10 @@ class Prepared(NamedTuple):
 
 def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
     """Evaluate a call's formula, or another one in its place."""
-    formula = formula or read_formula(call.formula, call.data.keys, call.family.parts)
+    is_additive = call.smoothness is not None
+    if is_additive and not isinstance(call.family, Family):
+        raise GLMError(f"gam takes a family with one linear predictor, not the {call.family.name}.")
+    formula = formula or read_formula(call.formula, call.data.keys, call.family.parts, is_additive)
     family = call.family
     _check_random_terms(call, formula)
     request = _request(formula, *map(call.node, PER_ROW), family.has_classes, family.is_ordered)
@@ -68,7 +73,11 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
         data.watch()
     _check_rows(call, census, frame)
 
-    variables = describe_variables(formula, frame, census, call)
+    if is_additive:
+        learn_bases(formula, request, frame, memory, call.knots)
+        frame = evaluate_frame(request, data, memory)
+
+    variables = with_penalties(formula, describe_variables(formula, frame, census, call), memory)
     if call.options["contrasts"]:
         call = replace(call, contrasts_checked=True)
     classes = response_classes(formula, request, frame, census, family)
@@ -96,7 +105,14 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
     design = Design(weighted, recipe.expansion, outputs=family.outputs)
     if combinations := occurring_combinations(formula, rows):
         recipe = replace(recipe, combinations=combinations)
-    model = Model(design, family, call.penalty, call.control, random=call.random(recipe))
+    model = Model(
+        design,
+        family,
+        call.penalty,
+        call.control,
+        random=call.random(recipe),
+        smoothness=call.smoothness,
+    )
     return Prepared(call, recipe, model, rows, census.chosen - census.complete)
 
 
@@ -145,7 +161,10 @@ def _request(
         raise FormulaError("A multinomial model takes no offset: it has several linear predictors.")
     if classes and not response.text.startswith("cbind("):
         response = parse(f"as.factor({response.text})")
-    return Request(formula.variables, offsets, response, weights, subset)
+    settings = (
+        x for term in formula.smooths or () for key, x in term.options.items() if key != "by"
+    )
+    return Request(formula.variables, offsets, response, weights, subset, tuple(settings))
 
 
 def _bind(call: ModelCall, request: Request) -> tuple[ModelCall, Data, Memory]:

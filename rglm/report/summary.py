@@ -12,6 +12,7 @@ import pandas as pd
 from rglm.errors import GLMError
 from rglm.models.covariance import ModelBased
 from rglm.models.fitted import Fitted
+from rglm.models.smooth_tests import smooth_table
 from rglm.models.vcov_argument import VcovArgument
 from rglm.printing.console import WIDTH
 from rglm.printing.document import Part, Printable
@@ -51,6 +52,8 @@ def summary(fit: Fitted, dispersion: float | None = None, vcov: VcovArgument = N
     wald = fit.coefficient_estimand().wald(covariance)
     labels = ["Estimate", "Std. Error", f"{wald.letter} value", f"Pr(>|{wald.letter}|)"]
     table = Frame(np.column_stack([*wald[:2], *wald.test()]), fit.parameters.names.copy(), labels)
+    if fit.smoothing:
+        table = table[fit.parameters.are_parametric]
     if covariance.has_own_degrees:
         table.insert(2, "df", wald.df)
     return Summary(
@@ -67,6 +70,11 @@ class Summary(Printable):
     coefficients: pd.DataFrame
     dispersion: float
     _errors: str
+
+    @property
+    def smooths(self) -> pd.DataFrame:
+        """An additive model's table of its smooths' degrees of freedom and tests."""
+        return smooth_table(self._fit)
 
     def __getattr__(self, name: str) -> Any:
         if name not in SHARED:

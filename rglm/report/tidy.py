@@ -74,6 +74,11 @@ def tidy(
         if conf_int:
             more[-2:] = ends[: len(variances)].T
         labels, values = _with_variances(list(terms), variances), np.hstack([values, more])
+    if fit.smoothing:
+        labels, values = (
+            {"term": terms[fit.parameters.are_parametric]},
+            values[:, fit.parameters.are_parametric],
+        )
     return _frame(labels, tuple(numbers), values)
 
 

@@ -1,5 +1,6 @@
 """The conventions of R for each class of fit: its printed layouts, default tests and labels."""
 
+from rglm.models.styles.additive import AdditiveStyle
 from rglm.models.styles.generalized import Columns, Deviances, Style
 from rglm.models.styles.least_squares import LeastSquaresStyle
 from rglm.models.styles.likelihood_ratios import MultinomialStyle, NegativeBinomialStyle
@@ -13,6 +14,6 @@ STYLES = {
     for style in (
         *(Style(), LeastSquaresStyle(), NegativeBinomialStyle(), MultinomialStyle()),
         *(OrdinalStyle(), HurdleStyle(), ZeroInflatedStyle(), BetaStyle()),
-        *(MixedStyle(), LinearMixedStyle(), NegativeBinomialMixedStyle()),
+        *(MixedStyle(), LinearMixedStyle(), NegativeBinomialMixedStyle(), AdditiveStyle()),
     )
 }

@@ -219,7 +219,7 @@ def coefficient_table(fit: "Fitted", table: pd.DataFrame) -> list[Part]:
     if table.empty:
         return ["No Coefficients"]
     title, grid = "Coefficients:", coefficient_grid(table)
-    if aliased := len(table) - fit.rank:
+    if aliased := np.delete(fit.parameters.are_parametric, fit.parameters.kept).sum():
         title += f" ({aliased} not defined because of singularities)"
     return [title, grid, LEGEND] if has_stars(grid) else [title, grid]
 
