@@ -31,7 +31,9 @@ def without_rows(fit: M, keep_functions: bool = True) -> M:
     options = with_defaults({"method": call.options["method"]})
     bare = ModelCall(call.style, fit.formula, Data({}), call.family, options, text=str(call))
     detached = type(fit)(
-        replace(bare, printed=call.shown, reml=call.reml, n_agq=call.n_agq),
+        replace(
+            bare, printed=call.shown, reml=call.reml, n_agq=call.n_agq, smoothness=call.smoothness
+        ),
         replace(recipe, request=request, memory=minimal_memory(recipe, roots)),
         replace(
             found,

@@ -21,6 +21,7 @@ from rglm.design.rows import NoRows
 from rglm.engine.estimate import Estimate
 from rglm.engine.information import factored
 from rglm.engine.mixed.result import Mixed
+from rglm.engine.smooth.result import Smoothing, Smoothness
 from rglm.errors import GLMError, listing
 from rglm.families.names import describe_family, rebuild_family
 from rglm.formula.contrasts import Contrast
@@ -133,10 +134,7 @@ def _describe(fit: Fitted) -> dict[str, Any]:
         "weights": recipe.request.weights and recipe.request.weights.text,
         "family": describe_family(fit.family),
         "classes": recipe.classes,
-        "variables": [
-            v._asdict() | {"contrast": v.contrast and v.contrast._asdict()}
-            for v in recipe.variables
-        ],
+        "variables": [_describe_variable(variable) for variable in recipe.variables],
         "constants": memory.constants,
         "columns": {name: column._asdict() for name, column in memory.types.items()},
         "learned": memory.learned,
@@ -166,7 +164,13 @@ def _describe(fit: Fitted) -> dict[str, Any]:
         "measures": fit.measures.all(),
         "covariance": fit.carried and _describe_covariance(fit.carried),
         **({"random": _describe_random(fit, fit.mixed)} if fit.mixed else {}),
+        **({"smoothing": vars(fit.smoothing)} if fit.smoothing else {}),
     }
+
+
+def _describe_variable(variable: Variable) -> dict[str, Any]:
+    fields = variable._asdict() | {"contrast": variable.contrast and variable.contrast._asdict()}
+    return {name: x for name, x in fields.items() if x or name != "penalties"}
 
 
 def _describe_random(fit: Fitted, mixed: Mixed) -> dict[str, Any]:
@@ -219,8 +223,10 @@ def _matrix(saved: Array | dict[str, Array]) -> Array | Bordered:
 
 
 def _restore(saved: dict[str, Any], cls: type[M]) -> M:
-    family = rebuild_family(saved["family"])
-    formula = read_formula(saved["formula"], parts=family.parts)
+    family, smoothing = rebuild_family(saved["family"]), None
+    if own := saved.get("smoothing"):
+        smoothing = Smoothing(**own | {"method": Smoothness(*own["method"])})
+    formula = read_formula(saved["formula"], (), family.parts, smoothing is not None)
     offsets, weights = tuple(map(parse, saved["offsets"])), saved["weights"]
     request = Request(formula.variables, offsets, formula.response, weights and parse(weights))
     memory = Memory(
@@ -244,6 +250,7 @@ def _restore(saved: dict[str, Any], cls: type[M]) -> M:
         information=factored(_matrix(saved["information"])),
         information_at=None,
         mixed=_restore_random(saved["random"], recipe) if random or formula.random else None,
+        smoothing=smoothing,
         **saved["estimate"],
     )
     if found.beta.shape != (math.prod(found.design.shape),):
@@ -253,6 +260,8 @@ def _restore(saved: dict[str, Any], cls: type[M]) -> M:
         with_defaults({"method": saved["call"]["method"]}),
     )
     call = ModelCall(style, formula.text, Data({}), family, options, text=saved["call"]["text"])
+    if smoothing:
+        call = replace(call, smoothness=smoothing.method)
     if found.mixed:
         call = replace(
             call, printed=dict(random["call"]), reml=found.mixed.reml, n_agq=found.mixed.nodes
