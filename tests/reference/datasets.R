@@ -23,6 +23,9 @@ bundle("AER", "MurderRates", "Murder rates and executions in 44 US states", "McM
 bundle("datasets", "mtcars", "Fuel use and design of 32 cars", "Henderson and Velleman (1981)", index_name = "model")
 bundle("datasets", "warpbreaks", "Breaks in yarn during weaving", "Tippett (1950)")
 bundle("datasets", "ToothGrowth", "Tooth growth in guinea pigs given vitamin C", "Crampton (1947)")
+bundle("datasets", "airquality", "Daily ozone and weather in New York, May to September 1973",
+       "Chambers, Cleveland, Kleiner and Tukey (1983)")
+bundle("MASS", "mcycle", "Acceleration of the head in a simulated motorcycle crash", "Silverman (1985)")
 bundle("MASS", "Pima", "Diabetes in 532 Pima women, in a training and a test sample", "Smith and others (1988)",
        \(d) rbind(cbind(d, sample = "train"), cbind(MASS::Pima.te, sample = "test")), from = "Pima.tr")
 bundle("MASS", "birthwt", "Low birth weight and its risk factors", "Hosmer and Lemeshow (1989)",
