@@ -23,6 +23,12 @@ TMB <- function(...) {
   if (family(fit)$link %in% c("sqrt", "inverse", "identity")) stopifnot(predict(fit) > 0)
   fit
 }
+Gam <- function(...) {
+  control <- quote(list(epsilon = 1e-11, newton = list(conv.tol = 1e-9)))
+  fit <- tightened(match.call(), quote(mgcv::gam), method = "REML", control = control)
+  stopifnot(fit$converged, abs(fit$outer.info$grad) < 1e-4)
+  fit
+}
 tightened <- function(call, fitter, ...) {
   call[[1]] <- fitter
   for (k in setdiff(...names(), names(call))) call[[k]] <- list(...)[[k]]
@@ -48,6 +54,7 @@ expectation <- function(x) if (inherits(x, "layout")) list(layout = unclass(x)) 
 # key | R | Python | rtol. `@` is the check's argument, and `@@` the same in Python.
 # `all_profile` is of a second fit, since profiling a glmer overwrites what its ranef() reads.
 # `tmb_hurdle` turns the zero part round: glmmTMB models the chance of a zero, and pscl that of a count.
+# `smooth_p` stops at 0.001, since mgcv's tail areas have an absolute error near 1e-5.
 CHECKS <- r"---(
 coef        | coef(fit)                                   | coef(fit)                                      | 2e-4
 errors      | errors(vcov(fit))                           | np.sqrt(np.diag(vcov(fit)))                    | 2e-3
@@ -96,6 +103,23 @@ nested      | top(anova(update(fit, @), fit))             | anova(update(fit, '@
 means_df    | bare(summary(@)$df)                         | (@@)['df'].to_numpy()                          | 2e-3
 agq_loglik  | with_df(fit) + c(saturated(@), 0)           | [float(loglik(fit)), loglik(fit).df]           | 1e-7
 clmm_errors | errors(vcov(fit)[names(fit$beta), names(fit$beta)]) | np.sqrt(np.diag(vcov(fit)))[:@]                | 3e-3
+edf         | bare(c(summary(fit)$edf))                   | summary(fit).smooths['edf'].to_numpy()         | 5e-3
+smooths     | summary(fit)$s.table[, 1:2, drop = FALSE]   | summary(fit).smooths.iloc[:, :2]               | 3e-2
+statistic   | bare(summary(fit)$s.table[, 3])             | summary(fit).smooths.iloc[:, 2].to_numpy()     | 1e-1
+parametric  | summary(fit)$p.table[, 1:2, drop = FALSE]   | summary(fit).coefficients.iloc[:, :2]          | 2e-3
+gam_se      | with_se(predict(fit, d[1:8, ], se.fit = TRUE)) | predict(fit, d.iloc[:8], se_fit=True)[['fit', 'se_fit']] | 5e-3
+gam_fit     | c(deviance(fit), fit$sig2)                  | [fit.deviance, fit.dispersion]                 | 1e-3
+gam_aic     | AIC(fit)                                    | AIC(fit)                                       | 1e-3
+criterion   | unname(fit$gcv.ubre)                        | fit.smoothing.criterion                        | 2e-7
+smooth_df   | summary(fit)$s.table[, 1:2, drop = FALSE]   | summary(fit).smooths.iloc[:, :2]               | 2e-3
+smooth_p    | bare(pmax(c(summary(fit)$s.pv), 1e-3))      | np.maximum(summary(fit).smooths.iloc[:, 3].to_numpy(), 1e-3) | 2e-2
+gam_scale   | c(deviance(fit), fit$sig2, df.residual(fit)) | [fit.deviance, fit.dispersion, fit.df_residual] | 2e-4
+gam_loglik  | with_df(fit)                                | [float(loglik(fit)), loglik(fit).df]           | 2e-3
+gam_theta   | fit$family$getTheta(TRUE)                   | fit.theta                                      | 1e-3
+gam_new     | with_se(predict(fit, @, se.fit = TRUE))     | predict(fit, @@, se_fit=True)[['fit', 'se_fit']] | 2e-3
+by_terms    | top(predict(fit, d[1:3, ], type = "terms")) | predict(fit, d.iloc[:3], type='terms')         | 2e-3
+gam_nested  | top(anova(update(fit, @), fit))             | anova(update(fit, '@'), fit)                   | 5e-3
+concurvity  | mgcv::concurvity(fit)[1:2, ]                | concurvity(fit).iloc[:2]                       | 2e-3
 means       | numbers(@)                                  | (@@).select_dtypes('number').drop(columns='df').to_numpy() | 2e-3
 margins     | by_size(@)                                  | (@@).sort_values('estimate')[['estimate', 'std_error']].to_numpy() | 3e-3
 value       | @                                           | @@                                             | 2e-3
@@ -105,7 +129,9 @@ BUNDLES <- c(
   ZEROS = "coef errors loglik aic pearson layout",
   BETA = "coef errors loglik pseudo pearson",
   LMER = "lmer_table lmer_sd loglik fitted population singular",
-  TMB = "tmb_sd tmb_loglik")
+  TMB = "tmb_sd tmb_loglik",
+  GAM = "edf smooths statistic parametric fitted gam_se gam_fit gam_aic",
+  SMOOTH = "criterion smooth_df smooth_p gam_scale")
 templates <- list()
 for (line in strsplit(trimws(CHECKS), "\n")[[1]]) {
   x <- trimws(strsplit(line, " | ", fixed = TRUE)[[1]])
@@ -113,7 +139,7 @@ for (line in strsplit(trimws(CHECKS), "\n")[[1]]) {
 }
 
 # One model, as R and Python text. `checks` lists keys and bundles. Each named argument in `...`
-# is a check with its argument: text, or c(R, Python) for `means`, `means_df`, `margins` and `value`.
+# is a check with its argument: text, or c(R, Python) for `means`, `means_df`, `margins`, `gam_new` and `value`.
 case <- function(name, group, data, r, py, checks = "", ...) {
   env <- list2env(list(d = set$data[[data]]), parent = globalenv())
   assign("d", env$d, globalenv())  # some verbs look for the data from the top
