@@ -10,7 +10,7 @@ import numpy as np
 
 from rglm.arrays import Array
 
-NODES = np.arange(0.05, 40, 0.1)  # along half of the hyperbola
+NODES = np.arange(0.025, 40, 0.05)  # along half of the hyperbola
 SLANT = 0.5  # of its arms, towards where e^−sx vanishes
 BISECTIONS = 30
 

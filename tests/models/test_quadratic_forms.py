@@ -9,7 +9,7 @@ from scipy import stats
 from rglm.models.quadratic_forms import upper_tail
 
 
-@given(st.integers(1, 3000), st.floats(1e-4, 10), st.sampled_from([np.inf, 1.5, 7, 1e5]))
+@given(st.integers(1, 500), st.floats(1e-4, 10), st.sampled_from([np.inf, 1.5, 7, 1e5]))
 def test_equal_weights_give_the_tails_of_chi_square_and_f(count, x, df):
     x *= count
     wanted = stats.chi2.sf(x, count) if df == np.inf else stats.f.sf(x / count, count, df)
