@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from rglm.basics.random import conditional
 from rglm.diagnostics.performance import deviance_explained
 from rglm.diagnostics.scored import Scored
 from rglm.errors import GLMError, require
@@ -17,8 +18,10 @@ from rglm.families.names import as_family
 from rglm.fit import Fit, model_call
 from rglm.formula.data import Data
 from rglm.formula.expansion import INTERCEPT
-from rglm.formula.syntax import Name, quote
-from rglm.formula.terms import read_formula
+from rglm.formula.smooth.syntax import is_smooth
+from rglm.formula.syntax import Call, Name, quote
+from rglm.formula.terms import Formula, read_formula
+from rglm.models.call import caller_namespaces, smoothness_of
 from rglm.models.detached import without_rows
 from rglm.models.options import Options
 from rglm.models.styles import STYLES
@@ -51,11 +54,23 @@ class _Estimator(BaseEstimator):
             raise GLMError(f"A model needs more than {len(table)} sample.")
         options["weights"] = _weights(sample_weight, len(table))
         function = STYLES["glmer"].function_for(as_family(family)) if read.random else None
+        smoothness = smoothness_of("REML", False) if self._has_smooths(read) else None
+        if smoothness:
+            function = "gam"
+            if options.get("method", "ml") != "ml":
+                raise GLMError(f"A model with smooths has no method={options['method']!r}.")
         data, reml = table.assign(**{name: y}), function == "lmer"
         call = model_call(formula, data, family, cast(Options, options), function, reml)
-        self.fit_ = Fit.from_call(replace(call, captured=dict(self.variables or {})))
+        call = replace(call, captured=dict(self.variables or {}), smoothness=smoothness)
+        self.fit_ = Fit.from_call(call)
         names = self.fit_.recipe.expansion.names
         self.coef_names_ = names[names != INTERCEPT].to_numpy(object)
+
+    def _has_smooths(self, formula: Formula) -> bool:
+        """A function of the user's own may be called s, and is then no smooth."""
+        spaces = [self.variables or {}, *caller_namespaces()]
+        names = (x.function for x in formula.variables if isinstance(x, Call) and is_smooth(x))
+        return any(not any(callable(space.get(name)) for space in spaces) for name in names)
 
     def _table(self, X: Any, fitting: bool = False) -> pd.DataFrame:
         """A frame keeps its labels and types, and new rows need only the columns of the formula."""
@@ -76,7 +91,7 @@ class _Estimator(BaseEstimator):
 
     def _means(self, X: Any) -> np.ndarray:
         """A fold often has groups that the fit never saw, so those get random effects of zero."""
-        table, is_mixed = self._table(X), bool(self.fit_.mixed)
+        table, is_mixed = self._table(X), self.fit_.has_random_effects
         return self.fit_.predict(table, type="response", allow_new_levels=is_mixed).to_numpy()
 
     def _slopes_and_intercepts(self) -> tuple[np.ndarray, np.ndarray]:
@@ -104,7 +119,8 @@ class GLMRegressor(RegressorMixin, _Estimator):
     and functions, but under `n_jobs` it runs apart from them: give them in the dict `variables`.
 
     With a random term such as (1 | g) the fit is that of `lmer` or `glmer`. `coef_` then has the
-    fixed effects, and a new group is predicted with random effects of zero.
+    fixed effects, and a new group is predicted with random effects of zero. With a smooth such as
+    s(x) it is that of `gam`, by REML, and `coef_` includes the coefficients of the bases.
 
     Examples:
         >>> model = GLMRegressor("~ wool + tension", family="poisson")
@@ -137,9 +153,9 @@ class GLMRegressor(RegressorMixin, _Estimator):
         assert self.fit_.recipe.formula.response
         table = table.assign(**{self.fit_.recipe.formula.response.names()[0]: y})
         weights = _weights(sample_weight, len(table))
-        fit = self.fit_
+        fit, recipe = conditional(self.fit_, None, self.fit_.has_random_effects)
         if fit.mixed:
-            fit = replace(fit, recipe=replace(fit.recipe, allows_new_levels=True))
+            fit = replace(fit, recipe=recipe)
         scored = Scored.of(fit, table, weights=1 if weights is None else weights)
         if lost := (len(table) if weights is None else np.count_nonzero(weights)) - len(scored.y):
             raise GLMError(f"{lost:,} rows have a missing value, so they cannot be scored.")

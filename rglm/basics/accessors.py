@@ -19,7 +19,7 @@ from rglm.printing.table import Frame
 class LogLikelihood(float):
     """A log-likelihood, with the number of parameters as `df`."""
 
-    df: int
+    df: float
 
 
 def coef(fit: Fitted[Shape]) -> Shape:
@@ -83,6 +83,8 @@ def model_matrix(fit: Fitted) -> pd.DataFrame:
 def loglik(fit: Fitted) -> LogLikelihood:
     """The log-likelihood, with the number of parameters as `.df`. R: `logLik`.
 
+    For a `gam` that is the effective number, corrected for the choice of smoothness.
+
     Examples:
         >>> value = loglik(lm("mpg ~ wt", mtcars))
         >>> round(value, 3), value.df
@@ -133,6 +135,11 @@ def _criterion(name: str, fits: tuple[Fitted, ...], penalties: list[float]) -> f
     refuse_different_rows(fits)
     if len({fit.response for fit in fits}) > 1:
         warn(f"The fits have different responses, so their {name}s may not be comparable.")
+    if any(fit.smoothing for fit in fits) and any(fit.mixed for fit in fits):
+        warn(
+            "A mixed model's likelihood averages over its random effects, and a gam's does not, so "
+            f"their {name}s are not comparable. Fit both with gam(), which takes (1 | g)."
+        )
     if any(fit.call.reml for fit in fits) and not all(_share_reml(fits[0], x) for x in fits):
         warn(f"REML criteria do not compare fixed effects, so these {name}s are of refits by ML.")
         values = [fit.by_maximum_likelihood().criterion(k) for fit, k in zip(fits, penalties)]

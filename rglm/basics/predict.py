@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rglm.arrays import Array
-from rglm.basics.random import conditional_recipe
+from rglm.basics.excluding import Labels
+from rglm.basics.random import conditional
 from rglm.basics.residuals import as_labels
 from rglm.basics.terms import COLUMNS, predict_terms
 from rglm.design.block import Block
@@ -22,6 +23,7 @@ from rglm.models.estimand import critical_value
 from rglm.models.extras import read_extra
 from rglm.models.fitted import Fitted, Shape
 from rglm.models.row_weights import NoWeights, own_weights, weighted_by
+from rglm.models.variances import random_spreads
 from rglm.models.vcov_argument import VcovArgument
 
 Interval = Literal["confidence", "prediction"]
@@ -35,6 +37,7 @@ class _Rest(TypedDict, total=False):
     unseen: Policy
     re_form: str | None
     allow_new_levels: bool
+    exclude: Labels
 
 
 @overload
@@ -69,6 +72,7 @@ def predict(
     unseen: Policy = "error",
     re_form: str | None = None,
     allow_new_levels: bool = False,
+    exclude: Labels = None,
 ) -> pd.DataFrame: ...
 def predict(
     fit: Fitted,
@@ -83,6 +87,7 @@ def predict(
     unseen: Policy = "error",
     re_form: str | None = None,
     allow_new_levels: bool = False,
+    exclude: Labels = None,
 ) -> "pd.Series[Any] | pd.DataFrame":
     """Predict for new rows, or for those of the fit. R: `predict`.
 
@@ -91,11 +96,12 @@ def predict(
         newdata: A table with the predictors, and any variables of the offset. A row with a missing
             value gets NaN.
         type: "link" (the default), "response" or "terms". For a multinomial fit, "class" (the
-            default), "probs" or "link".
+            default), "probs" or "link". As in mgcv, the terms of a `gam` have a column for each
+            curve, and the parametric ones are not centred.
         se_fit: Return a DataFrame of `fit`, `se_fit`, `lwr` and `upr`. Where there is a column per
             class or term, these four are the upper level of the columns.
         interval: Does the same, with "confidence" (Wald on the link scale, mapped back) or
-            "prediction" (`lm` and `lmer` only) as the interval.
+            "prediction" (`lm`, `lmer` and a Gaussian `gam`) as the interval.
         level: The interval's coverage.
         vcov: A covariance matrix, a name such as "HC3", or clusters such as "~ id".
         weights: For a prediction interval, the rows' weights: a number, an array, or text
@@ -106,6 +112,8 @@ def predict(
             as "~ (1 | site)". Those that are left out are zero.
         allow_new_levels: Whether a new level of a grouping factor gets effects of zero. Errors and
             intervals then allow for the whole variance between levels.
+        exclude: For a `gam`, the labels of terms to set to zero, such as "s(x)" or "s(x):fa".
+            `newdata` does not need their variables.
 
     Examples:
         >>> fit = glm("am ~ wt", mtcars, Binomial())
@@ -118,17 +126,20 @@ def predict(
     kinds = [*targets, "terms"] if fit.has_leverages else list(targets)
     kind = choice("type", type or kinds[0], kinds)
     choice("interval", interval, (None, "none", *get_args(Interval)))
-    if interval == "prediction" and not (fit.family.linear and kind != "terms" and re_form is None):
+    is_whole = kind != "terms" and re_form is None and exclude is None
+    if interval == "prediction" and not (fit.family.linear and is_whole):
         raise GLMError(
             "A prediction interval needs a least-squares fit, as from lm(), or an lmer() with all "
-            "its random effects. For other families, take quantiles of simulate(fit)."
+            "its random effects, or a Gaussian gam() with all its terms. For other families, take "
+            "quantiles of simulate(fit)."
         )
     if weights is not None and interval != "prediction":
         raise GLMError('weights are for interval="prediction", which they make narrower or wider.')
     if choice("unseen", unseen, get_args(Policy)) != "error" and newdata is None:
         raise GLMError("unseen is for new rows, and no newdata was given.")
 
-    recipe = conditional_recipe(fit, re_form, allow_new_levels)
+    whole = fit
+    fit, recipe = conditional(whole, re_form, allow_new_levels, exclude)
     effects = recipe.effects
     if newdata is None:
         fit.require_rows()
@@ -140,7 +151,7 @@ def predict(
     )
     if weights is not None or (interval == "prediction" and newdata is not None):
         rows = _weighted(fit, rows, weights)
-    covariance = fit.covariance(vcov) if se_fit or interval not in (None, "none") else None
+    covariance = whole.covariance(vcov) if se_fit or interval not in (None, "none") else None
     if covariance:
         critical_value(level)  # which refuses a bad level now, where a lazy result would wait
     elif vcov is not None:
@@ -160,9 +171,14 @@ def predict(
         raise GLMError('A predicted class has no standard error. Ask for type="probs".')
     evaluate = fit.evaluate(target, design, covariance, effects)
     noise = fit.dispersion if interval == "prediction" else None
+    omissions = recipe.omissions
+    spreads = random_spreads(fit)[None] if omissions and allow_new_levels else None
 
     def of_block(block: Block) -> Array:
         wald = evaluate(block)
+        if omissions and spreads is not None:
+            unknown = omissions.variance_of_new_levels(block, spreads)
+            wald = wald._replace(error=np.sqrt(wald.error**2 + unknown))
         columns = wald.mapped_back(level)
         if noise is not None:
             wider = wald._replace(error=np.sqrt(wald.error**2 + noise / block.prior))

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal, overload
+from typing import Literal, TypeVar, overload
 
 import numpy as np
 import pandas as pd
 
+from rglm.basics.excluding import Labels, excluding, right_side
 from rglm.design.random import Effects
 from rglm.engine.mixed.result import Mixed
 from rglm.errors import FormulaError, GLMError, listing, suggestion
@@ -20,6 +21,7 @@ from rglm.printing.grids import frame_grid
 from rglm.printing.table import Frame, Table
 from rglm.printing.variances import variance_grid
 
+M = TypeVar("M", bound=Fitted)
 MAX_SHOWN = 60  # levels of a factor, in print
 
 
@@ -103,7 +105,7 @@ def var_corr(fit: Fitted) -> Table:
     """The variances and correlations of the random effects. R: `lme4::VarCorr`.
 
     It prints as in R, and has the columns of R's `as.data.frame` of that: `grp`, `var1`, `var2`,
-    `vcov` and `sdcor`.
+    `vcov` and `sdcor`. For a `gam`, `grp` has the labels of its summary.
 
     Examples:
         >>> var_corr(lmer("Reaction ~ Days + (1 | Subject)", sleepstudy))
@@ -111,7 +113,8 @@ def var_corr(fit: Fitted) -> Table:
          Subject  (Intercept) 37.124
          Residual             30.991
     """
-    random_part(fit, "var_corr")
+    if not fit.recipe.has_random_smooths:
+        random_part(fit, "var_corr")
     return Table.of(variance_frame(fit), rounding=variance_grid)
 
 
@@ -127,19 +130,32 @@ def is_singular(fit: Fitted) -> bool:
 
 def random_part(fit: Fitted, verb: str) -> Mixed:
     """That of a fit, for a verb that needs one."""
+    if fit.recipe.has_random_smooths:
+        label = next(x.label for x in fit.recipe.expansion.smooths if x.is_random)
+        raise GLMError(
+            f"{verb} is for a mixed model. A gam's random effects are among its coefficients, in "
+            f'the order of their levels: see coef(fit).filter(like="{label}"), predict(fit, '
+            'type="terms"), var_corr(fit) and summary(fit).smooths. Or use lmer() or glmer().'
+        )
     if not fit.mixed:
         raise GLMError(f"{verb} is for a fit with random terms, such as (1 | g).")
     return fit.mixed
 
 
-def conditional_recipe(fit: Fitted, re_form: str | None, allow_new_levels: bool) -> Recipe:
-    """The fit's recipe, whose rows carry the random effects that these arguments ask for."""
-    if allow_new_levels and not fit.mixed:
+def conditional(
+    fit: M, re_form: str | None, allow_new_levels: bool, exclude: Labels = None
+) -> tuple[M, Recipe]:
+    """The fit to predict from, and the recipe for rows with the terms that are asked for."""
+    if exclude is not None and not fit.smoothing:
+        raise GLMError('exclude is for a gam. See type="terms", or for random effects re_form.')
+    if allow_new_levels and not fit.has_random_effects:
         raise GLMError('allow_new_levels is for random effects. For a factor, see unseen="nan".')
-    effects = chosen_effects(fit, re_form)
+    effects = None if fit.recipe.has_random_smooths else chosen_effects(fit, re_form)
+    if fit.smoothing:
+        fit = excluding(fit, exclude, re_form, allow_new_levels)
     if not fit.mixed:
-        return fit.recipe
-    return replace(fit.recipe, effects=effects, allows_new_levels=allow_new_levels)
+        return fit, fit.recipe
+    return fit, replace(fit.recipe, effects=effects, allows_new_levels=allow_new_levels)
 
 
 def chosen_effects(fit: Fitted, re_form: str | None) -> Effects | None:
@@ -147,9 +163,7 @@ def chosen_effects(fit: Fitted, re_form: str | None) -> Effects | None:
     if re_form is None:
         return fit.mixed.effects if fit.mixed else None
     effects, recipe = random_part(fit, "re_form").effects, fit.recipe
-    if not isinstance(re_form, str):
-        raise GLMError(f're_form must be text, such as "~0" for R\'s NA, not {re_form!r}.')
-    wanted = read_formula("~0" if re_form.strip() == "NA" else "~" + re_form.rpartition("~")[2])
+    wanted = read_formula(right_side(re_form))
     unknown = FormulaError(
         f're_form must be "~0", or some of the fit\'s random terms: '
         f"{' + '.join(term.text() for term in recipe.formula.random)}."

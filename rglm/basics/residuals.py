@@ -1,6 +1,7 @@
 """Residuals, and responses drawn from the fitted distribution."""
 
 import zlib
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any, Literal, get_args
 
@@ -8,11 +9,14 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
+from rglm.basics.excluding import random_left_out
 from rglm.basics.random import chosen_effects
+from rglm.design.random import Effects
 from rglm.errors import GLMError, choice
 from rglm.models.fitted import Fitted, Shape
 from rglm.models.simulation import changes_of_effects, draw, row_dispersions
 from rglm.models.tails import normal_quantile
+from rglm.models.variances import random_spreads
 from rglm.models.working import Working
 
 ResidualType = Literal["deviance", "pearson", "working", "response", "quantile"]
@@ -60,6 +64,7 @@ def simulate(
 
     A factor response gives its labels, and `cbind(successes, failures)` the successes. A mixed
     model draws new random effects too, but for those that `re_form` names; None keeps them all.
+    So does a `gam`, unlike in mgcv. Its smooths stay as they were fitted.
 
     Examples:
         >>> simulate(glm("breaks ~ wool", warpbreaks, Poisson()), nsim=3, seed=1).shape
@@ -67,11 +72,7 @@ def simulate(
     """
     check_nsim(nsim)
     family, dispersions, entropy = fit.family, row_dispersions(fit), _entropy(seed)
-    kept, source = (
-        None if re_form == "~0" else chosen_effects(fit, re_form),
-        np.random.default_rng(entropy),
-    )
-    changes = [changes_of_effects(fit, source, kept) for _ in range(nsim)]
+    changes = _changes(fit, re_form, nsim, np.random.default_rng(entropy))
     classes = fit.recipe.classes
     counted = fit.response.startswith("cbind(")
     if family.has_classes and counted:
@@ -91,6 +92,22 @@ def simulate(
     if family.has_classes or len(classes) == 2:
         return draws.assign(**{name: as_labels(draws[name], classes) for name in draws.columns})
     return draws
+
+
+def _changes(
+    fit: Fitted, re_form: str | None, count: int, rng: np.random.Generator
+) -> Sequence[Effects | Array | None]:
+    """For each simulation, what turns the fitted random effects into new ones."""
+    if not fit.recipe.has_random_smooths:
+        kept = None if re_form == "~0" else chosen_effects(fit, re_form)
+        return [changes_of_effects(fit, rng, kept) for _ in range(count)]
+    parameters, drawn = fit.parameters, random_left_out(fit, re_form)
+    is_drawn = np.zeros(len(parameters.names), bool)
+    for smooth in fit.recipe.expansion.smooths:
+        is_drawn[smooth.columns] = smooth.label in drawn
+    new = random_spreads(fit) * rng.standard_normal((count, len(is_drawn)))
+    changes = (new - parameters.from_engine(fit.estimate.beta)) * is_drawn
+    return list(fit.design.basis.coordinates(changes[:, parameters.kept]))
 
 
 def as_labels(numbers: Any, classes: Any) -> Any:

@@ -14,6 +14,7 @@ from rglm.formula.expansion import Term
 from rglm.models.covariance import Covariance
 from rglm.models.estimand import OfCoefficients, Wald
 from rglm.models.fitted import Fitted
+from rglm.models.variances import random_spreads
 
 COLUMNS = ["fit", "se_fit", "lwr", "upr"]
 
@@ -21,14 +22,18 @@ COLUMNS = ["fit", "se_fit", "lwr", "upr"]
 def predict_terms(
     fit: Fitted, rows: Source, covariance: Covariance | None, level: float
 ) -> pd.DataFrame:
-    """As in R, each column is centred at its training mean if there is an intercept."""
-    expansion, parameters = fit.recipe.expansion, fit.parameters
+    """As in R, each column is centred at its training mean if there is an intercept.
+
+    As in mgcv, an additive model's are left as they are, and each curve has its own.
+    """
+    expansion, parameters, omissions = fit.design.expansion, fit.parameters, fit.recipe.omissions
     design = Design(rows, expansion, Basis(fit.design.basis.aliased))
-    numbers = [i for i, term in enumerate(expansion.terms) if term.parts]
-    masks = parameters.terms[parameters.kept] == np.array(numbers, int)[:, None]
+    labels, numbers, columns = _shown(fit)
+    masks = columns[:, parameters.kept]
     betas = masks * parameters.from_engine(fit.estimate.beta)[parameters.kept]
-    centre = fit.measures.column_means[parameters.kept] * expansion.intercept
-    labels = [expansion.terms[i].label for i in numbers]
+    centre = np.zeros(len(parameters.kept))
+    if expansion.intercept and not fit.smoothing:
+        centre = fit.measures.column_means[parameters.kept]
 
     def values(block: Block) -> Array:
         return block.times(betas) - (betas @ centre)[:, None]
@@ -39,13 +44,31 @@ def predict_terms(
         _variance(fit, covariance, expansion.terms[i], mask, centre)
         for i, mask in zip(numbers, masks)
     ]
+    spreads = columns * random_spreads(fit) if omissions else None
 
     def of_block(block: Block) -> Array:
         parts = values(block)
-        errors = covariance.errors(np.reshape([of(block) for of in variances], parts.shape))
+        own = np.reshape([of(block) for of in variances], parts.shape)
+        if omissions and spreads is not None:
+            own = own + omissions.variance_of_new_levels(block, spreads)
+        errors = covariance.errors(own)
         return np.vstack(list(Wald(parts, errors, covariance.df).mapped_back(level)))
 
     return design.per_row(of_block, pd.MultiIndex.from_product([COLUMNS, labels]))
+
+
+def _shown(fit: Fitted) -> tuple[list[str], list[int], Array]:
+    """Each result's label, the number of its term, and which of the coefficients are its own."""
+    expansion, omissions = fit.recipe.expansion, fit.recipe.omissions
+    labels, numbers, masks = [], [], []
+    for i, term in enumerate(expansion.terms):
+        names = term.curves or (term.label,)
+        for label, own in zip(names, np.split(np.flatnonzero(expansion.assign == i), len(names))):
+            if term.parts and not (omissions and label in omissions.labels):
+                labels.append(label)
+                numbers.append(i)
+                masks.append(np.bincount(own, minlength=len(expansion.assign)) > 0)
+    return labels, numbers, np.array(masks, bool).reshape(len(labels), len(expansion.assign))
 
 
 def _variance(

@@ -79,17 +79,21 @@ def update(
     # What the changes mention is looked up afresh; the rest keeps the values that the fit had.
     texts = [formula, *(changes.get(name) for name in PER_ROW)]
     mentioned = [parse(text) for text in texts if isinstance(text, str)]
+    updated = fit.recipe.formula if formula is None else fit.recipe.formula.updated(formula)
+    if knots is None:  # those of a smooth that is dropped go with it
+        smoothed = {x.text for smooth in updated.smooths or () for x in smooth.covariates}
+        knots = {name: x for name, x in call.knots.items() if name in smoothed}
     return fit.from_call(
         replace(
             call,
-            formula=fit.formula if formula is None else fit.recipe.formula.updated(formula).text,
+            formula=updated.text,
             data=table,
             family=distribution,
             style=style,
             reml=call.reml and style is call.style if reml is None else reml,
             n_agq=nodes if n_agq is None else n_agq,
             smoothness=smoothness,
-            knots=call.knots if knots is None else copy.deepcopy(knots),
+            knots=copy.deepcopy(knots),
             options=options,
             names={k: v for k, v in call.names.items() if k not in replaced}
             | names_of_tables(data, given),

@@ -20,7 +20,7 @@ def vcov(fit: Fitted, vcov: VcovArgument = None) -> pd.DataFrame:
     """The covariance of the coefficients, with NaN for aliased ones. R: `vcov`.
 
     It is the dispersion times the inverse of the expected information, unless the fit carries
-    another or `vcov` names one.
+    another or `vcov` names one. A `gam`'s information includes the penalty, as in mgcv's `Vp`.
 
     Examples:
         >>> vcov(lm("mpg ~ wt", mtcars)).round(3)

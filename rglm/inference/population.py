@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from rglm.arrays import Array
-from rglm.basics.random import conditional_recipe
+from rglm.basics.random import conditional
 from rglm.design.rows import Rows, Source
 from rglm.errors import DataError, choice, warn
 from rglm.families.targets import Target
@@ -56,7 +56,7 @@ class Population:
     ) -> "Population":
         """The fit's rows or new ones. By default they count by their trials, if they have any."""
         choice("type", type, [name for name, x in fit.family.targets.items() if not x.picks_label])
-        recipe = conditional_recipe(fit, re_form, allow_new_levels)
+        fit, recipe = conditional(fit, re_form, allow_new_levels)
         if newdata is None:
             fit.require_rows()
         source = fit.design.source if newdata is None else recipe.new_source(newdata)
@@ -80,8 +80,12 @@ class Population:
     @property
     def note_on_effects(self) -> str:
         """What a table says of any random effects."""
-        if not self.fit.mixed:
+        if not self.fit.has_random_effects:
             return ""
+        recipe = self.recipe
+        terms = (recipe.omissions.rest if recipe.omissions else recipe.expansion).terms
+        if labels := [term.label for term in terms if term.is_random]:
+            return f"Conditional on the fitted random effects of {' and '.join(labels)}."
         if not self.recipe.effects:
             return "Random effects are zero, as in a typical group."
         names = " and ".join(x.name for x in self.recipe.effects.groupings)

@@ -24,7 +24,9 @@ def without_rows(fit: M, keep_functions: bool = True) -> M:
         own = not keep_functions and set(Request((weights,)).functions) & set(
             recipe.memory.functions
         )
-        weights = weights if fit.is_least_squares and not own else parse("`(weights)`")
+        weights = (
+            weights if fit.family.linear and not fit.mixed and not own else parse("`(weights)`")
+        )
     request = replace(recipe.request, weights=weights, subset=None)
     roots = [*recipe.for_prediction.nodes, *filter(None, [weights])]
     rows, design = NoRows(found.design.count), found.design

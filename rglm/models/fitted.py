@@ -429,6 +429,19 @@ class Fitted(Particulars, Generic[Shape]):
         """Whether the rows are also independent."""
         return self.has_one_predictor and not self.mixed
 
+    @property
+    def has_random_effects(self) -> bool:
+        """Whether it has any: a mixed model's, or those among an additive model's terms."""
+        return bool(self.mixed) or self.recipe.has_random_smooths
+
+    def require_no_smoothing(self, verb: str, advice: str) -> None:
+        """Refuse a verb that takes the estimate to maximise a likelihood with no such penalty."""
+        if self.smoothing:
+            raise GLMError(
+                f"{verb} is not available for a gam, whose estimates are penalised by an amount "
+                f"that the data chose. {advice}"
+            )
+
     def require_independence(self, verb: str, advice: str = "") -> None:
         """Refuse a verb that takes the rows to be independent, if random effects tie them."""
         if self.mixed:

@@ -51,7 +51,7 @@ class Prepared(NamedTuple):
 def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
     """Evaluate a call's formula, or another one in its place."""
     is_additive = call.smoothness is not None
-    if is_additive and not isinstance(call.family, Family):
+    if is_additive and (call.family.has_classes or not isinstance(call.family, Family)):
         raise GLMError(f"gam takes a family with one linear predictor, not the {call.family.name}.")
     formula = formula or read_formula(call.formula, call.data.keys, call.family.parts, is_additive)
     family = call.family

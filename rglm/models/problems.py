@@ -28,7 +28,8 @@ def _of_coefficients(measures: Measures) -> list[tuple[str, type[Warning]]]:
     if measures.infinite:
         causes = "; ".join(measures.empty_levels)
         remedy = "Merge or drop the levels concerned" if causes else "Simplify the model"
-        firth = "" if found.mixed else ', or use method="firth" (logit and Poisson models)'
+        is_plain = not (found.mixed or found.smoothing)
+        firth = ', or use method="firth" (logit and Poisson models)' * is_plain
         text = (
             f"Separation: {causes + '. So ' if causes else ''}the estimates of "
             f"{listing(measures.infinite)} are infinite, and have no Wald test. {remedy}{firth}."

@@ -26,6 +26,7 @@ from rglm.formula.terms import Formula
 from rglm.formula.unseen import settle_unseen
 from rglm.formula.values import Factor, entries, length, numeric, take
 from rglm.models.groupings import groupings_of
+from rglm.models.omissions import Omissions, without_random
 
 FOR_NEW_LEVELS = (
     "In predict, augment or a margin, give allow_new_levels=True to set its random effects to "
@@ -43,6 +44,7 @@ class Recipe:
     combinations: Mapping[str, Array] = field(default_factory=dict)  # see `Grouping`
     effects: Effects | None = None  # the random ones that its rows carry, once they are known
     allows_new_levels: bool = False  # of a grouping factor
+    omissions: Omissions | None = None  # the terms of an additive model that its rows leave out
 
     @cached_property
     def groupings(self) -> tuple[Grouping, ...]:
@@ -54,7 +56,18 @@ class Recipe:
     def used(self) -> list[int]:
         """The numbers of the variables that a prediction needs."""
         groupings = self.effects.groupings if self.effects else ()
-        return sorted({*self.expansion.used, *(i for x in groupings for i in x.used)})
+        terms = self.omissions.rest if self.omissions else self.expansion
+        return sorted({*terms.used, *(i for x in groupings for i in x.used)})
+
+    @cached_property
+    def fixed(self) -> Expansion:
+        """The terms, without any that are an additive model's random effects."""
+        return without_random(self.expansion)
+
+    @property
+    def has_random_smooths(self) -> bool:
+        """Whether there are any of those."""
+        return any(term.is_random for term in self.expansion.terms)
 
     @cached_property
     def expansion(self) -> Expansion:
@@ -91,8 +104,11 @@ class Recipe:
         """Rows to predict at. Given `terms`, only their variables are needed, and no offset."""
         request = self._predictors(terms.used) if terms else self.for_prediction
         frame = evaluate_frame(request, data, self.memory)
-        rows = self._rows(frame, terms.used if terms else self.used)
+        rows = self._with_omissions(self._rows(frame, terms.used if terms else self.used))
         return rows if terms else self._with_effects(rows, frame)
+
+    def _with_omissions(self, rows: Rows) -> Rows:
+        return self.omissions.applied(rows) if self.omissions else rows
 
     def _with_effects(self, rows: Rows, frame: Frame) -> Rows:
         if not self.effects:
@@ -104,10 +120,7 @@ class Recipe:
             elif is_new.any():
                 factors = (frame.values[self.variables[i].label] for i in grouping.factors)
                 label = ":".join(x.levels[rows.take(x.codes)[is_new.argmax()]] for x in factors)
-                raise DataError(
-                    f"{grouping.name} has the level {label!r}, which the fit never saw. "
-                    + FOR_NEW_LEVELS
-                )
+                raise _new_level(grouping.name, label)
         return self.effects.added_to(rows)
 
     def new_source(self, newdata: Any, unseen: str = "error") -> Source:
@@ -125,13 +138,21 @@ class Recipe:
         return recipe.new_rows(data)
 
     def _require_groups(self, data: Data) -> None:
-        for grouping in self.effects.groupings if self.effects else ():
-            nodes = (self.formula.variables[i] for i in grouping.factors)
-            if lacking := [x for node in nodes for x in self.memory.columns(node) if x not in data]:
-                raise DataError(
-                    f"The data has no column {lacking[0]!r}, which the random effects need. Give "
-                    're_form="~0" to leave them out.'
-                )
+        groupings = self.effects.groupings if self.effects else ()
+        factors = [*(i for x in groupings for i in x.factors), *self._random_factors]
+        nodes = (self.formula.variables[i] for i in factors)
+        if lacking := [x for node in nodes for x in self.memory.columns(node) if x not in data]:
+            raise DataError(
+                f"The data has no column {lacking[0]!r}, which the random effects need. Give "
+                're_form="~0" to leave them out.'
+            )
+
+    @cached_property
+    def _random_factors(self) -> list[int]:
+        """The factors that a prediction needs only for an additive model's random effects."""
+        if not self.has_random_smooths:
+            return []
+        return [i for i in self.used if self.variables[i].levels and i not in self.fixed.used]
 
     def with_policy(self, unseen: str) -> "Recipe":
         """The same, with this policy for a level that the fit never saw."""
@@ -167,7 +188,7 @@ class Recipe:
                 values[i] = new.values[i]
             offset = new.offset if offsets else rows.offset
             rows = replace(rows, used=new.used, count=new.count, offset=offset)
-        return replace(rows, values=tuple(values))
+        return self._with_omissions(replace(rows, values=tuple(values)))
 
     def with_tangent(self, rows: Rows, name: str, spread: float, offset: bool = True) -> Rows:
         """The rows with their derivatives in a column, whose values have about this spread."""
@@ -228,7 +249,13 @@ class Recipe:
         policy, used = self.memory.unseen, frame.rows
         for i in variables:
             variable = self.variables[i]
-            values[i] = _encode(frame.values[variable.label], variable, policy, frame.rows)
+            value = frame.values[variable.label]
+            if isinstance(value, Factor) and i in self._random_factors:
+                if self.omissions and i in self.omissions.open_factors:
+                    values[i] = value.recode(variable.levels).codes
+                    continue
+                self._refuse_new_levels(value, i, frame.rows)
+            values[i] = _encode(value, variable, policy, frame.rows)
             if policy == "nan" and variable.contrast and (values[i] < 0).any():
                 used = (
                     np.flatnonzero(values[i] >= 0) if used is None else used[values[i][used] >= 0]
@@ -241,6 +268,19 @@ class Recipe:
             used=used,
             **response,
         )
+
+    def _refuse_new_levels(self, value: Factor, number: int, rows: Array | None) -> None:
+        """A random effect has no reference level to stand in for a new one."""
+        levels = self.variables[number].levels
+        if self.memory.unseen == "nan" or value.levels == levels:
+            return
+        if new := sorted(value.occurring(rows).difference(levels)):
+            name = ":".join(self.memory.columns(self.formula.variables[number]))
+            raise _new_level(name, new[0])
+
+
+def _new_level(name: str, label: str) -> DataError:
+    return DataError(f"{name} has the level {label!r}, which the fit never saw. {FOR_NEW_LEVELS}")
 
 
 def _encode(value: Any, variable: Variable, unseen: str, rows: Array | None) -> Array:

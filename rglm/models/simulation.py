@@ -33,11 +33,19 @@ def changes_of_effects(
     return Effects(fit.mixed.groupings, tuple(changes))
 
 
-def draw(row: Working, rng: np.random.Generator, dispersion: Any, change: Effects | None) -> Array:
-    """One response for each row of a block, as the family has it."""
+def draw(
+    row: Working, rng: np.random.Generator, dispersion: Any, change: Effects | Array | None
+) -> Array:
+    """One response for each row of a block, as the family has it.
+
+    `change` is in a mixed model's random effects, or in an additive model's coordinates.
+    """
     block, family, eta = row.block, row.family, row.eta
-    if change:
-        eta = block.shifted(eta, change.at(block.rows, block.start, block.stop))
+    if change is not None:
+        if isinstance(change, Effects):
+            eta = block.shifted(eta, change.at(block.rows, block.start, block.stop))
+        else:
+            eta = eta + block.times(change)
         low, high = family.eta_range
         if not ((low < eta) & (eta < high)).all():
             raise GLMError(

@@ -1,10 +1,13 @@
-"""A mixed model's variances and correlations, in lme4's order and under its names."""
+"""The variances and correlations of random effects, in lme4's order and under its names."""
 
 import math
 from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 import pandas as pd
+
+from rglm.arrays import Array
 
 if TYPE_CHECKING:
     from rglm.models.fitted import Fitted
@@ -56,10 +59,37 @@ def components(fit: "Fitted") -> list[Component]:
         for i, j in combinations(range(len(names)), 2):
             numbers = covariance[i, j], own.correlation[i, j]
             rows.append(Component(own.group, names[i], names[j], *numbers, own.factor, (k, i, j)))
+    return _with_residual(fit, rows)
+
+
+def _with_residual(fit: "Fitted", rows: list[Component]) -> list[Component]:
     if rows and fit.family.estimates_dispersion:
-        rows.append(Component("Residual", None, None, fit.dispersion, fit.sigma))
+        return [*rows, Component("Residual", None, None, fit.dispersion, fit.sigma)]
     return rows
 
 
+def random_spreads(fit: "Fitted") -> Array:
+    """For each coefficient that is a random effect, its standard deviation; for the rest, zero."""
+    assert fit.smoothing
+    precisions = fit.parameters.padded(fit.smoothing.precisions)
+    spreads = np.zeros(len(precisions))
+    for smooth in fit.recipe.expansion.smooths:
+        if smooth.is_random:
+            spreads[smooth.columns] = np.sqrt(fit.dispersion / precisions[smooth.columns])
+    return np.nan_to_num(spreads)
+
+
+def _of_random_smooths(fit: "Fitted") -> list[Component]:
+    """An additive model's, each under the label that it has in the summary."""
+    expansion, spreads, rows = fit.recipe.expansion, random_spreads(fit), []
+    for smooth in filter(lambda x: x.is_random, expansion.smooths):
+        variables = (expansion.variables[x.variable] for x in expansion.terms[smooth.term].parts)
+        column = ":".join(x.label for x in variables if not x.levels) or "(Intercept)"
+        spread = float(spreads[smooth.columns].max())
+        rows.append(Component(smooth.label, column, None, spread**2, spread))
+    return _with_residual(fit, rows)
+
+
 def variance_frame(fit: "Fitted") -> pd.DataFrame:
-    return pd.DataFrame(components(fit)).loc[:, :"sdcor"].astype({"var1": object, "var2": object})
+    rows = _of_random_smooths(fit) if fit.smoothing else components(fit)
+    return pd.DataFrame(rows).loc[:, :"sdcor"].astype({"var1": object, "var2": object})

@@ -50,7 +50,8 @@ FORMAT = 2
 def save(fit: Fitted, path: str | os.PathLike[str]) -> None:
     """Write a fit to one JSON file, atomically and without its rows. R: `saveRDS`.
 
-    The file of a mixed model holds the label and the random effects of every group.
+    The file of a mixed model holds the label and the random effects of every group. So does that
+    of a `gam`, whose knots are values of its covariates: for a thin-plate basis, up to 2,000.
     A fit that uses a function, family or link of your own cannot be saved; pickle it instead.
 
     Examples:
@@ -193,6 +194,18 @@ def _restore_random(saved: dict[str, Any], recipe: Recipe) -> Mixed:
     return mixed
 
 
+def _check_smoothing(smoothing: Smoothing, recipe: Recipe, rank: int) -> None:
+    shapes = [x.shape for x in (smoothing.precisions, smoothing.edf, smoothing.test_df)]
+    if shapes != [(rank,)] * 3 or smoothing.gram.shape != (rank, rank):
+        raise ValueError("its penalties do not fit its formula")
+    for smooth in recipe.formula.smooths or ():
+        if not smooth.is_random:
+            (basis,) = recipe.memory.learned.get(smooth.basis.text) or [None]
+            width = len(recipe.variables[recipe.formula.positions[smooth.basis.text]].suffixes)
+            if basis is None or basis["mixing"].shape[1:] != (width,):
+                raise ValueError(f"it lacks the basis of {smooth.source}")
+
+
 def _describe_covariance(carried: Covariance) -> dict[str, Any]:
     assert isinstance(carried, Sandwich)
     among = carried.meat.among_levels
@@ -255,6 +268,8 @@ def _restore(saved: dict[str, Any], cls: type[M]) -> M:
     )
     if found.beta.shape != (math.prod(found.design.shape),):
         raise ValueError("its coefficients do not fit its formula")
+    if smoothing:
+        _check_smoothing(smoothing, recipe, len(found.beta))
     style, options = (
         STYLES[saved["call"]["function"]],
         with_defaults({"method": saved["call"]["method"]}),

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 
 from rglm.design.rows import NoRows
@@ -24,13 +25,17 @@ def coefficient_table(fit: Fitted) -> pd.DataFrame:
     for percent in (95, 90):
         columns |= zip([f"ci{percent}l", f"ci{percent}u"], wald.interval(percent / 100))
     table = Frame(columns, fit.parameters.names)
-    return table.iloc[fit.parameters.kept].rename(index={"(Intercept)": "Intercept"})
+    kept = fit.parameters.kept
+    return table.iloc[kept[fit.parameters.are_parametric[kept]]].rename(
+        index={"(Intercept)": "Intercept"}
+    )
 
 
 def default_statistics(fit: Fitted) -> list[str]:
     icc = ["ICC"] * math.isfinite(fit.measures.explained.get("icc", math.nan))
     return [
         *_random_statistics(fit),
+        *_smooth_statistics(fit),
         *icc,
         *fit.style.side_by_side,
         *(["se_type"] if fit.carried else []),
@@ -42,8 +47,8 @@ def statistic(fit: Fitted, key: str) -> float | str | None:
         return fit.covariance().label or "model-based"
     if key == "rmse":
         return _rmse(fit)
-    if key in (random := _random_statistics(fit)):
-        return random[key]
+    if key in (own := _random_statistics(fit) | _smooth_statistics(fit)):
+        return own[key]
     row = glance(fit).dropna(axis=1)
     return row[STATISTICS[key]].item() if STATISTICS.get(key) in row else None
 
@@ -56,6 +61,14 @@ def _random_statistics(fit: Fitted) -> dict[str, float]:
         name = f"{x.factor}: {columns}" if x.place else "Residual"
         values[f"{'Cor' if x.var2 else 'SD'} ({name})"] = float(x.sdcor)
     return values | {f"Groups ({x.name})": x.count for x in fit.recipe.groupings}
+
+
+def _smooth_statistics(fit: Fitted) -> dict[str, float]:
+    """Each smooth's effective degrees of freedom, which stand in for its coefficients."""
+    if not fit.smoothing:
+        return {}
+    edf = np.nan_to_num(fit.parameters.padded(fit.smoothing.edf))
+    return {f"edf ({x.label})": float(edf[x.columns].sum()) for x in fit.recipe.expansion.smooths}
 
 
 def _rmse(fit: Fitted) -> float | None:

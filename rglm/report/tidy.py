@@ -9,16 +9,18 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.basics.accessors import BIC, nobs
+from rglm.basics.excluding import Labels
 from rglm.basics.predict import predict
 from rglm.basics.residuals import residuals
 from rglm.diagnostics.influence import Influence, on_influence
-from rglm.errors import warn
+from rglm.errors import GLMError, warn
 from rglm.families.targets import MeanTarget
 from rglm.formula.data import PANDAS_3
 from rglm.formula.partitions import as_data
 from rglm.formula.unseen import Policy
 from rglm.inference.intervals import IntervalMethod, confint
 from rglm.models.fitted import Fitted
+from rglm.models.smooth_tests import smooth_table
 from rglm.models.variances import Component, components
 from rglm.models.vcov_argument import VcovArgument
 from rglm.printing.table import Frame, also_of_tables
@@ -39,12 +41,17 @@ def tidy(
     vcov: VcovArgument = None,
     conf_level: float = 0.95,
     conf_method: IntervalMethod | None = None,
+    *,
+    parametric: bool = True,
 ) -> pd.DataFrame:
     """A row per coefficient, with its estimate, error and test. R: `broom::tidy`.
 
     `conf_int` adds `conf_low` and `conf_high` from `confint`, whose `method` is `conf_method`.
     `exponentiate` applies to the estimate and those. A multinomial fit has `y_level` first. As
     in broom.mixed, a mixed model has `effect` and `group` first, and its variances last.
+
+    A `gam` has a row for each parametric coefficient. `parametric=False`, which is broom's default,
+    gives one for each smooth instead, with `edf`, `ref_df`, `statistic` and `p_value`.
 
     Examples:
         >>> tidy(glm("am ~ wt", mtcars, Binomial())).round(3)
@@ -54,6 +61,8 @@ def tidy(
     """
     if not conf_int and (conf_method is not None or conf_level != 0.95):
         warn("conf_level and conf_method have no effect without conf_int=True.")
+    if not parametric:
+        return _tidy_smooths(fit, conf_int or exponentiate or vcov is not None)
     wald, terms = fit.coefficient_estimand().wald(fit.covariance(vcov)), fit.recipe.expansion.names
     scale = _exp if exponentiate else np.asarray
     numbers = dict(zip(NUMBERS, [scale(wald.estimate), wald.error, *wald.test()]))
@@ -80,6 +89,18 @@ def tidy(
             values[:, fit.parameters.are_parametric],
         )
     return _frame(labels, tuple(numbers), values)
+
+
+def _tidy_smooths(fit: Fitted, asks_for_more: bool) -> pd.DataFrame:
+    if not fit.smoothing:
+        raise GLMError("parametric=False is for the smooths of a gam.")
+    if asks_for_more:
+        raise GLMError(
+            "A smooth has no one estimate, so conf_int, exponentiate and vcov are for "
+            'parametric=True. For its band, see predict(fit, type="terms", se_fit=True).'
+        )
+    table = smooth_table(fit).set_axis(["edf", "ref_df", *NUMBERS[2:]], axis=1)
+    return table.reset_index(names="term")
 
 
 def _with_variances(terms: list[str], variances: list[Component]) -> dict[str, pd.Index]:
@@ -147,6 +168,7 @@ def augment(
     unseen: Policy = "error",
     re_form: str | None = None,
     allow_new_levels: bool = False,
+    exclude: Labels = None,
 ) -> pd.DataFrame:
     """The data beside each row's prediction and diagnostics. R: `broom::augment`.
 
@@ -165,7 +187,13 @@ def augment(
     assert data
     table = data.to_pandas()
     predicted: Any = partial(
-        predict, fit, newdata, unseen=unseen, re_form=re_form, allow_new_levels=allow_new_levels
+        predict,
+        fit,
+        newdata,
+        unseen=unseen,
+        re_form=re_form,
+        allow_new_levels=allow_new_levels,
+        exclude=exclude,
     )
     added = [predicted(None if fit.family.classes else type).to_frame(".fitted")]
     if fit.family.classes:
