@@ -9,6 +9,7 @@ from rglm.arrays import Array
 from rglm.design.design import Design
 from rglm.errors import GLMError, choice, warn
 from rglm.formula.expansion import Expansion
+from rglm.inference.additive import compare_additive, term_tests
 from rglm.inference.likelihoods import compare_likelihoods, likelihood_test, noting_refit
 from rglm.inference.nested import compare, default_test, noting_covariance
 from rglm.inference.recoding import recoding, with_contrast
@@ -53,6 +54,10 @@ def anova(
     tests, unless `test` names another. For types 2 and 3, any other mixed model has Wald tests
     unless `test` is "LRT". Mixed models are compared by their likelihoods, never by REML.
 
+    A `gam` has mgcv's Wald tests of each term given the rest, as `.parametric` and `.smooths`.
+    Types 2 and 3 test its parametric terms. Several fits are compared on mgcv's degrees of freedom,
+    which allow for the choice of smoothness; those tests are approximate.
+
     Examples:
         >>> anova(glm("breaks ~ wool * tension", warpbreaks, Poisson()), type=2)
         Analysis of Deviance Table (Type II tests)
@@ -66,6 +71,11 @@ def anova(
         Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
     kind = KINDS[choice("type", type or (1 if others else fit.style.anova_type), KINDS)]
+    if others and kind == 1 and any(getattr(x, "smoothing", None) for x in (fit, *others)):
+        if test != "Wald" and vcov is None:
+            return compare_additive([fit, *others], test)
+    elif fit.smoothing and not others:
+        return _of_additive(fit, None if type is None else kind, test, fit.covariance(vcov))
     if (
         others
         and kind == 1
@@ -101,6 +111,17 @@ def anova(
         asked = None if fit.carried and test not in allowed else test  # for lm, the F test is that
         table = _marginal(fit, kind, chosen_test(asked, allowed[0], allowed))
     return noting_refit(noting_covariance(table, [fit, *others]), given)
+
+
+def _of_additive(fit: Fitted, kind: int | None, test: Any, covariance: Covariance) -> Table:
+    if kind is None:
+        return term_tests(fit, test, covariance)
+    if kind == 1:
+        fit.require_no_smoothing("A sequential table", "Leave out type, or give anova two fits.")
+    table = _by_wald(fit, kind, default_test(fit) if test in (None, "Wald") else test, covariance)
+    note = "These are Wald tests of the parametric terms. For the smooths, leave out type."
+    table.footer = f"{table.footer}\n{note}".lstrip()
+    return table
 
 
 def _sequential(fit: Fitted, test: str) -> Table:
@@ -147,7 +168,8 @@ def _marginal(fit: Fitted, kind: int, test: str) -> Table:
 
 def _tested(fit: Fitted, kind: int) -> list[int]:
     terms = fit.recipe.expansion.terms
-    return [i for i, x in enumerate(terms) if x.parts or (kind == 3 and fit.style.tests_intercept)]
+    with_intercept = kind == 3 and fit.style.tests_intercept
+    return [i for i, x in enumerate(terms) if (x.parts or with_intercept) and not x.curves]
 
 
 def _by_wald(fit: Fitted, kind: int, test: Any, covariance: Covariance) -> Table:
@@ -199,6 +221,6 @@ def _summing_to_zero(fit: Fitted) -> Expansion:
     """Dropping a term's columns tests its main effect only if factors within others sum to zero."""
     formula = fit.recipe.formula
     crossed = {
-        i for term in formula.terms if len(term) > 1 or fit.style.tests_intercept for i in term
+        i for term in formula.parametric if len(term) > 1 or fit.style.tests_intercept for i in term
     }
     return with_contrast(fit, "sum", crossed)

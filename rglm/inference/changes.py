@@ -62,7 +62,7 @@ def requested(population: Population, variables: Any) -> list[tuple[Predictor, A
     fit = population.fit
     names = term_names(fit)
     if not names and variables is None:
-        raise GLMError(f"The model has no{' fixed' * bool(fit.mixed)} predictors.")
+        raise GLMError(f"The model has no{' fixed' * fit.has_random_effects} predictors.")
     allowed = list(dict.fromkeys(names + names_in(fit, population.recipe.for_prediction.nodes)))
     asked = {
         known(name, allowed): None for name in listed(names if variables is None else variables)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from rglm.basics.excluding import excluding
 from rglm.errors import GLMError, choice, listing, warn
 from rglm.families.targets import Predictors, Scale
 from rglm.formula.data import Data
@@ -59,7 +60,7 @@ def read_specs(fit: Fitted, specs: Any, by: Any) -> Specs:
     factors = {
         x.label: names_in(fit, [node])
         for i, (x, node) in enumerate(zip(fit.recipe.variables, fit.recipe.formula.variables))
-        if x.levels and i in fit.recipe.expansion.used
+        if x.levels and i in fit.recipe.fixed.used
     }
     terms = {label: own[0] for label, own in factors.items() if len(own) == 1}
     columns = all_names(fit) + [fit.response] * bool(fit.family.classes)
@@ -99,7 +100,8 @@ def marginal_means(
     ):
         options = options._replace(mode=fit.style.means_mode)
     trend = None if var is None else _trend(fit, var)
-    grid, nested = _grid(fit, specs, options, trend)
+    typical = excluding(fit, re_form="~0") if fit.recipe.has_random_smooths else fit
+    grid, nested = _grid(typical, specs, options, trend)
     if trend and grid.predictors[names_in(fit, [trend])[0]].is_factor:
         raise GLMError(f"var must be a number, and {var} is a factor. Compare its levels instead.")
     estimand, labels = _estimand(grid, options.mode)
@@ -142,7 +144,7 @@ def marginal_means(
         if transform and view.transforms_back
         else f"Mean {fit.response}",
         [name for name, x in grid.predictors.items() if x.is_factor and x.type.kind == "numeric"],
-        has_random_effects=bool(fit.mixed),
+        has_random_effects=fit.has_random_effects,
     )
 
 
@@ -151,12 +153,15 @@ def _notes(grid: ReferenceGrid, options: GridOptions) -> Iterator[str]:
     fit, formula = grid.fit, grid.fit.recipe.formula
     if options.mode == "latent" and not fit.family.is_ordered:
         yield "Results are given on the clr (not the response) scale. "
-    if fit.mixed and not _is_linear(fit, options.mode):
+    if random := [term.label for term in fit.recipe.expansion.terms if term.is_random]:
+        yield f"Random effects are set to zero: {', '.join(random)}. "
+    if fit.has_random_effects and not _is_linear(fit, options.mode):
         yield TYPICAL
     if grid.trend:
         yield grid.predictors[names_in(fit, [grid.trend])[0]].unit
         return
-    terms = (names_in(fit, [formula.variables[i] for i in x]) for x in formula.terms if len(x) > 1)
+    joint = (x for x in fit.recipe.fixed.terms if len(x.parts) > 1 or x.curves)
+    terms = (names_in(fit, [formula.variables[part.variable] for part in x.parts]) for x in joint)
     chosen = {*grid.specs, *(options.at or ())}
     others = {x: None for term in terms if {*term} & {*grid.specs} for x in term if x not in chosen}
     if others:
@@ -201,7 +206,7 @@ def _grid(
             raise GLMError(f"{idle[0]} is only in the offset, which offset={offset} replaces.")
         names = term_names(fit)
     # As in R, a number inside factor(), cut() and the like is averaged over its distinct values.
-    made = [i for i in recipe.expansion.used if recipe.variables[i].levels]
+    made = [i for i in recipe.fixed.used if recipe.variables[i].levels]
     inside = [recipe.formula.variables[i] for i in made if _is_factor(fit, i)]
     predictors = describe(fit, names, in_full={*names_in(fit, inside), *specs.terms} - set(at))
     for name, label in specs.terms.items():
@@ -224,7 +229,7 @@ def _grid(
 def _in_bands(fit: Fitted, predictor: Predictor, label: str) -> Predictor:
     """A number with one value to stand for each level of the factor that is made of it."""
     recipe, name = fit.recipe, predictor.name
-    i, *others = (j for j in recipe.moved_by([name]) if j in recipe.expansion.used)
+    i, *others = (j for j in recipe.moved_by([name]) if j in recipe.fixed.used)
     if others:
         raise GLMError(f"{name} is in more than {label}. Name it, and give its values in at=.")
     data = Data({}).with_columns({name: predictor.column(predictor.values)})

@@ -94,7 +94,7 @@ class ReferenceGrid:
         size = len(target.labels) or 1
         refuse_too_many(len(self.shown) * size, len(self.fit.parameters.names))
         cells, groups = self._cells(list(self.values))
-        rows = self._rows(cells, groups, self.fit.recipe.expansion)
+        rows = self._rows(cells, groups, self.fit.recipe.fixed)
         rows = replace(rows, offset=self._offset(partial(self._evaluate, cells), len(cells)))
         means = self.fit.average(target, rows, groups=groups[-1] + 1)
         positions = cells.margin(self.specs).positions(self.shown)
@@ -139,7 +139,7 @@ class ReferenceGrid:
         """A term's columns in each cell that is shown, averaged over its other predictors."""
         recipe = self.fit.recipe
         names = names_in(self.fit, [recipe.formula.variables[x.variable] for x in term.parts])
-        if self.trend and self._moving.name not in names:
+        if term.is_random or (self.trend and self._moving.name not in names):
             return np.zeros((len(self.shown), term.width))
         if not term.parts:
             return np.ones((len(self.shown), 1))

@@ -47,8 +47,10 @@ class Intervals(NamedTuple):
     ) -> "Intervals":
         """The arguments are those of `confint`."""
         covariance = fit.covariance(vcov)
-        default: IntervalMethod = "wald" if covariance.label else "profile"
+        default: IntervalMethod = "wald" if covariance.label or fit.smoothing else "profile"
         method = choice("method", method or default, get_args(IntervalMethod))
+        if method == "profile":
+            fit.require_no_smoothing("A profile interval", 'Ask for method="wald".')
         if method == "profile" and covariance.label:
             raise GLMError(
                 f"A profile interval uses the likelihood, not vcov ({covariance.label}). "
@@ -86,7 +88,7 @@ class Intervals(NamedTuple):
             wald = wald._replace(df=degrees)
 
         is_exact = fit.style.intervals_are_exact and self.method == "profile"
-        is_t = covariance.label or covariance.has_own_degrees or is_exact
+        is_t = covariance.label or covariance.has_own_degrees or is_exact or fit.smoothing
         df = wald.df if is_t else math.inf  # as in R's confint.default
         ends = np.column_stack(wald._replace(df=df).interval(self.level))
         if self.name != "Wald":
@@ -130,12 +132,13 @@ def confint(
         fit: A fitted model.
         parm: A coefficient's name or position, or a list of them. The default is all. A mixed
             model's variances come first, under lme4's long names; "theta_" stands for all of
-            those, and "beta_" for the fixed effects.
+            those, and "beta_" for the fixed effects. A `gam` defaults to its parametric ones.
         level: The coverage.
         method: "profile" (the default, unless the errors are robust) solves for the values at
             which the profile likelihood has fallen by its limit. An end may be infinite under
             separation, and the likelihood has the fit's penalty. "wald" is symmetric. For a mixed
-            model, "boot" gives percentiles of a parametric bootstrap.
+            model, "boot" gives percentiles of a parametric bootstrap. A `gam` has only "wald",
+            with the degrees of freedom of its summary.
         vcov: A covariance matrix, or a name such as "HC3", for Wald intervals.
         nsim: The bootstrap's number of refits; 500 by default.
         seed: What makes its draws repeatable.
@@ -167,6 +170,7 @@ def confint(
 def _by_bootstrap(
     fit: Fitted, level: float, vcov: VcovArgument, nsim: int | None, seed: Any
 ) -> Array:
+    fit.require_no_smoothing("A bootstrap interval", 'Ask for method="wald".')
     random_part(fit, 'method="boot"')
     critical_value(level)  # which refuses a bad level before the long wait
     if vcov is not None:
@@ -191,7 +195,8 @@ def _by_bootstrap(
 def _positions(fit: Fitted, names: list[str], parm: Any) -> list[int]:
     first = len(names) - len(fit.parameters.names)
     groups = {"theta_": list(range(first))}
-    groups["beta_"] = (first + np.flatnonzero(fit.parameters.are_coefficients)).tolist()
+    shown = fit.parameters.are_coefficients & fit.parameters.are_parametric
+    groups["beta_"] = (first + np.flatnonzero(shown)).tolist()
     if parm is None:
         return groups["theta_"] + groups["beta_"]
     positions: list[Any] = []

@@ -35,6 +35,9 @@ def lrtest(fit: Fitted, *others: Other) -> Table:
         >>> round(float(lrtest(fit, "wool:tension")["Chisq"].iloc[1]), 3)
         28.087
     """
+    for x in (fit, *others):
+        if isinstance(x, Fitted):
+            x.require_no_smoothing("lrtest", "Compare the fits with anova, or AIC.")
     given = _fits(fit, others)
     refuse_different_nodes(given)
     fits = [x.by_maximum_likelihood() for x in given]
@@ -77,7 +80,7 @@ def waldtest(
 
     `others` are as in `lrtest`. Each test uses the larger fit of its pair, and that fit's `vcov`.
     As in R the default `test` is "F", but for a multinomial or mixed fit "Chisq". For an `lmer`,
-    "F" has Satterthwaite's degrees of freedom.
+    "F" has Satterthwaite's degrees of freedom. Fits by `gam` may differ only in parametric terms.
 
     Examples:
         >>> fit = lm("breaks ~ wool + tension", warpbreaks)
@@ -146,12 +149,21 @@ def _random_terms(fit: Fitted) -> set[tuple[frozenset[str], frozenset[str]]]:
     return {(frozenset(x.factor.split(":")), frozenset(x.names)) for x in sets}
 
 
+def _smooths(fit: Fitted) -> set[frozenset[str]]:
+    return {term.key for term in fit.recipe.expansion.terms if term.curves}
+
+
 def _restriction(small: Fitted, large: Fitted) -> Array:
     """What the smaller fit holds at zero in the larger."""
     if _random_terms(small) != _random_terms(large):
         raise GLMError(
             f"{small.formula} and {large.formula} differ in their random terms, which have no "
             "Wald test. See anova, or ranova."
+        )
+    if _smooths(small) != _smooths(large):
+        raise GLMError(
+            f"{small.formula} and {large.formula} differ in their smooths, whose penalty this test "
+            "does not allow for. anova(fit) has a test for each smooth."
         )
     names, variables = large.recipe.expansion.names, {x.label: x for x in large.recipe.variables}
     own = [small.recipe.variables[i] for i in small.recipe.expansion.used]

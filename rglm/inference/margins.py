@@ -216,7 +216,8 @@ def _of_transform(fit: Fitted, words: str) -> list[str]:
 
 def _unless_only_random(fit: Fitted, predictor: Predictor, part: Margins) -> Margins:
     """A change that only random effects make has no error, since the errors take them as known."""
-    if predictor.name in term_names(fit) + names_in(fit, fit.recipe.request.offsets):
+    fixed = term_names(fit) + names_in(fit, fit.recipe.request.offsets)
+    if not fit.mixed or predictor.name in fixed:  # a gam's errors include its random effects'
         return part
     note = f"{predictor.name} is only in a random term, so its estimates have no error."
     return Margins(part.labels, part.estimand.without_errors(), [*part.notes, note])

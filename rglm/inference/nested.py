@@ -21,7 +21,7 @@ from rglm.printing.table import Table
 
 def compare(fits: Sequence[Fitted], test: TestArgument) -> Table:
     """Test each fit against the one before it."""
-    _check_comparable(fits)
+    check_comparable(fits)
     largest = min(fits, key=lambda fit: fit.df_residual)
     style, name = largest.style, chosen_test(test, default_test(largest))
     if (table := style.likelihood_ratio_table(fits, name)) is not None:
@@ -61,7 +61,8 @@ def noting_covariance(table: Table, fits: Sequence[Fitted]) -> Table:
     return table
 
 
-def _check_comparable(fits: Sequence[Fitted]) -> None:
+def check_comparable(fits: Sequence[Fitted]) -> None:
+    """Refuse fits whose deviances are not on one scale."""
     if not all(isinstance(fit, Fitted) for fit in fits):
         raise GLMError('anova compares fitted models. Give a test by name: test="Chisq".')
     first = fits[0]

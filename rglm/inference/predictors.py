@@ -121,8 +121,8 @@ def names_in(fit: Fitted, nodes: Iterable[Node]) -> list[str]:
 
 
 def term_names(fit: Fitted) -> list[str]:
-    """The columns of the data that the model's terms use."""
-    return names_in(fit, (fit.recipe.formula.variables[i] for i in fit.recipe.expansion.used))
+    """The columns of the data that the model's terms use, other than random effects."""
+    return names_in(fit, (fit.recipe.formula.variables[i] for i in fit.recipe.fixed.used))
 
 
 def all_names(fit: Fitted) -> list[str]:
@@ -191,8 +191,9 @@ def describe(
     """Summarise columns in one pass, listing the distinct numbers of those `in_full`."""
     types, nodes = fit.recipe.memory.types, fit.recipe.formula.variables
     # In year + (1 | year), the number is still a number.
-    fixed, in_terms = fit.recipe.expansion.used, term_names(fit)
-    only_random = fit.recipe.formula.groups.union(fit.recipe.formula.random_slopes) - set(fixed)
+    fixed, in_terms = fit.recipe.fixed.used, term_names(fit)
+    formula, in_any = fit.recipe.formula, fit.recipe.expansion.used
+    only_random = formula.groups.union(formula.random_slopes, in_any) - set(fixed)
     factors = {
         name
         for i, root in enumerate(nodes)

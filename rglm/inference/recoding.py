@@ -1,6 +1,7 @@
 """The same model under other contrasts, without fitting it again."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -25,7 +26,12 @@ def with_contrast(fit: Fitted, name: str, factors: Collection[int]) -> Expansion
         v._replace(contrast=Contrast(name)) if i in factors and v.contrast and _is_full(v) else v
         for i, v in enumerate(recipe.variables)
     )
-    return recipe.expansion if variables == recipe.variables else recipe.expanded(variables)
+    if variables == recipe.variables:
+        return recipe.expansion
+    new = recipe.expanded(variables)
+    # Which levels have a curve is a part of the model, and no matter of coding.
+    terms = (old if old.curves else x for old, x in zip(recipe.expansion.terms, new.terms))
+    return replace(new, terms=tuple(terms))
 
 
 def _is_full(variable: Variable) -> bool:
@@ -40,7 +46,11 @@ def recoding(old: Expansion, new: Expansion) -> sparse.csr_array:
     result = sparse.eye_array(len(old.assign), format="lil")
     changed = {i for i, (a, b) in enumerate(zip(old.variables, new.variables)) if a != b}
     for k in range(old.predictors):
-        own = {j: {p.variable for p in x.parts} for j, x in enumerate(old.terms) if x.owner == k}
+        own = {
+            j: {p.variable for p in x.parts}
+            for j, x in enumerate(old.terms)
+            if x.owner == k and not x.curves
+        }
         moved = [term for term in own.values() if term & changed]
         if not moved:
             continue

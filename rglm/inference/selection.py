@@ -29,6 +29,10 @@ Scope = str | Iterable[str] | Fitted  # formula text, terms, or a fit that has t
 Key = frozenset[str]
 Terms = frozenset[int]
 ONLY_FIXED = "scope is for fixed terms. For random ones, see ranova and anova."
+FOR_SMOOTHS = (
+    "anova(fit) tests each term, update(fit, select=True) lets smooths shrink to nothing, and "
+    "anova or AIC compares two fits."
+)
 
 
 def drop1(
@@ -44,6 +48,7 @@ def drop1(
         >>> table["LRT"].round(3).to_dict()
         {'<none>': nan, 'wool': 16.039, 'tension': 70.942}
     """
+    fit.require_no_smoothing("drop1", FOR_SMOOTHS)
     own = fit.recipe.formula.keys
     keys = _droppable(own) if scope is None else (wanted := _scope(fit, scope)).keys
     if unknown := [wanted.labels[i] for i, key in enumerate(keys) if key not in own]:
@@ -67,6 +72,7 @@ def add1(fit: Fitted, scope: Scope, test: TestArgument = None, k: float = 2) -> 
         >>> table["AIC"].round(2).to_dict()
         {'<none>': 73.22, 'hp': 63.84, 'qsec': 63.91}
     """
+    fit.require_no_smoothing("add1", FOR_SMOOTHS)
     upper = _scope(fit, scope)
     if not (keys := _addable(fit.recipe.formula.keys, upper.keys)):
         raise FormulaError(f"scope has no term that can be added to {fit.formula}.")
@@ -98,6 +104,7 @@ def step(
         >>> step(lm("mpg ~ wt + hp + disp", mtcars), trace=False).formula
         'mpg ~ wt + hp'
     """
+    fit.require_no_smoothing("step", FOR_SMOOTHS)
     direction = direction or ("backward" if scope is None else "both")
     choice("direction", direction, ("both", "backward", "forward"))
     reml, fit = fit.call.reml, fit.by_maximum_likelihood()

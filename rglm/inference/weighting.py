@@ -45,7 +45,10 @@ class Weighting:
         """For each nested factor, all that it lies within. Outer factors come first."""
         factors = [x for x in self._counted if self.predictors[x].is_factor or self._is_binary(x)]
         formula, kept = self.fit.recipe.formula, self.fit.parameters.kept
-        terms = [set(names_in(self.fit, [formula.variables[i] for i in x])) for x in formula.terms]
+        terms = [
+            set(names_in(self.fit, [formula.variables[part.variable] for part in term.parts]))
+            for term in self.fit.recipe.fixed.terms
+        ]
         is_full_rank = len(kept) == len(self.fit.parameters.names)
         # With its own term beside another's, a nested factor would leave an aliased column.
         if not self.seeks_nesting or (is_full_rank and all({x} in terms for x in factors)):

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 
 VcovArgument: TypeAlias = "str | Array | pd.DataFrame | None"
 MODELS_CLUSTERS = 'Its own errors allow for them. Or fit without them, and give vcov="~ id".'
+ADDITIVE_CLUSTERS = (
+    "A sandwich would leave out the bias of smoothing. For overdispersion use a quasi family or "
+    "NegativeBinomial(), and for clusters add (1 | id)."
+)
 
 
 def covariance_for(fit: "Fitted", vcov: VcovArgument) -> Covariance:
@@ -30,6 +34,7 @@ def covariance_for(fit: "Fitted", vcov: VcovArgument) -> Covariance:
             f"The type of robust covariance must be one of {listing(HC_TYPES)}, not {vcov!r}. "
             'For clustered errors, write vcov="~ id".'
         )
+    fit.require_no_smoothing("A robust covariance", ADDITIVE_CLUSTERS)
     fit.require_independence("A robust covariance", MODELS_CLUSTERS)
     if vcov not in ("HC0", "HC1"):
         fit.require_leverages(vcov, "Use HC0 or HC1.")
@@ -42,6 +47,7 @@ def cluster_robust(fit: "Fitted", cluster: Any, type: str | None) -> Covariance:
     type = choice(
         "The type of clustered covariance", type or fit.style.cluster_type, get_args(ClusterType)
     )
+    fit.require_no_smoothing("A clustered covariance", ADDITIVE_CLUSTERS)
     fit.require_independence("A clustered covariance", MODELS_CLUSTERS)
     fit.require_rows()
     if type not in ("HC0", "HC1"):

@@ -32,6 +32,15 @@ def coefficient_grid(table: pd.DataFrame, digits: int = 4) -> Grid:
     return _with_stars(table, columns, values[:, -1])
 
 
+def wald_grid(table: pd.DataFrame) -> Grid:
+    """Degrees of freedom, a statistic and its p-value, with no stars."""
+    grid, count = coefficient_grid(table), len(table.columns)
+    columns = list(grid.columns[:count])
+    if count == 3:  # whole degrees of freedom, which R does not pad with decimals
+        columns[0] = format_numbers(table.iloc[:, 0].to_numpy(), 4)
+    return Grid(grid.labels, grid.headers[:count], columns)
+
+
 def estimate_grid(table: pd.DataFrame, digits: int = 5) -> Grid:
     """Estimates, errors and interval ends, as car prints them."""
     values = table.to_numpy(float)

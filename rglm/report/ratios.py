@@ -65,7 +65,8 @@ def ratios(
 
     For a log link these are rate, risk or mean ratios, and for a logit link odds ratios. Each level
     has its rows, events and exposure, and `.base` is what the ratios multiply. Under polynomial,
-    sum or Helmert contrasts, levels are compared with the first. A curve's columns get no ratio.
+    sum or Helmert contrasts, levels are compared with the first. A curve's columns get no ratio,
+    and nor do a smooth's.
 
     `vcov` and `method` are those of `confint`. `terms` chooses some, by label or by variable.
 
@@ -177,7 +178,7 @@ def chosen_terms(fit: Fitted, asked: Any) -> list[int]:
 def _is_curve(fit: Fitted, expansion: Expansion, number: int) -> bool:
     """Whether a term's columns mean something only together with others."""
     nodes, variables = fit.recipe.formula.variables, expansion.variables
-    numbers = [nodes[i] for i in expansion.used if not variables[i].levels]
+    numbers = [nodes[i] for i in _parametric_variables(fit) if not variables[i].levels]
 
     def is_curved(i: int) -> bool:
         if contrast := variables[i].contrast:
@@ -186,7 +187,13 @@ def _is_curve(fit: Fitted, expansion: Expansion, number: int) -> bool:
         calls = (x.function.rpartition("::")[2] for x in nodes[i].walk() if isinstance(x, Call))
         return any(x in BASES for x in calls) or (len(alike) > 1 and any(map(_is_power, alike)))
 
-    return any(is_curved(part.variable) for part in expansion.terms[number].parts)
+    term = expansion.terms[number]
+    return bool(term.curves) or any(is_curved(part.variable) for part in term.parts)
+
+
+def _parametric_variables(fit: Fitted) -> set[int]:
+    terms = fit.recipe.expansion.terms
+    return {part.variable for term in terms if not term.curves for part in term.parts}
 
 
 def _is_power(node: Node) -> bool:
@@ -255,23 +262,33 @@ def _notes(
     per_unit = " per unit of exposure" * (
         fit.family.offset_is_exposure and bool(fit.recipe.request.offsets)
     )
-    has_numbers = any(not fit.recipe.variables[i].levels for i in fit.recipe.expansion.used)
+    has_numbers = any(not fit.recipe.variables[i].levels for i in _parametric_variables(fit))
     where = ", with every numeric term at zero" * has_numbers
     for group, (value, low, high) in zip(fit.parameters.groups or [""], base):
         of = f" of {group} against {fit.family.classes[0]}" if group else ""
         yield f"Base {name}{of}{per_unit}{where}: {value:.4g} ({low:.4g} to {high:.4g})"
     if not len(base) and not fit.recipe.formula.sides:
         yield f"With no intercept, a factor that has no reference level shows each level's {name}."
-    if curves:
-        yield f"Left out as curves, and at zero in the base: {', '.join(curves)}."
     terms = fit.recipe.expansion.terms
+    if curves := [
+        x for x in curves if not any(term.is_random and term.label == x for term in terms)
+    ]:
+        yield f"Left out as curves, and at zero in the base: {', '.join(curves)}."
+    in_smooths = {x for term in fit.recipe.fixed.terms if term.curves for x in _names(fit, term)}
+    if shared := {x.term.label: None for x in lines if in_smooths & _names(fit, x.term)}:
+        yield f"Also in a smooth, which these leave out: {', '.join(shared)}."
     shown = {line.term.label: line.term.key for line in lines}
     if within := [x for x, key in shown.items() if any(key < term.key for term in terms)]:
         yield f"In an interaction, so at the reference or zero of the rest: {', '.join(within)}."
-    if fit.mixed:
+    if fit.has_random_effects:
         yield "These hold the random effects fixed" + ", and at zero in the base" * len(base) + "."
     if transform_of(fit):
         yield f"These are of {fit.response}, as it is written."
+
+
+def _names(fit: Fitted, term: Term) -> set[str]:
+    nodes = fit.recipe.formula.variables
+    return {name for part in term.parts for name in nodes[part.variable].names()}
 
 
 def _notes_on_parts(fit: Fitted, lines: list[_Line], left_out: list[int]) -> Iterator[str]:

@@ -27,7 +27,8 @@ SHARED |= {"zeta", "pseudo_r_squared"}
 def summary(fit: Fitted, dispersion: float | None = None, vcov: VcovArgument = None) -> "Summary":
     """The table of coefficients and the measures of fit. R: `summary`, `lmtest::coeftest`.
 
-    It prints as in R, and `.coefficients` is the table as a DataFrame.
+    It prints as in R, and `.coefficients` is the table as a DataFrame. For a `gam` that has the
+    parametric terms, and `.smooths` has the rest.
 
     Args:
         fit: A fitted model.
@@ -43,6 +44,7 @@ def summary(fit: Fitted, dispersion: float | None = None, vcov: VcovArgument = N
     covariance = fit.covariance(vcov)
     if dispersion is not None:
         fit.require_independence("A known dispersion")
+        fit.require_no_smoothing("A known dispersion", "To estimate it, use a quasi family.")
         if covariance.label or not dispersion > 0:
             raise GLMError(
                 "dispersion must be a positive number, and cannot be given with vcov. "
@@ -85,6 +87,8 @@ class Summary(Printable):
         fit, errors = self._fit, self._errors
         parts = fit.style.summary_parts(fit, self._table, self.dispersion, bool(errors))
         notes = [f"Standard errors are from {errors}."] if errors else []
+        if errors and fit.recipe.expansion.smooths:
+            notes.append("The tests of the smooths use the model's own covariance.")
         if penalty := fit.model.penalty:
             notes.append(penalty.note)
         return [*parts, *_notes(fit, notes)]

@@ -171,6 +171,10 @@ class Style:
 
     # The fit and its summary
 
+    def heading(self, fit: "Fitted") -> str:
+        """What names the model above a table of its terms."""
+        return f"\nCall:\n{fit.call}\n"
+
     def call_arguments(self, family: Distribution) -> tuple[dict[str, str], dict[str, str]]:
         """What the printed call says of the family: before the data, and after the rows."""
         return {"family": repr(family)}, {}
@@ -203,7 +207,7 @@ class Style:
             f"Residual deviance: {deviances[1]}  on {df[1]}  degrees of freedom\n{deleted(fit)}"
             f"AIC: {format_number(fit.aic, 5)}\n\nNumber of Fisher Scoring iterations: {fit.iter}\n"
         )
-        return [f"\nCall:\n{fit.call}\n", *coefficient_table(fit, table), footer]
+        return [self.heading(fit), *coefficient_table(fit, table), footer]
 
 
 def coefficient_vector(fit: "Fitted") -> list[Part]:
