@@ -116,18 +116,20 @@ def frame(rows: int) -> pd.DataFrame:
     )
 
 
-def in_r(d: pd.DataFrame, codes: list[str]) -> dict[str, float]:
+def in_r(d: pd.DataFrame, codes: list[str], script: Path, *more: str) -> dict[str, float]:
+    """The seconds that each piece of code takes, as a script that ends with jobs.R gives them."""
     with tempfile.TemporaryDirectory() as folder:
         d.to_csv(data := Path(folder, "d.csv"), index=False)
         (jobs := Path(folder, "jobs.json")).write_text(json.dumps(codes))
-        script = [os.environ.get("RSCRIPT", "Rscript"), Path(__file__).with_suffix(".R")]
-        output = subprocess.check_output([*script, data, jobs, SLOPES, INTERCEPTS], text=True)
+        command = [os.environ.get("RSCRIPT", "Rscript"), script, data, jobs, *more]
+        output = subprocess.check_output(command, text=True, cwd=script.parent)
     return dict(zip(codes, json.loads(output.strip().splitlines()[-1])))
 
 
 def timings(rows: int, lines: dict[str, tuple[str, ...]]) -> list[list[float]]:
     d, slow = frame(rows), [*SLOW_VERBS.values(), LINES["polr"][1]] * (rows > MOST_FOR_SLOW_R)
-    theirs = in_r(d, [x for _, *codes in lines.values() for x in codes if x not in slow])
+    jobs = [x for _, *codes in lines.values() for x in codes if x not in slow]
+    theirs = in_r(d, jobs, Path(__file__).with_suffix(".R"), SLOPES, INTERCEPTS)
     names = vars(rglm) | {"d": d, "linear": rglm.lmer(SLOPES, d)}
     names["logit"] = rglm.glmer(INTERCEPTS, d, rglm.Binomial())
     table = []
