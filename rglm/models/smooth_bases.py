@@ -217,7 +217,7 @@ class _Builder:
 
     def _coefficients(self, basis: Basis, place: slice) -> Array:
         """The combinations of a basis's functions that mgcv takes for its coefficients."""
-        combinations = np.eye(len(basis.penalty))
+        combinations = np.eye(basis.root.shape[1])
         if self.term.function == "ti":  # each margin is centred, which leaves their interaction
             combinations = linalg.null_space(self._means([basis.functions], place)[None])
         if self.term.function == "s" or basis.is_cardinal:

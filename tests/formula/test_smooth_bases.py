@@ -29,12 +29,10 @@ ONE_VARIABLE = {
 def test_the_penalty_is_a_multiple_of_the_integrated_squared_curvature(name):
     basis, x = ONE_VARIABLE[name], np.linspace(POINTS[0], POINTS[-1], 8001)
     bends = np.diff(bases.evaluate(basis.functions, x[None]), 2)
-    integral = bends @ bends.T
-    scaled = integral * np.trace(basis.penalty) / np.trace(integral)
-    np.testing.assert_allclose(scaled, basis.penalty, atol=2e-3 * basis.penalty.max())
-    assert (
-        np.linalg.matrix_rank(basis.penalty, 1e-9 * basis.penalty.max()) == len(bends) - basis.free
-    )
+    integral, penalty = bends @ bends.T, basis.root.T @ basis.root
+    scaled = integral * np.trace(penalty) / np.trace(integral)
+    np.testing.assert_allclose(scaled, penalty, atol=2e-3 * penalty.max())
+    assert np.linalg.matrix_rank(penalty, 1e-9 * penalty.max()) == len(bends) - basis.free
 
 
 @pytest.mark.parametrize("basis", [ONE_VARIABLE["cr"], ONE_VARIABLE["tp"], bases.p_spline(3, 8, 9)])
@@ -103,3 +101,19 @@ def test_glm_points_to_gam_unless_s_is_the_callers_own():
         return rglm.lm("normal ~ s(x)", DATA)
 
     assert own().deviance == pytest.approx(rglm.lm("normal ~ sqrt(x)", DATA).deviance)
+
+
+def test_knots_that_differ_only_by_rounding_leave_the_penalty_positive():
+    data = DATA.assign(x=(6 * DATA.x).round() + 1e-13 * DATA.z)
+    fit, means = (
+        rglm.gam("normal ~ s(x, bs = 'cr')", data),
+        rglm.lm("normal ~ factor(round(x))", data),
+    )
+    assert fit.deviance == pytest.approx(means.deviance, rel=0.05)
+
+
+def test_the_totals_of_a_surface_are_the_sums_of_its_values():
+    points = DATA[["x", "z"]].to_numpy().T
+    functions = thin_plate(points).functions
+    wanted = bases.evaluate(functions, points).sum(axis=1)
+    np.testing.assert_allclose(bases.totals(functions, points), wanted, atol=1e-9)

@@ -5,6 +5,7 @@ Those of one variable are all cubic splines, which are held as their polynomial 
 """
 
 import math
+from collections.abc import Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from rglm.arrays import TINY, Array
 MAX_KNOTS = 2000  # of a thin-plate basis, as in mgcv
 DENSE_KNOTS = 150  # up to here, all eigenvectors cost less than Lanczos's method does for a few
 WIDENING = 1e-3  # of its range, on each side of a P-spline's data, as in mgcv
-CHUNK_ENTRIES = 2**20  # of the distances from rows to knots
+CHUNK_ENTRIES = 2**16  # of the distances from rows to knots, which then stay in the cache
 
 Functions = dict[str, Any]  # plain data, as a saved model holds it: see `evaluate`
 
@@ -25,12 +26,13 @@ class Basis(NamedTuple):
     """k functions, and the penalty β′Sβ on their combination β.
 
     Attributes:
+        root: R, with S = R′R. With uneven knots, S itself would lose its small eigenvalues.
         free: The number of independent combinations that have no penalty.
         is_cardinal: Whether β holds the values of the combination at some points.
     """
 
     functions: Functions
-    penalty: Array
+    root: Array
     free: int
     is_cardinal: bool = False
 
@@ -38,14 +40,16 @@ class Basis(NamedTuple):
 def evaluate(functions: Functions, x: Array) -> Array:
     """At covariates of shape (d, n), their values of shape (k, n)."""
     if "knots" in functions:
-        return _radial_and_polynomial(functions, x)
+        radial = np.vstack([own @ functions["weights"] for own in _radial_chunks(functions, x)])
+        return np.vstack([radial.T, _polynomial(functions, x)])
     return (_powers_in_pieces(functions, x[0]) @ functions["pieces"]).T
 
 
 def totals(functions: Functions, x: Array) -> Array:
     """Their sums over the rows."""
     if "knots" in functions:
-        return evaluate(functions, x).sum(axis=1)
+        radial = sum(own.sum(axis=0) for own in _radial_chunks(functions, x))
+        return np.append(radial @ functions["weights"], _polynomial(functions, x).sum(axis=1))
     return np.ones(x.shape[1]) @ _powers_in_pieces(functions, x[0]) @ functions["pieces"]
 
 
@@ -97,9 +101,9 @@ def cubic(knots: Array, is_cyclic: bool) -> Basis:
     # f″ is linear in each interval, so the integral of its square is exact.
     bends, widths = spline(knots, 2), np.diff(knots)[:, None]
     mean, change = (bends[1:] + bends[:-1]) / 2, np.diff(bends, axis=0)
-    penalty = (mean * widths).T @ mean + (change * widths).T @ change / 12
+    root = np.vstack([mean * np.sqrt(widths), change * np.sqrt(widths / 12)])
     functions = _cubics(spline, knots, centre, unit, is_cyclic)
-    return Basis(functions, penalty, 1 if is_cyclic else 2, is_cardinal=True)
+    return Basis(functions, root, 1 if is_cyclic else 2, is_cardinal=True)
 
 
 def p_spline(low: float, high: float, size: int) -> Basis:
@@ -109,7 +113,7 @@ def p_spline(low: float, high: float, size: int) -> Basis:
     knots = np.arange(-3.0, size + 1) / (size - 3) * (1 + 2 * WIDENING) - WIDENING
     spline, differences = BSpline(knots, np.eye(size), 3), np.diff(np.eye(size), 2, axis=0)
     functions = _cubics(spline, knots[3:-3], low, high - low, is_cyclic=False)
-    return Basis(functions, differences.T @ differences, 2)
+    return Basis(functions, differences, 2)
 
 
 # Thin-plate regression splines (Wood, 2003)
@@ -136,11 +140,12 @@ def thin_plate(points: Array, centre: Array, sizes: Array, size: int) -> Basis:
     values, vectors = _leading_eigenvectors(knots, unit, size)
     polynomials = polynomials_of(knots)
     allowed = linalg.qr(vectors.T @ polynomials.T)[0][:, len(polynomials) :]
-    weights, penalty = vectors @ allowed, np.zeros((size, size))
-    penalty[: len(weights.T), : len(weights.T)] = allowed.T * values @ allowed
+    weights, (bends, axes) = vectors @ allowed, linalg.eigh(allowed.T * values @ allowed)
+    root = np.zeros((len(bends), size))
+    root[:, : len(bends)] = (axes * np.sqrt(np.abs(bends))).T  # rounding can turn a tiny one's sign
     if len(knots) > 1:
         functions = {"knots": knots, "weights": weights, "centre": centre, "unit": unit}
-        return Basis(functions | {"sizes": sizes}, penalty, len(polynomials))
+        return Basis(functions | {"sizes": sizes}, root, len(polynomials))
     breaks = np.append(knots[0, 0] - 1, knots[0])
     pieces = np.zeros((4, len(breaks), size))
     pieces[..., :-2] = _sums_of_cubes(breaks, weights)
@@ -148,7 +153,7 @@ def thin_plate(points: Array, centre: Array, sizes: Array, size: int) -> Basis:
     pieces[3, :, -2], pieces[3, :, -1], pieces[2, :, -1] = 1, breaks, 1
     pieces[..., -1] *= unit / sizes[1]
     functions = _pieces(pieces, breaks, centre[0], unit, False)
-    return Basis(functions, penalty, 2)
+    return Basis(functions, root, 2)
 
 
 def _leading_eigenvectors(knots: Array, unit: float, size: int) -> tuple[Array, Array]:
@@ -187,16 +192,20 @@ def _sums_of_cubes(breaks: Array, weights: Array) -> Array:
 
 
 def _radial(x: Array, knots: Array, unit: float) -> Array:
-    """The Green's function of each distance, up to a positive factor: of shape (J, n).
+    """The Green's function of each distance, up to a positive factor: of shape (n, J).
 
     With an even number of variables, its leading eigenvectors depend a little on their unit.
     """
     from scipy.spatial.distance import cdist
 
-    squares = cdist(knots.T, x.T, "sqeuclidean")
+    squares = cdist(x.T, knots.T, "sqeuclidean")
     if len(x) % 2:
-        return squares * np.sqrt(squares)
-    return squares * np.log(squares * unit**2 + TINY)
+        squares *= np.sqrt(squares)
+        return squares
+    logs = squares * unit**2  # the rest is in place, since this is most of a large fit's time
+    logs += TINY
+    squares *= np.log(logs, out=logs)
+    return squares
 
 
 def polynomials_of(x: Array) -> Array:
@@ -204,12 +213,15 @@ def polynomials_of(x: Array) -> Array:
     return np.array([math.prod(x[i] ** p for i, p in enumerate(own)) for own in powers(len(x))])
 
 
-def _radial_and_polynomial(functions: Functions, x: Array) -> Array:
-    knots, unit, x = functions["knots"], functions["unit"], x - functions["centre"][:, None]
-    step = max(CHUNK_ENTRIES // knots.shape[1], 1)
-    chunks = (x[:, i : i + step] / unit for i in range(0, x.shape[1] or 1, step))
-    radial = np.hstack([functions["weights"].T @ _radial(own, knots, unit) for own in chunks])
-    return np.vstack([radial, polynomials_of(x) / functions["sizes"][:, None]])
+def _radial_chunks(functions: Functions, x: Array) -> Iterator[Array]:
+    knots, unit = np.asfortranarray(functions["knots"]), functions["unit"]
+    x, step = (x - functions["centre"][:, None]) / unit, CHUNK_ENTRIES // knots.shape[1]
+    for start in range(0, x.shape[1] or 1, step):
+        yield _radial(x[:, start : start + step], knots, unit)
+
+
+def _polynomial(functions: Functions, x: Array) -> Array:
+    return polynomials_of(x - functions["centre"][:, None]) / functions["sizes"][:, None]
 
 
 def chosen_knots(points: Array) -> Array:

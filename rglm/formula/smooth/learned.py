@@ -82,7 +82,9 @@ def diagonalised(margins: Sequence[Basis], maps: Sequence[Array], means: Array |
     """
     roots, vectors = [], []
     for margin, own in zip(margins, maps):
-        values, axes = linalg.eigh(own.T @ margin.penalty @ own)
+        _, sizes, turned = linalg.svd(margin.root @ own)
+        values, axes = np.zeros(len(turned)), turned[::-1].T  # the penalty's eigenvalues, rising
+        values[-len(sizes) :] = sizes[::-1] ** 2
         values[: margin.free - (len(own) - len(own.T))] = 0
         roots.append(values / values[-1])
         vectors.append(own @ axes)
