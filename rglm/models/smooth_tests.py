@@ -49,6 +49,8 @@ def smooth_table(fit: "Fitted") -> pd.DataFrame:
             rank, statistic, weights = _of_function(
                 root @ beta[columns], among, smoothing.test_df[own].sum()
             )
+        if not rank:  # the other terms leave it nothing, as in a level of `by` with one row
+            rank, statistic, weights = math.nan, [math.nan], np.ones(1)
         p = np.mean([upper_tail(x, weights, df) for x in statistic])
         rows.append(
             [smoothing.edf[own].sum(), rank, np.mean(statistic) / (rank if is_scaled else 1), p]
@@ -96,10 +98,16 @@ def _of_random_effect(
     adjusted[own] = np.eye(len(own))
     within = linalg.cho_factor(gram[np.ix_(others, others)] + np.diag(precisions[others]))
     adjusted[others] = -linalg.cho_solve(within, gram[np.ix_(others, own)])
-    pulled = gram @ adjusted
-    form = (pulled[own] + pulled[own].T) / 2 + np.diag(precisions[own])
-    spread = adjusted.T @ pulled + pulled[random].T / precisions[random] @ pulled[random]
+    # The variance of X′Wy over φ, when the other random effects vary too
+    varied = gram + gram[:, random] / precisions[random] @ gram[random]
+    spread = adjusted.T @ (varied @ adjusted)  # that of `precision @ b`
+    precision = gram[own] @ adjusted + np.diag(precisions[own])
     sizes = np.sqrt(gram.diagonal()[own]).clip(1e-150)
     rank = np.count_nonzero(linalg.eigvalsh(spread / sizes / sizes[:, None]) > NO_VARIANCE)
-    half = linalg.solve_triangular(linalg.cholesky(form), _root(spread).T, trans="T")
-    return form, float(rank), linalg.svdvals(half) ** 2
+
+    # Any A gives a valid test. This one gives mgcv's: `precision`, but with `varied` for X′WX.
+    order = np.append(np.setdiff1d(others, random), own)
+    whole = (varied + np.diag(precisions))[np.ix_(order, order)]
+    root = linalg.cholesky(whole)[-len(own) :, -len(own) :]
+    half = linalg.cho_solve(linalg.cho_factor(precision), root.T)
+    return root.T @ root, float(rank), linalg.eigvalsh(half.T @ spread @ half).clip(0)
