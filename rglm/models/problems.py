@@ -11,6 +11,7 @@ from rglm.families.composite import Composite
 from rglm.models.measures import Measures
 
 SEPARATING_SPREAD = 10  # of η: then three groups in four have chances beyond 0.05 or 0.95
+NO_DEVIANCE = 1e-3  # at a known dispersion, every response is then all but certain
 PERFECT = 1 - 1e-10  # a correlation that is 1 but for rounding
 
 
@@ -33,6 +34,13 @@ def _of_coefficients(measures: Measures) -> list[tuple[str, type[Warning]]]:
         text = (
             f"Separation: {causes + '. So ' if causes else ''}the estimates of "
             f"{listing(measures.infinite)} are infinite, and have no Wald test. {remedy}{firth}."
+        )
+        return [(text, SeparationWarning)]
+    is_stuck_at_zero = not found.converged and found.deviance < NO_DEVIANCE
+    if found.smoothing and not found.family.estimates_dispersion and is_stuck_at_zero:
+        text = (
+            "Separation: the smooths predict every response exactly, so their sizes and tests "
+            "mean nothing. Use fewer smooths, or a lower k."
         )
         return [(text, SeparationWarning)]
     notes = []

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from additive import KINDS, curved, fit_of
+from scipy import stats
 
 import rglm
 from rglm.engine.mixed.response import Response
@@ -88,3 +89,41 @@ def test_a_line_that_is_also_a_term_is_aliased_and_changes_no_prediction():
     ]
     np.testing.assert_allclose(fits[0].fitted(), fits[1].fitted(), rtol=1e-5)
     assert fits[1].coef().isna().sum() == 1
+
+
+def test_the_corrected_df_ignore_units_row_order_and_the_coding_of_plain_terms():
+    other = DATA[::-1].assign(
+        x=5 - 1e3 * DATA.x, normal=DATA.normal / 50, f=DATA.f.replace("a", "d"), v=DATA.v + 9
+    )
+    first, second = (
+        fit_of("gaussian", "f + v + s(x, bs = 'cr') + (1 | g)", data).smoothing
+        for data in (DATA, other)
+    )
+    assert first.edf.sum() < first.corrected_df < first.test_df.sum()
+    assert second.corrected_df == pytest.approx(first.corrected_df, rel=1e-5)
+
+
+def test_a_smooth_that_separates_the_responses_says_so():
+    with pytest.warns(rglm.SeparationWarning, match="smooths predict every response exactly"):
+        fit_of("logit", "s(x) + s(z)", DATA.assign(binary=abs(DATA.x - 0.5) < 0.2))
+
+
+def test_a_mode_beyond_the_range_of_the_means_is_refused():
+    with pytest.raises(rglm.GLMError, match="end of their range"):
+        rglm.gam("binary ~ s(x) + s(z)", DATA, rglm.Binomial("log"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_level_with_one_row_has_no_test():
+    data = DATA.assign(f=DATA.f.where(DATA.index > 0, "d"))
+    p = fit_of("gaussian", "f + s(x, by = f)", data).summary().smooths["p-value"]
+    assert p.isna().tolist() == [False, False, False, True]
+
+
+def test_beside_another_random_effect_a_null_one_has_uniform_p_values():
+    rng, p = np.random.default_rng(1), []
+    for _ in range(150):
+        y = rng.normal(size=12)[DATA.g.astype(int)] + rng.normal(size=len(DATA))
+        fit = fit_of("gaussian", "z + (z || g)", DATA.assign(normal=y))
+        p.append(fit.summary().smooths["p-value"].iloc[1])
+    assert stats.kstest(p, "uniform").pvalue > 0.001

@@ -89,6 +89,12 @@ class Mode(NamedTuple):
     def beta(self) -> Array:
         return self.scales * self.c
 
+    @property
+    def kept(self) -> Array:
+        """1 − H⁻¹ᵢᵢ, in a form that keeps its digits as Λ vanishes."""
+        assert self.inverse is not None
+        return np.einsum("ij,ij->i", self.scaled, self.inverse)
+
 
 @dataclass(frozen=True, eq=False)
 class Working(Criterion):
@@ -134,17 +140,15 @@ class Working(Criterion):
         if not self.reml:
             inverse, within = np.zeros(mode.root.shape), inverse
             inverse[np.ix_(own, own)] = within
-        # 1 − H⁻¹ᵢᵢ in a form that keeps its digits as Λ vanishes
-        by_column = np.einsum("ij,ij->i", mode.scaled, inverse) - mode.c**2 / dispersion
-        return Point(
-            x, value, mode.slopes @ by_column, mode._replace(inverse=inverse, dispersion=dispersion)
-        )
+        mode = mode._replace(inverse=inverse, dispersion=dispersion)
+        return Point(x, value, mode.slopes @ (mode.kept - mode.c**2 / dispersion), mode)
 
     def curvature(self, point: Point) -> Array:
         """The expected Hessian, with the least diagonal that it typically has near θ = 0."""
         mode, theta = point.state, point.x[: len(self.penalties.weights)]
-        kept = mode.scaled @ mode.inverse
-        hessian = mode.slopes @ (kept * kept.T) @ mode.slopes.T
+        squares = mode.inverse**2  # of the entries of I − H⁻¹, where there is a penalty
+        np.fill_diagonal(squares, mode.kept**2)
+        hessian = mode.slopes @ squares @ mode.slopes.T
         least = 1 / (theta**2 + self.penalties.units(mode.quadratic.gram.diagonal()) ** 2)
         np.fill_diagonal(hessian, np.maximum(1.01 * hessian.diagonal(), least))
         return hessian
@@ -249,5 +253,7 @@ def solved(root: Array, b: Array) -> Array:
 
 def inverted(root: Array) -> Array:
     """H⁻¹, from the same."""
-    inverse_root = lapack.dtrtri(root)[0] if root.size else root
-    return inverse_root @ inverse_root.T
+    upper = lapack.dpotri(root)[0] if root.size else root
+    whole = upper + upper.T
+    np.fill_diagonal(whole, upper.diagonal())
+    return whole

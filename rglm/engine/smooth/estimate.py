@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import lapack
 
 from rglm.arrays import Array
 from rglm.design.basis import PLAIN, Basis
@@ -19,11 +20,11 @@ from rglm.engine.estimate import Estimate
 from rglm.engine.information import Information
 from rglm.engine.mixed.response import Response
 from rglm.engine.separation import Separation
-from rglm.engine.smooth.criterion import Mode, Quadratic, Working, inverted, solved
+from rglm.engine.smooth.criterion import Mode, Quadratic, Working, solved
 from rglm.engine.smooth.dispersion import Dispersion, fletcher
 from rglm.engine.smooth.penalties import Penalties, penalty_weights
 from rglm.engine.smooth.result import Smoothing, Smoothness
-from rglm.engine.smooth.search import lowest
+from rglm.engine.smooth.search import beyond_range, lowest
 from rglm.engine.stopping import Control
 from rglm.engine.theta import finite_or_limit
 from rglm.errors import DataError
@@ -117,6 +118,8 @@ def _fit(
     if has_moved or not family.canonical:
         last = Quadratic.at(design, Response(fitted), mode.beta, observed=False)
     deviance, saturated = design.total(lambda block: _deviances(block, fitted, mode))
+    if not math.isfinite(deviance):
+        raise beyond_range(family)
     precisions = penalties.penalised / mode.scales**2
     information = Information(last.gram + np.diag(precisions))
     kept = information.inverse @ last.gram
@@ -131,7 +134,7 @@ def _fit(
         value += saturated - dispersion.normaliser(mode.dispersion)
     if method.reml and design.basis.whitening is not None:
         value -= 2 * np.log(np.abs(design.basis.whitening.diagonal())).sum()
-    more = _df_of_theta(minimum, point.x[:count], mode, information, last.gram, reported)
+    more = _df_of_theta(minimum, point.x[:count], mode, last.gram, reported)
     smoothing = Smoothing(
         method,
         float(value / 2),
@@ -181,7 +184,6 @@ def _df_of_theta(
     minimum: Minimum,
     theta: Array,
     mode: Mode,
-    information: Information,
     gram: Array,
     dispersion: float,
 ) -> float:
@@ -199,7 +201,29 @@ def _df_of_theta(
     halves = theta / 2  # ∂θ/∂ log λ, but for its sign
     curvature = minimum.hessian[:count, :count] * halves * halves[:, None] / 2
     in_logs = np.linalg.inv(curvature + LEAST_CURVATURE * np.eye(count))
-    # The symmetric root of the covariance, unlike Cholesky's, does not depend on the basis.
-    shares, inverse = mode.slopes * halves[:, None], inverted(mode.root)
-    among = shares @ (inverse * (inverse @ mode.scaled @ inverse)) @ shares.T
-    return float(of_mode + np.sum(among * in_logs) / 4)
+    among = _changes_of_root(mode, gram, mode.slopes * halves[:, None])
+    return float(of_mode + np.sum(among * in_logs))
+
+
+def _changes_of_root(mode: Mode, gram: Array, shares: Array) -> Array:
+    """tr(Dⱼ′X′WXDₖ), where Dⱼ is the derivative in log λⱼ of the inverse of H's Cholesky factor R.
+
+    It is −R⁻¹ times the upper half of R⁻ᵀ(∂H)R⁻¹, and `shares` has the diagonal of each ∂H. This
+    depends a little on the basis and its order, so it is near mgcv's but not the same. The free
+    coefficients come last, as in each of its smooths. Their block is halved whole, so that their
+    coding cannot matter.
+    """
+    is_free = np.asarray(~mode.slopes.any(axis=0))
+    order, count = np.argsort(is_free, kind="stable"), np.count_nonzero(~is_free)
+    scaled = (gram * mode.scales * mode.scales[:, None])[np.ix_(order, order)]
+    inverse_root = lapack.dtrtri(Information(scaled + np.diag(~is_free[order])).root)[0]
+    kept = np.eye(len(order)) - inverse_root[:count].T @ inverse_root[:count]  # R⁻ᵀX′WXR⁻¹
+    upper = np.triu(np.ones(scaled.shape)) - np.eye(len(order)) / 2
+    upper[count:, count:] = 1 / 2
+    halves = np.array(
+        [
+            upper * (inverse_root[x != 0].T * x[x != 0] @ inverse_root[x != 0])
+            for x in shares[:, order]
+        ]
+    )
+    return np.array([np.tensordot(halves, kept @ half) for half in halves])

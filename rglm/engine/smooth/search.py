@@ -56,7 +56,12 @@ def lowest(
         start = exact.at(np.append(point.x / 4**shrinking, extras), near, ROUGH)
         if not math.isnan(start.value):
             return _among_rivals(exact, start, control)
-    raise GLMError(
+    raise beyond_range(family)
+
+
+def beyond_range(family: Distribution) -> GLMError:
+    """Laplace's approximation needs a mode that is inside the range of the means."""
+    return GLMError(
         f"Under the {family.link.name} link, the smooths take some means to the end of their "
         "range. Choose another link, or plain terms."
     )
