@@ -55,6 +55,8 @@ expectation <- function(x) if (inherits(x, "layout")) list(layout = unclass(x)) 
 # `all_profile` is of a second fit, since profiling a glmer overwrites what its ranef() reads.
 # `tmb_hurdle` turns the zero part round: glmmTMB models the chance of a zero, and pscl that of a count.
 # `smooth_p` stops at 0.001, since mgcv's tail areas have an absolute error near 1e-5.
+# gam_df is loose because a part of it comes from a Cholesky factor, which depends on the basis.
+# mgcv's own value changes with the order of the terms.
 CHECKS <- r"---(
 coef        | coef(fit)                                   | coef(fit)                                      | 2e-4
 errors      | errors(vcov(fit))                           | np.sqrt(np.diag(vcov(fit)))                    | 2e-3
@@ -114,7 +116,8 @@ criterion   | unname(fit$gcv.ubre)                        | fit.smoothing.criter
 smooth_df   | summary(fit)$s.table[, 1:2, drop = FALSE]   | summary(fit).smooths.iloc[:, :2]               | 2e-3
 smooth_p    | bare(pmax(c(summary(fit)$s.pv), 1e-3))      | np.maximum(summary(fit).smooths.iloc[:, 3].to_numpy(), 1e-3) | 2e-2
 gam_scale   | c(deviance(fit), fit$sig2, df.residual(fit)) | [fit.deviance, fit.dispersion, fit.df_residual] | 2e-4
-gam_loglik  | with_df(fit)                                | [float(loglik(fit)), loglik(fit).df]           | 2e-3
+gam_loglik  | c(logLik(fit))                              | float(loglik(fit))                             | 2e-3
+gam_df      | attr(logLik(fit), "df")                     | loglik(fit).df                                 | 2e-2
 gam_theta   | fit$family$getTheta(TRUE)                   | fit.theta                                      | 1e-3
 gam_new     | with_se(predict(fit, @, se.fit = TRUE))     | predict(fit, @@, se_fit=True)[['fit', 'se_fit']] | 2e-3
 by_terms    | top(predict(fit, d[1:3, ], type = "terms")) | predict(fit, d.iloc[:3], type='terms')         | 2e-3

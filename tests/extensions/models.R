@@ -114,46 +114,49 @@ case("gasoline_batches", "glmer", "GasolineYield", "TMB(yield ~ I(temp / 100) + 
      value = c("sigma(fit)", "fixef(fit)['(phi)']"))
 
 # Smooths
-case("motorcycle", "gam", "mcycle", "Gam(accel ~ s(times, k = 20), data = d)", "gam('accel ~ s(times, k = 20)', d)", "GAM layout criterion gam_loglik",
+case("motorcycle", "gam", "mcycle", "Gam(accel ~ s(times, k = 20), data = d)", "gam('accel ~ s(times, k = 20)', d)", "GAM layout criterion gam_loglik gam_df",
      gam_new = c("data.frame(times = c(-5, 2.4, 30, 70))", "pd.DataFrame({'times': [-5, 2.4, 30, 70]})"))
-case("ozone", "gam", "airquality", "Gam(Ozone ~ s(Temp, bs = 'cr') + s(Wind, bs = 'ps') + Solar.R, Gamma('log'), d)", "gam(\"Ozone ~ s(Temp, bs = 'cr') + s(Wind, bs = 'ps') + Solar.R\", d, Gamma('log'))", "GAM criterion smooth_p gam_loglik by_terms concurvity",
+case("ozone", "gam", "airquality", "Gam(Ozone ~ s(Temp, bs = 'cr') + s(Wind, bs = 'ps') + Solar.R, Gamma('log'), d)", "gam(\"Ozone ~ s(Temp, bs = 'cr') + s(Wind, bs = 'ps') + Solar.R\", d, Gamma('log'))", "GAM criterion smooth_p gam_loglik gam_df by_terms concurvity",
      gam_new = c("data.frame(Temp = c(45, 110), Wind = c(25, 0), Solar.R = 200)", "pd.DataFrame({'Temp': [45, 110], 'Wind': [25, 0], 'Solar.R': 200})"))
-case("ozone_surface", "gam", "airquality", "Gam(log(Ozone) ~ te(Temp, Wind), data = d)", "gam('log(Ozone) ~ te(Temp, Wind)', d)", "edf fitted gam_se gam_fit criterion smooth_df gam_loglik",
+case("ozone_surface", "gam", "airquality", "Gam(log(Ozone) ~ te(Temp, Wind), data = d)", "gam('log(Ozone) ~ te(Temp, Wind)', d)", "edf fitted gam_se gam_fit criterion smooth_df gam_loglik gam_df",
      gam_new = c("data.frame(Temp = c(45, 110), Wind = c(10, 25))", "pd.DataFrame({'Temp': [45, 110], 'Wind': [10, 25]})"))
 case("diabetes", "gam", "Pima.tr", "Gam(type ~ s(age) + s(bmi) + glu, binomial, d)", "gam('type ~ s(age) + s(bmi) + glu', d, Binomial())", "GAM layout criterion smooth_p", gam_nested = ". ~ . - s(bmi)",
-     margins = c("avg_slopes(fit, variables = 'bmi')", "avg_slopes(fit, 'bmi')"))
-case("salamanders_smooth", "gam", "Salamanders", "Gam(count ~ mined + s(DOY, by = mined, k = 6) + s(site, bs = 're'), poisson, d)", "gam(\"count ~ mined + s(DOY, by = mined, k = 6) + s(site, bs = 're')\", d, Poisson())", "edf parametric fitted gam_se gam_fit criterion smooth_df smooth_p gam_loglik by_terms",
+     # With a response named `type`, marginaleffects 0.32's average is not the mean of its own slopes.
+     margins = c("avg_slopes(Gam(y ~ s(age) + s(bmi) + glu, binomial, transform(d, y = type, type = NULL)), variables = 'bmi')", "avg_slopes(fit, 'bmi')"))
+case("salamanders_smooth", "gam", "Salamanders", "Gam(count ~ mined + s(DOY, by = mined, k = 6) + s(site, bs = 're'), poisson, d)", "gam(\"count ~ mined + s(DOY, by = mined, k = 6) + s(site, bs = 're')\", d, Poisson())", "edf parametric fitted gam_se gam_fit criterion smooth_df smooth_p gam_loglik gam_df by_terms",
      gam_new = c("d[1:4, ], exclude = 's(site)'", "d.iloc[:4], exclude=['s(site)']"))
 # The formula is the same on both sides. `rest` is the other arguments, as c(R, Python).
 additive <- function(name, data, formula, rest, checks = "", ...) {
   rest <- rep_len(rest, 2)
   case(name, "gam", data, sprintf("Gam(%s, data = %s)", formula, rest[1]), sprintf('gam("%s", %s)', formula, rest[2]), paste("SMOOTH", checks), ...)
 }
-additive("motorcycle_ml", "mcycle", "accel ~ s(times, bs = 'cr', k = 15)", c("d, method = 'ML', weights = 1 / times", "d, method='ML', weights=1 / d.times"), "gam_loglik layout")
+additive("motorcycle_ml", "mcycle", "accel ~ s(times, bs = 'cr', k = 15)", c("d, method = 'ML', weights = 1 / times", "d, method='ML', weights=1 / d.times"), "gam_loglik gam_df layout")
 additive("motorcycle_cyclic", "mcycle", "accel ~ s(times, bs = 'cc', k = 12)", c("d, knots = list(times = c(0, 60))", "d, knots={'times': [0, 60]}"),
          gam_new = c("data.frame(times = c(0, 20, 60, 80))", "pd.DataFrame({'times': [0, 20, 60, 80]})"))
 additive("ozone_missing", "airquality", "log(Ozone) ~ factor(Month) + s(Temp) + s(Wind)",
-         c("transform(d, Wind = replace(Wind, Day < 3, NA)), subset = Month > 5", "d.assign(Wind=d.Wind.mask(d.Day < 3)), subset='Month > 5'"), "parametric fitted gam_loglik", gam_nested = ". ~ . - s(Temp)")
+         c("transform(d, Wind = replace(Wind, Day < 3, NA)), subset = Month > 5", "d.assign(Wind=d.Wind.mask(d.Day < 3)), subset='Month > 5'"), "parametric fitted gam_loglik gam_df", gam_nested = ". ~ . - s(Temp)")
 additive("ozone_selected", "airquality", "log(Ozone) ~ s(Temp) + s(Wind, bs = 'cr') + s(Solar.R, bs = 'ps') + s(Day)", c("d, select = TRUE", "d, select=True"), "fitted")
 additive("ozone_plate", "airquality", "log(Ozone) ~ s(Temp, Wind, k = 20) + s(Solar.R, bs = 'cc', k = 6)", "d", "gam_se")
 additive("ozone_volume", "airquality", "log(Ozone) ~ s(Temp, Wind, Day, k = 25)", "d", "gam_se")
 additive("ozone_interaction", "airquality", "log(Ozone) ~ s(Temp) + s(Wind) + ti(Temp, Wind, k = c(4, 5), bs = c('ps', 'tp'))", "d", "gam_se by_terms")
 additive("ozone_varying", "airquality", "log(Ozone) ~ s(Temp, k = 6) + s(Wind, by = Solar.R, k = 6)", "d", "gam_se",
          margins = c("avg_slopes(fit, variables = c('Temp', 'Wind'))", "avg_slopes(fit, ['Temp', 'Wind'])"))
-additive("ozone_inverse_gaussian", "airquality", "Ozone ~ s(Temp, k = 6) + s(Wind, k = 6)", c("d[d$Ozone > 5, ], family = inverse.gaussian('log')", "d[d.Ozone > 5], InverseGaussian('log')"), "gam_se gam_loglik")
-additive("ozone_gamma_ml", "airquality", "Ozone ~ s(Temp) + s(Wind)", c("d, family = Gamma, method = 'ML', control = list(epsilon = 1e-9, newton = list(conv.tol = 1e-8))", "d, Gamma(), method='ML'"), "gam_se gam_loglik")
-additive("diabetes_probit", "Pima.tr", "type ~ s(age, bs = 'cr') + s(ped, k = 6) + glu", c("d, family = binomial('probit')", "d, Binomial('probit')"), "parametric gam_loglik",
+additive("ozone_inverse_gaussian", "airquality", "Ozone ~ s(Temp, k = 6) + s(Wind, k = 6)", c("d[d$Ozone > 5, ], family = inverse.gaussian('log')", "d[d.Ozone > 5], InverseGaussian('log')"), "gam_se gam_df",
+         # mgcv's log-likelihood is not that at any dispersion. This is glm's, at the deviance over n.
+         value = c("sum(statmod::dinvgauss(fit$y, fitted(fit), dispersion = deviance(fit) / nobs(fit), log = TRUE))", "float(loglik(fit))"))
+additive("ozone_gamma_ml", "airquality", "Ozone ~ s(Temp) + s(Wind)", c("d, family = Gamma, method = 'ML', control = list(epsilon = 1e-9, newton = list(conv.tol = 1e-8))", "d, Gamma(), method='ML'"), "gam_se gam_loglik gam_df")
+additive("diabetes_probit", "Pima.tr", "type ~ s(age, bs = 'cr') + s(ped, k = 6) + glu", c("d, family = binomial('probit')", "d, Binomial('probit')"), "parametric gam_loglik gam_df",
          gam_new = c("d[1:4, ], type = 'response'", "d.iloc[:4], type='response'"))
-additive("cbpp_smooth", "cbpp", "cbind(incidence, size - incidence) ~ period + s(size, k = 5) + s(herd, bs = 're')", c("d, family = binomial('cloglog')", "d, Binomial('cloglog')"), "parametric gam_loglik")
+additive("cbpp_smooth", "cbpp", "cbind(incidence, size - incidence) ~ period + s(size, k = 5) + s(herd, bs = 're')", c("d, family = binomial('cloglog')", "d, Binomial('cloglog')"), "parametric gam_loglik gam_df")
 additive("cbpp_quasi", "cbpp", "cbind(incidence, size - incidence) ~ period + s(herd, bs = 're')", c("d, family = quasibinomial", "d, QuasiBinomial()"), "parametric")
 additive("seizures_quasi", "epil", "y ~ trt + s(lbase) + s(age, k = 5) + offset(log(period))", c("d, family = quasipoisson", "d, QuasiPoisson()"), "parametric gam_se")
-additive("seizures_weighted", "epil", "y ~ trt + s(lbase, bs = 'ps')", c("d, family = poisson, weights = period, offset = lage", "d, Poisson(), weights='period', offset='lage'"), "parametric fitted gam_loglik")
-additive("articles_nb", "bioChemists", "art ~ fem + s(ment) + s(phd, k = 5)", c("d, family = mgcv::nb()", "d, NegativeBinomial()"), "gam_theta parametric gam_se gam_loglik layout",
+additive("seizures_weighted", "epil", "y ~ trt + s(lbase, bs = 'ps')", c("d, family = poisson, weights = period, offset = lage", "d, Poisson(), weights='period', offset='lage'"), "parametric fitted gam_loglik gam_df")
+additive("articles_nb", "bioChemists", "art ~ fem + s(ment) + s(phd, k = 5)", c("d, family = mgcv::nb()", "d, NegativeBinomial()"), "gam_theta parametric gam_se gam_loglik gam_df layout",
          value = c("numbers(emmeans(fit, ~ fem))[, 1:2]", "emmeans(fit, 'fem')[['emmean', 'SE']].to_numpy()"))
-additive("articles_fixed_theta", "bioChemists", "art ~ fem + s(ment, bs = 'cr')", c("d, family = mgcv::negbin(2), method = 'ML'", "d, NegativeBinomial(2), method='ML'"), "parametric gam_loglik")
+additive("articles_fixed_theta", "bioChemists", "art ~ fem + s(ment, bs = 'cr')", c("d, family = mgcv::negbin(2), method = 'ML'", "d, NegativeBinomial(2), method='ML'"), "parametric gam_loglik gam_df")
 additive("weight_ordered", "birthwt", "bwt ~ smoke + s(age, k = 5) + s(age, by = smoke, k = 5)", c("transform(d, smoke = ordered(smoke))", "d.assign(smoke=d.smoke.cat.as_ordered())"), "parametric",
          means = c("emmeans(fit, ~ smoke, at = list(age = 30))", "emmeans(fit, 'smoke', at={'age': 30})"))
-case("sleep_bars", "gam", "sleepstudy", "Gam(Reaction ~ Days + s(Subject, bs = 're') + s(Subject, Days, bs = 're'), data = d)", "gam('Reaction ~ Days + (Days || Subject)', d)", "criterion edf statistic parametric gam_scale gam_loglik")
+case("sleep_bars", "gam", "sleepstudy", "Gam(Reaction ~ Days + s(Subject, bs = 're') + s(Subject, Days, bs = 're'), data = d)", "gam('Reaction ~ Days + (Days || Subject)', d)", "criterion edf statistic parametric gam_scale gam_loglik gam_df")
 
 # Means, margins, tests and validation
 case("breaks", "means", "warpbreaks", "glm(breaks ~ wool * tension, poisson, d[-(1:7), ])", "glm('breaks ~ wool * tension', d.iloc[7:], Poisson())",
