@@ -1,5 +1,9 @@
 """Data with curves in it, for the tests of additive models."""
 
+import json
+from functools import cache
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -43,6 +47,34 @@ KINDS = {
     "inverse_gaussian": ("positive", rglm.InverseGaussian("log")),
     "tweedie": ("positive", rglm.Tweedie(1.5, 0)),
 }
+
+
+@cache
+def diagnosed():
+    """The results of tests/reference/smooth_diagnostics.R."""
+    return json.loads((Path(__file__).parent / "reference" / "smooth_diagnostics.json").read_text())
+
+
+def air():
+    """Its data."""
+    data = rglm.datasets.load("airquality").dropna()
+    return data.assign(late=data.Month > 7, day=pd.Categorical(data.Day), w=1 + data.Day % 3)
+
+
+@cache
+def air_fit(name):
+    """One of its fits."""
+    formula, family, weights = {
+        "curves": ("log(Ozone) ~ Solar.R + s(Temp) + s(log(Wind), bs = 'cr')", "gaussian", None),
+        "gamma": ("Ozone ~ s(Temp) + s(Wind, bs = 'ps')", rglm.Gamma("log"), "w"),
+        "counts": ("Ozone ~ late + s(Wind, by = late, k = 5) + s(day, bs = 're')", "poisson", None),
+        "surface": (
+            "log(Ozone) ~ te(Temp, Wind, k = 4) + s(Day, by = Solar.R, k = 4)",
+            "gaussian",
+            None,
+        ),
+    }[name]
+    return rglm.gam(formula, air(), family, weights=weights)
 
 
 def fit_of(kind, right, data, **options):
