@@ -9,6 +9,7 @@ from rglm.basics.update import update
 from rglm.basics.vcov import vcov, vcov_cl, vcov_hc
 from rglm.diagnostics.check import check
 from rglm.diagnostics.collinearity import vif
+from rglm.diagnostics.concurvity import concurvity
 from rglm.diagnostics.dispersion import dispersion_test
 from rglm.diagnostics.influence import (
     cooks_distance,
@@ -19,6 +20,7 @@ from rglm.diagnostics.influence import (
     rstandard,
     rstudent,
 )
+from rglm.diagnostics.neighbours import k_check
 from rglm.diagnostics.performance import performance
 from rglm.diagnostics.variance import bptest
 from rglm.errors import ConvergenceWarning, GLMError, GLMWarning, SeparationWarning, SingularWarning
@@ -115,6 +117,7 @@ __all__ = [
     "bptest",
     "check",
     "coef",
+    "concurvity",
     "confint",
     "contrast",
     "cooks_distance",
@@ -139,6 +142,7 @@ __all__ = [
     "hatvalues",
     "hurdle",
     "is_singular",
+    "k_check",
     "linear_hypothesis",
     "lm",
     "lmer",

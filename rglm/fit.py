@@ -12,7 +12,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rglm.basics import accessors, predict, random, residuals, update, vcov
-from rglm.diagnostics import check, collinearity, dispersion, influence, performance, variance
+from rglm.diagnostics import (
+    check,
+    collinearity,
+    concurvity,
+    dispersion,
+    influence,
+    neighbours,
+    performance,
+    variance,
+)
 from rglm.errors import GLMError
 from rglm.families import Distribution, Gaussian, Link, Multinomial, NegativeBinomial
 from rglm.families.beta import Beta
@@ -103,6 +112,8 @@ class Fit(Fitted[Shape], Printable):
     dfbeta = influence.dfbeta
     dfbetas = influence.dfbetas
     vif = collinearity.vif
+    concurvity = concurvity.concurvity
+    k_check = neighbours.k_check
     dispersion_test = dispersion.dispersion_test
     bptest = variance.bptest
     performance = performance.performance

@@ -23,6 +23,11 @@ def vif(fit: Fitted) -> Any:
         >>> vif(lm("mpg ~ wt + hp", mtcars)).round(3).to_dict()
         {'wt': 1.767, 'hp': 1.767}
     """
+    if fit.recipe.expansion.smooths:
+        raise GLMError(
+            "vif is not defined for smooths, whose penalties hide how far their columns overlap. "
+            "Use concurvity(fit), or vif on glm() with the parametric terms."
+        )
     if not fit.has_one_predictor:
         raise GLMError(
             f"vif is not defined for this {fit.family.name} fit: a row has several linear "

@@ -39,7 +39,9 @@ class DispersionTest(Printable):
 def dispersion_test(fit: Fitted) -> DispersionTest:
     """Cameron and Trivedi's test that the variance exceeds the mean. R: `AER::dispersiontest`.
 
-    The result has `statistic`, `p_value` and `estimate`. Prior weights count as frequencies.
+    The result has `statistic`, `p_value` and `estimate`. Prior weights count as frequencies. As in
+    R it ignores the degrees of freedom that the fit used, so it errs low where they
+    are many, as a gam's may be.
 
     Examples:
         >>> test = dispersion_test(glm("breaks ~ wool * tension", warpbreaks, Poisson()))

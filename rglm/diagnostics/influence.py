@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from rglm.arrays import Array
+from rglm.arrays import Array, PerRow
 from rglm.design.rows import Names
 from rglm.errors import choice
 from rglm.models.covariance import ModelBased
@@ -26,14 +26,20 @@ FOR_MIXED = (
 
 
 class Influence(NamedTuple):
-    """One block's rows. A row of leverage 1 cannot be left out, so its measures are NaN."""
+    """One block's rows. A row of leverage 1 cannot be left out, so its measures are NaN.
+
+    Under a penalty the hat matrix H is no projection. For the residuals e, `smoothed` is then He,
+    and `shrinkage` the diagonal of H − H².
+    """
 
     row: Working
     hat: Array
-    rank: int
+    rank: float
     deviance: float
     df: int
     dispersion: float
+    smoothed: PerRow = 0.0
+    shrinkage: PerRow = 0.0
 
     @property
     def rest(self) -> Array:
@@ -42,8 +48,11 @@ class Influence(NamedTuple):
     @property
     def sigma(self) -> Array:
         """The residual standard deviation without the row."""
-        own = np.nan_to_num(self.row.deviance_residuals**2 / self.rest)
-        return np.sqrt((self.deviance - own) / (self.df - 1))
+        residuals = self.row.deviance_residuals
+        deleted = np.nan_to_num(residuals / self.rest)
+        own = deleted * (residuals - 2 * self.smoothed + deleted * self.shrinkage)
+        df = self.df - 1 + np.nan_to_num(self.shrinkage / self.rest)
+        return np.sqrt((self.deviance - own) / df)
 
     @property
     def cooks(self) -> Array:
@@ -62,18 +71,38 @@ def on_influence(
     if fit.mixed and fit.family.linear and verb in OF_LINEAR_MIXED:
         return _through_random_effects(fit, function)
     _require_leverages(fit, verb)
-    inverse = fit.estimate.information.inverse_entries
-    # A model has two layouts at most: on few rows, every column is dense.
-    tables = {
-        bool(x.layout.coded): x.layout.tabulate(inverse) for x in {fit.design, fit.complete_design}
-    }
-    constants = _constants(fit)
+    tables, constants = _tables(fit, fit.estimate.information.inverse_entries), _constants(fit)
+    of_penalty = _of_penalty(fit)
 
     def of_rows(row: Working) -> T:
         hat = row.leverages(tables[bool(row.block.layout.coded)])
-        return function(Influence(row, hat, *constants))
+        return function(Influence(row, hat, *constants, *of_penalty(row)))
 
     return of_rows
+
+
+def _tables(fit: Fitted, matrix: Any) -> dict[bool, list[Array]]:
+    """A model has two layouts at most: on few rows, every column is dense."""
+    designs = {fit.design, fit.complete_design}
+    return {bool(x.layout.coded): x.layout.tabulate(matrix) for x in designs}
+
+
+def _of_penalty(fit: Fitted) -> Callable[[Working], tuple[PerRow, PerRow]]:
+    """`smoothed` and `shrinkage`. At the estimate, the score X′u is the penalty's pull Sβ."""
+    if not fit.smoothing:
+        return lambda row: (0.0, 0.0)
+    inverse = fit.estimate.information.inverse
+    pulled = inverse * fit.smoothing.precisions
+    step, tables = pulled @ fit.estimate.beta, _tables(fit, pulled @ inverse)
+    return lambda row: (
+        np.sqrt(row.weights) * row.block.times(step),
+        row.weights * row.block.quadratic(tables[bool(row.block.layout.coded)]),
+    )
+
+
+def model_df(fit: Fitted) -> float:
+    """The sum of the leverages: the rank, or under a penalty the effective degrees of freedom."""
+    return float(fit.smoothing.edf.sum()) if fit.smoothing else fit.rank
 
 
 def _through_random_effects(
@@ -93,8 +122,8 @@ def _through_random_effects(
     return of_rows
 
 
-def _constants(fit: Fitted) -> tuple[int, float, int, float]:
-    return fit.rank, fit.deviance, fit.df_residual, fit.dispersion
+def _constants(fit: Fitted) -> tuple[float, float, int, float]:
+    return model_df(fit), fit.deviance, fit.df_residual, fit.dispersion
 
 
 def _require_leverages(fit: Fitted, verb: str) -> None:
@@ -112,6 +141,8 @@ def hatvalues(fit: Fitted) -> "pd.Series[float]":
     """Each row's leverage. R: `hatvalues`.
 
     For `lmer` it is through the fixed and the random effects together, with their variances held.
+    A gam's sum to its effective degrees of freedom (R: `influence`). They hold its smoothing
+    parameters, as do all the measures that leave a row out.
 
     Examples:
         >>> round(float(hatvalues(lm("mpg ~ wt", mtcars)).sum()), 8)
@@ -122,6 +153,8 @@ def hatvalues(fit: Fitted) -> "pd.Series[float]":
 
 def cooks_distance(fit: Fitted) -> "pd.Series[float]":
     """Cook's distance for each row. R: `cooks.distance`.
+
+    A gam's divides by its effective degrees of freedom, in place of the rank.
 
     Examples:
         >>> cooks_distance(lm("mpg ~ wt", mtcars)).idxmax()

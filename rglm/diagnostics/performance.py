@@ -51,7 +51,8 @@ def performance(
 
     A mixed model predicts with the random effects of each level that it has seen, and with zero for
     a new one. So random folds show how it predicts more rows of known groups, and `cv="g"` how it
-    predicts new levels of g.
+    predicts new levels of g. A gam chooses its smoothness afresh in each fold. Only its bases,
+    which do not depend on the response, are those of all the rows.
 
     Args:
         fit: A fitted model.
@@ -75,7 +76,8 @@ def performance(
     with np.errstate(all="ignore"):
         rows = _measures(scored, level)
     method = "The intervals take the predictions as fixed, and the rows as independent."
-    method += "\nSo they are too narrow where rows share a group's error." * bool(fit.mixed)
+    has_groups = bool(fit.mixed) or any(x.is_random for x in fit.recipe.expansion.smooths)
+    method += "\nSo they are too narrow where rows share a group's error." * has_groups
     notes = ["The fit has seen these rows, so they flatter it. See newdata and cv."]
     notes = [*notes * (newdata is None and cv is None), *scored.notes, method]
     if cv is not None and "Gini" in rows and len(scored.comparable()) == 1:

@@ -49,6 +49,11 @@ def bptest(fit: Fitted, varformula: str | None = None, studentize: bool = True) 
         (11.288, 3)
     """
     fit.require_independence("bptest", "check(fit) has a test that allows for them.")
+    if fit.smoothing:
+        raise GLMError(
+            "bptest is for a least-squares fit, and a gam has penalties. See plot(fit, 3), or "
+            "test the smooths in a gam of the squared Pearson residuals."
+        )
     if not fit.is_least_squares:
         raise GLMError(
             f"bptest is for a least-squares fit, and this family is {fit.family!r}. See check(fit)."
