@@ -5,9 +5,12 @@ from scipy import special
 
 from rglm.arrays import TINY, Array
 from rglm.diagnostics import mixed
+from rglm.diagnostics.basis_size import basis_finding
 from rglm.diagnostics.collinearity import inflation
+from rglm.diagnostics.concurvity import concurvity_finding
 from rglm.diagnostics.findings import ALARM, Check, Draws, Finding, mean_sums, p_clause
-from rglm.diagnostics.influence import Influence, on_influence
+from rglm.diagnostics.influence import Influence, model_df, on_influence
+from rglm.diagnostics.omitted import Omitted
 from rglm.errors import listing
 from rglm.inference.proportional import proportional_score
 from rglm.models.conditional import at_drawn_effects, conditional_information
@@ -39,17 +42,26 @@ def check(fit: Fitted) -> Check:
     residuals, and random effects that are not normal or lie far out. A singular fit, and a factor
     with under five levels, get a note.
 
+    A gam is also checked for convergence, concurvity and a basis that is too small. That is a score
+    test for finer detail in each smooth, which has more power than `k_check`.
+
     Examples:
         >>> check(glm("breaks ~ wool * tension", warpbreaks, Poisson())).problems
         ['overdispersion']
         >>> check(lmer("Reaction ~ Days + (Days | Subject)", sleepstudy)).problems
         ['distribution']
+        >>> "basis size" in check(gam("accel ~ s(times, k = 5)", mcycle)).problems
+        True
     """
     count = MANY_DRAWS if fit.design.count <= MANY_ROWS else FEW_DRAWS
     draws = at_drawn_effects(fit, count)
     found = [_separation(fit)]
     if fit.mixed:
         found += [mixed.convergence(fit), mixed.variances(fit), mixed.few_levels(fit)]
+    omitted = Omitted.of(fit) if fit.recipe.expansion.smooths else None
+    basis = basis_finding(omitted) if omitted else None
+    if omitted:
+        found += [mixed.convergence(fit), basis, concurvity_finding(fit)]
     found += [_dispersion(draws), _zeros(draws), _proportional(fit)]
     if fit.mixed:
         found += mixed.residual_checks(draws)
@@ -58,7 +70,9 @@ def check(fit: Fitted) -> Check:
         found.append(_collinearity(fit))
     if fit.has_leverages:
         found.append(_influence(fit))
-    if not fit.family.has_classes:
+    if omitted:  # a basis that is too small would pass for a wrong link too
+        found.append(None if basis and basis.failed else _link_of_smooths(omitted))
+    elif not fit.family.has_classes:
         found.append(_link(draws))
     method = (
         f"Residuals and random effects are from {count} draws of those effects, given the data."
@@ -156,13 +170,14 @@ def _proportional(fit: Fitted) -> Finding | None:
 def _collinearity(fit: Fitted) -> Finding | None:
     """Among main effects only, with a variable's powers together: the rest is by design."""
     expansion, nodes = fit.recipe.expansion, fit.recipe.formula.variables
-    advice = "Drop or combine predictors that say the same; see vif(fit)."
+    advice = "Drop or combine predictors that say the same"
+    advice += "." if expansion.smooths else "; see vif(fit)."
     if fit.rank < len(fit.parameters.names):
         aliased = listing(fit.parameters.names.delete(fit.parameters.kept))
         return Finding("collinearity", True, f"{aliased} cannot be estimated", advice)
     groups: dict[str, Array] = {}
     for i, term in enumerate(expansion.terms):
-        if len(term.parts) == 1:
+        if len(term.parts) == 1 and not term.curves:
             name = ", ".join(nodes[term.parts[0].variable].names())
             groups[name] = groups.get(name, False) | (expansion.assign == i)
     if len(groups) < 2 or not expansion.intercept or fit.infinite:
@@ -188,7 +203,7 @@ def _influence(fit: Fitted) -> Finding | None:
 
     distance, row = fit.sum_rows(on_influence(fit, "check", worst), merge=max)
     # Cook's rule: leaving the row out moves the estimate to the edge of its 50% region.
-    limit = max(special.fdtri(fit.rank, fit.df_residual, 0.5), 0.7)
+    limit = max(special.fdtri(model_df(fit), fit.df_residual, 0.5), 0.7)
     figure = f"the largest Cook's distance is {distance:.2g}, in {row} (limit {limit:.2g})"
     advice = "Look at cooks_distance(fit).nlargest(), and fit again without such rows."
     return Finding("influential rows", bool(distance > limit), figure, advice)
@@ -231,13 +246,32 @@ def _link(draws: Draws) -> Finding | None:
     scale = fit.dispersion if fit.family.estimates_dispersion else 1.0
     z = score / np.sqrt(max(information * scale, robust))
     p = 2 * special.ndtr(-abs(z))
+    return _link_finding(fit, f"z = {z:.2f}", p, "a curve for a predictor, such as ns(x, df = 3)")
+
+
+def _link_of_smooths(omitted: Omitted) -> Finding | None:
+    """The same test, on the part of the square that no choice of the smooths could fit."""
+    fit = omitted.fit
+    # Predicted random effects go with the residuals even in a true model, so they are left out.
+    beta = np.where(omitted.precisions > 0, 0, fit.estimate.beta)
+    if fit.df_residual < 2 or fit.infinite:
+        return None
+    total, weight = fit.sum_rows(lambda x: (x.weights @ x.block.times(beta), x.weights.sum()))
+    score = omitted.test(lambda row: (row.block.times(beta)[None] - total / weight) ** 2)
+    if not score:
+        return None
+    remedy = "an interaction, such as ti(x, z), a smooth for a plain term"
+    return _link_finding(fit, f"χ² = {score.statistic:.2f}", score.p_value, remedy)
+
+
+def _link_finding(fit: Fitted, statistic: str, p: float, remedy: str) -> Finding:
     others = [name for name in fit.family.links if name != fit.family.link.name]
-    advice = "Try a curve for a predictor, such as ns(x, df = 3)"
+    advice = f"Try {remedy}"
     if others and "link" in fit.family.fitter_arguments:
         advice += f', or another link, such as update(fit, link="{others[0]}")'
     elif others and "link" in fit.family.arguments():
         advice += f', or another link, such as {type(fit.family).__name__}(link="{others[0]}")'
     figure = (
-        f"the score test for adding the squared linear predictor has z = {z:.2f}, {p_clause(p)}"
+        f"the score test for adding the squared linear predictor has {statistic}, {p_clause(p)}"
     )
     return Finding("link", bool(p < ALARM), figure, advice + ".")

@@ -218,6 +218,10 @@ def proportional(fit: Fitted, name: str) -> Finding | None:
 def remedy(fit: Fitted, fault: str) -> str:
     """For overdispersion or excess zeros. A mixed model has no quasi-likelihood to turn to."""
     advice = fit.family.remedies.get(fault, "")
+    if advice and fit.smoothing and fit.family.is_count:  # other fitters take no smooths
+        if fit.family.variance_is_mean:
+            return "Try update(fit, family=NegativeBinomial())."
+        return "Try hurdle() or zeroinfl(), with ns(x, df = 4) in place of s(x)."
     if not (advice and fit.mixed and fit.has_one_predictor):
         return advice
     if fault == "overdispersion":
