@@ -7,12 +7,13 @@ from rglm.errors import GLMError, choice, listing
 from rglm.inference.predictors import listed
 from rglm.models.fitted import Fitted
 from rglm.printing.table import also_of_tables
-from rglm.report.plots import distribution, effects, estimates, panels, random, validation
+from rglm.report.plots import distribution, effects, estimates, panels, random, smooths, validation
 from rglm.report.plots.canvas import as_text
 
 ROW_OPTIONS = ("newdata", "cv", "weights", "seed")
 PLOTS: dict[str, Any] = {
     "diagnostics": panels.diagnostics,
+    "smooths": smooths.smooths,
     "effects": effects.effects,
     "forest": estimates.forest,
     "ratios": estimates.forest_of_ratios,
@@ -28,16 +29,21 @@ PLOTS: dict[str, Any] = {
 
 @also_of_tables
 def plot(fit: Fitted, which: Any = None, **options: Any) -> Any:
-    """Draw a fit, and return the matplotlib Figure without showing it. R: `plot.lm`.
+    """Draw a fit, and return the matplotlib Figure without showing it. R: `plot.lm`, `plot.gam`.
 
     Args:
         fit: A fitted model.
         which: One of these, or the numbers of R's panels from 1 to 5.
-            "diagnostics": R's four panels; the default, except for a multinomial fit.
+            "diagnostics": R's four panels; the default, except for a multinomial fit or a gam.
+            "smooths": a gam's default. A curve has its pointwise Bayesian band, a rug and, with
+            `residuals=True`, its partial residuals, unless a number multiplies it. A surface is a
+            map, blank where the data are further than `too_far` of its side, and in slices for a
+            third variable. Random effects get a normal plot. `terms` chooses smooths, by label or
+            by variable, and `vcov` the bands' covariance. A loaded fit shows no data.
             "effects": mean predictions over the data along each term. It takes `variables`, `vcov`,
             `wts` and `observations=True`.
             "forest", "ratios": the coefficients, or the table of `ratios`. They take `terms`,
-            `vcov` and `method`.
+            `vcov` and `method`, and leave out a gam's smooths.
             "roc", "calibration": for a binary outcome. "lift": actual and expected means in `bins`
             of the predictions. "actual": the same by the column `by`. These four take the `newdata`
             or `cv` of `performance`.
@@ -55,7 +61,8 @@ def plot(fit: Fitted, which: Any = None, **options: Any) -> Any:
     """
     if not isinstance(which, str | None):
         which, options = "diagnostics", {"which": listed(which), **options}
-    draw = PLOTS[name := choice("which", which or fit.style.default_plot, PLOTS)]
+    default = "smooths" if fit.recipe.expansion.smooths else fit.style.default_plot
+    draw = PLOTS[name := choice("which", which or default, PLOTS)]
     parameters = list(inspect.signature(draw).parameters)[1:]
     allowed = [x for x in parameters if x != "rows"] + list(ROW_OPTIONS) * ("rows" in parameters)
     if unknown := [x for x in options if x not in allowed]:

@@ -11,6 +11,7 @@ from rglm.errors import require
 
 INK, ACCENT, FAINT, PALE = "#1f4e79", "#c0392b", "0.55", "#a9c4de"
 MAX_KEYS = 12
+MAX_PANELS = 24
 MAX_POINTS = 5000  # beyond this, points are shown by their density
 
 
@@ -75,12 +76,13 @@ def name_levels(ax: Any, labels: list[str]) -> None:
     ax.set_xlim(-0.5, len(labels) - 0.5)
 
 
-def date_axis(ax: Any) -> None:
-    """Dates along the horizontal axis, short enough not to overlap."""
+def date_axis(ax: Any, side: str = "x") -> None:
+    """Dates along one side, short enough not to overlap."""
     from matplotlib import dates
 
     locator = dates.AutoDateLocator(minticks=3, maxticks=7)
-    ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+    axis = getattr(ax, f"{side}axis")
+    axis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
 
 
 def cloud(ax: Any, x: Array, y: Array) -> None:
@@ -92,6 +94,18 @@ def cloud(ax: Any, x: Array, y: Array) -> None:
 
     shades = colors.LinearSegmentedColormap.from_list("", [PALE, "#0b2239"])
     ax.hexbin(x, y, gridsize=70, bins="log", mincnt=1, cmap=shades, linewidths=0.1)
+
+
+def rug(ax: Any, places: Array) -> None:
+    """A tick on the floor at each place."""
+    on_floor = ax.get_xaxis_transform()
+    ax.vlines(places, 0, 0.025, transform=on_floor, color="0.2", alpha=0.3, linewidth=0.6)
+
+
+def quartile_line(ax: Any, expected: Array, values: Array) -> None:
+    """The line through a quantile plot's quartiles. R: `qqline`."""
+    quartiles = np.array([np.quantile(x, [0.25, 0.75]) for x in (expected, values)]).T
+    ax.axline(*quartiles, color=FAINT, linestyle=":")
 
 
 def name_extremes(ax: Any, index: Any, x: Array, y: Array, size: Array) -> None:

@@ -16,9 +16,17 @@ from rglm.models.conditional import with_effects
 from rglm.models.fitted import Fitted
 from rglm.models.scales import scale_of_means, transform_of
 from rglm.models.vcov_argument import VcovArgument
-from rglm.report.plots.canvas import FAINT, INK, canvas, date_axis, legend, name_levels
+from rglm.report.plots.canvas import (
+    FAINT,
+    INK,
+    MAX_PANELS,
+    canvas,
+    date_axis,
+    legend,
+    name_levels,
+    rug,
+)
 
-MAX_PANELS = 24
 MAX_SHOWN = 1000  # observations in a panel
 WIDTH = 0.6  # that the marks at one level take up
 POINTS = 40  # on a curve
@@ -175,8 +183,7 @@ def _draw_data(
     else:
         places = _positions(along, x)
     if y is None:
-        on_floor = ax.get_xaxis_transform()
-        ax.vlines(places, 0, 0.025, transform=on_floor, color="0.2", alpha=0.3, linewidth=0.6)
+        rug(ax, places)
     else:
         shades = [colours[i] for i in lines]
         ax.scatter(places, y[known], s=9, color=shades, alpha=0.35, linewidths=0, zorder=0)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rglm.errors import GLMError
 from rglm.inference.intervals import Combination, IntervalMethod, Intervals
 from rglm.inference.margins import Names
 from rglm.models.fitted import Fitted
@@ -22,7 +23,7 @@ def forest(
 ) -> Any:
     """The coefficients, without the intercept unless that is all."""
     every, parameters = fit.recipe.expansion.terms, fit.parameters
-    chosen = chosen_terms(fit, terms) or range(len(every))
+    chosen = chosen_terms(fit, _parametric(fit, terms)) or range(len(every))
     positions = np.flatnonzero(np.isin(parameters.terms, chosen)).tolist()
     names, way = parameters.names[positions], Intervals.of(fit, level, method, vcov)
     wald, ends = way.for_combinations([Combination(x, {j: 1.0}) for x, j in zip(names, positions)])
@@ -38,6 +39,7 @@ def forest_of_ratios(
     terms: Names = None,
 ) -> Any:
     """The table of `ratios`, with a heading over each factor and each class."""
+    terms = _parametric(fit, terms)
     lines, rows = ratios(fit, level, vcov, method, terms=terms).to_dict("records"), []
     for (outcome, term), group in groupby(lines, lambda x: (x.get("y_level"), x["term"])):
         own, title = list(group), f"{outcome}: {term}" if outcome else term
@@ -50,6 +52,17 @@ def forest_of_ratios(
     return intervals(
         rows, _caption(ratio_name(fit), Intervals.of(fit, level, method, vcov)), 1, True
     )
+
+
+def _parametric(fit: Fitted, terms: Names) -> Names:
+    """Of a gam's terms, those that are not smooths, whose coefficients mean nothing alone."""
+    if not fit.recipe.expansion.smooths:
+        return terms
+    every = fit.recipe.expansion.terms
+    plain = [every[i].label for i in chosen_terms(fit, terms) if not every[i].curves]
+    if not plain:
+        raise GLMError("This plot is of terms that are not smooths. plot(fit) draws a smooth.")
+    return plain
 
 
 def _caption(quantity: str, way: Intervals) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rglm.arrays import Array
-from rglm.diagnostics.influence import Influence, on_influence
+from rglm.diagnostics.influence import Influence, model_df, on_influence
 from rglm.errors import GLMError, choice
 from rglm.models.fitted import Fitted
 from rglm.models.working import on_blocks
@@ -18,6 +18,7 @@ from rglm.report.plots.canvas import (
     cloud,
     name_extremes,
     normal_scores,
+    quartile_line,
     smoother,
     thinned,
 )
@@ -87,7 +88,7 @@ def diagnostics(fit: Fitted, which: Sequence[int] | None = None, seed: Any = Non
             name_extremes(ax, table.index, rows, cooks, cooks)
         else:
             scatter(ax, hat, standard, cooks, ("Leverage", pearson))
-            _cooks_contours(ax, fit.rank, hat.max())
+            _cooks_contours(ax, model_df(fit), hat.max())
     return figure
 
 
@@ -96,8 +97,7 @@ def _quantiles(ax: Any, values: Array, signed: bool) -> Array:
     n, order = len(values), np.argsort(values)
     expected, shown = normal_scores(n, signed), thinned(n)
     cloud(ax, expected[shown], values[order[shown]])
-    quartiles = np.array([np.quantile(x, [0.25, 0.75]) for x in (expected, values)]).T
-    ax.axline(*quartiles, color=FAINT, linestyle=":")
+    quartile_line(ax, expected, values)
     ax.set(
         xlabel="Theoretical quantiles",
         ylabel="Standardized residuals" if signed else "|Std. deviance resid.|",
@@ -105,7 +105,7 @@ def _quantiles(ax: Any, values: Array, signed: bool) -> Array:
     return expected[np.argsort(order)]
 
 
-def _cooks_contours(ax: Any, rank: int, most: float) -> None:
+def _cooks_contours(ax: Any, rank: float, most: float) -> None:
     ax.set(xlim=(0, 1.08 * most or 1), ylim=ax.get_ylim())
     hat = np.linspace(most / 100, min(1.08 * most, 0.999), 100)
     for level in (0.5, 1) if most else ():

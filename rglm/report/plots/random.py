@@ -20,6 +20,8 @@ MAX_LABEL = 40  # characters
 
 def caterpillar(fit: Fitted, level: float = 0.95, groups: Names = None) -> Any:
     """A panel for each factor and column, sorted by itself. R: `lattice::dotplot(ranef(fit))`."""
+    if fit.smoothing:
+        raise GLMError("A gam's random effects are among its smooths, which plot(fit) draws.")
     mixed, reach = random_part(fit, 'The plot "ranef"'), critical_value(level)
     names = [x.name for x in mixed.groupings]
     chosen = names if groups is None else [choice("groups", x, names) for x in listed(groups)]
