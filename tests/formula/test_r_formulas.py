@@ -132,7 +132,7 @@ def test_the_callers_own_helper_is_used_in_place_of_rs():
         ("mpg ~ wt", "am", "'x == 1'"),
         ("mpg ~ wt", "gear", "'x == 1'"),
         ("mpg ~ rcs(wt, 4)", None, r"write ns\(x, df = 4\)"),
-        ("mpg ~ s(wt)", None, r"Write ns\(x, df = 4\)"),
+        ("mpg ~ s(wt)", None, r"in gam\(\)"),
         ("mpg ~ dplyr::lag(wt)", None, r"shift\(\)"),
         ("mpg ~ size + Error(make/size)", None, r"no Error\(\) strata.*factor\(subject\)"),
         ("mpg ~ residuals(nothing)", None, "needs a fitted model"),
