@@ -52,6 +52,7 @@ plain_expectation <- expectation
 expectation <- function(x) if (inherits(x, "layout")) list(layout = unclass(x)) else plain_expectation(x)
 
 # key | R | Python | rtol. `@` is the check's argument, and `@@` the same in Python.
+# A comparison of additive models holds their corrected df, which depend a little on the basis.
 # `all_profile` is of a second fit, since profiling a glmer overwrites what its ranef() reads.
 # `tmb_hurdle` turns the zero part round: glmmTMB models the chance of a zero, and pscl that of a count.
 # `smooth_p` stops at 0.001, since mgcv's tail areas have an absolute error near 1e-5.
@@ -121,7 +122,7 @@ gam_df      | attr(logLik(fit), "df")                     | loglik(fit).df      
 gam_theta   | fit$family$getTheta(TRUE)                   | fit.theta                                      | 1e-3
 gam_new     | with_se(predict(fit, @, se.fit = TRUE))     | predict(fit, @@, se_fit=True)[['fit', 'se_fit']] | 2e-3
 by_terms    | top(predict(fit, d[1:3, ], type = "terms")) | predict(fit, d.iloc[:3], type='terms')         | 2e-3
-gam_nested  | top(anova(update(fit, @), fit))             | anova(update(fit, '@'), fit)                   | 5e-3
+gam_nested  | top(anova(update(fit, @), fit))             | anova(update(fit, '@'), fit)                   | 1e-2
 concurvity  | mgcv::concurvity(fit)[1:2, ]                | concurvity(fit).iloc[:2]                       | 2e-3
 means       | numbers(@)                                  | (@@).select_dtypes('number').drop(columns='df').to_numpy() | 2e-3
 margins     | by_size(@)                                  | (@@).sort_values('estimate')[['estimate', 'std_error']].to_numpy() | 3e-3
