@@ -19,6 +19,7 @@ nav:
       - docs/families.md
       - docs/several-parts.md
       - docs/mixed.md
+      - docs/smooths.md
       - docs/after-the-fit.md
       - docs/differences.md
       - docs/limits.md
@@ -32,6 +33,7 @@ nav:
       - vignettes/binary.md
       - vignettes/experiment.md
       - vignettes/clustered.md
+      - vignettes/additive.md
       - vignettes/validation.md
       - vignettes/insurance.md
       - vignettes/categories.md
