@@ -1,5 +1,6 @@
 """The model frame: every variable evaluated on all rows, and the rows that a fit will use."""
 
+import json
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,7 +68,7 @@ def evaluate_frame(
             infinite = np.atleast_2d(np.isinf(numeric(value))).any(axis=0) & wanted
             if infinite.any():
                 raise DataError(
-                    f"{text.strip('`')} is infinite in {data.row(infinite.argmax())}. "
+                    f"{_in_words(text)} is infinite in {data.row(infinite.argmax())}. "
                     "Mend the value, or leave out such rows with subset=."
                 )
     gaps = {text: int(lost.sum()) for text, lost in lacking.items() if lost.any()}
@@ -75,6 +76,14 @@ def evaluate_frame(
         return Frame(data, values, chosen, chosen, {})
     rows = np.flatnonzero(wanted) if chosen is None else chosen[wanted[chosen]]
     return Frame(data, values, rows, chosen, gaps)
+
+
+def _in_words(text: str) -> str:
+    """An expression as the user wrote it. A smooth's basis has its term as first argument."""
+    if text.startswith(".basis("):
+        term, _ = json.JSONDecoder().raw_decode(text.removeprefix(".basis("))
+        return f"A covariate of {term}"
+    return text.strip("`")
 
 
 def _column(value: Any, node: Node, data: Data) -> Any:

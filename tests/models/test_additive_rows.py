@@ -214,3 +214,22 @@ def test_estimators_take_smooths_and_new_groups():
     assert_same(model.predict_proba(DATA)[:, 1], usual("logit").fitted())
     own = estimators.GLMRegressor("~ s(x)", variables={"s": np.sin}).fit(DATA, DATA.normal)
     assert own.coef_.shape == (1,)
+
+
+@pytest.mark.parametrize(
+    ("term", "value"),
+    [
+        ("s(w)", np.inf),
+        ("s(log(w))", 0.0),
+        ("s(w, bs = 'cr')", -np.inf),
+        ("s(w, bs = 'cc')", np.inf),
+        ("s(w, bs = 'ps')", np.inf),
+        ("te(w, z)", np.inf),
+    ],
+)
+def test_an_infinite_covariate_is_refused_and_a_missing_one_is_not(term, value):
+    data = DATA.assign(w=np.linspace(1, 2, len(DATA)))
+    fit = rglm.gam(f"x ~ {term}", data)
+    with pytest.raises(GLMError, match=r"^A covariate of (s|te)\(.*\) is infinite in row 1"):
+        fit.predict(data[:2].assign(w=[1.5, value]))
+    assert list(np.isnan(fit.predict(data[:2].assign(w=[1.5, np.nan])))) == [False, True]

@@ -30,7 +30,9 @@ def basis_columns(call: Context, *arguments: Any) -> Any:
     if learned is None:
         return np.zeros(length(covariates[0]))
     x = np.array([numeric(covariate) for covariate in covariates], float)
-    values = combined(learned["margins"], x, learned["mixing"])
+    infinite = np.isinf(x)
+    values = combined(learned["margins"], np.where(infinite, np.nan, x), learned["mixing"])
+    values[:, infinite.any(axis=0) & ~np.isnan(x).any(axis=0)] = np.inf  # the frame refuses these
     return Matrix(values, ("",) * len(values))
 
 
