@@ -80,3 +80,9 @@ def air_fit(name):
 def fit_of(kind, right, data, **options):
     response, family = KINDS[kind]
     return rglm.gam(f"{response} ~ {right}", data, family, **options)
+
+
+@cache
+def edges():
+    """The results of tests/reference/smooth_edges.R."""
+    return json.loads((Path(__file__).parent / "reference" / "smooth_edges.json").read_text())

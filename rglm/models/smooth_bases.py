@@ -28,6 +28,7 @@ DEFAULT_SIZE, MARGIN_SIZE = 10, 5
 THIN_PLATE_SIZES = (8, 27, 100)  # beyond the polynomials, for one, two and more variables
 MAX_SIZE = 1000  # of one smooth: the work grows with its cube
 MAX_VARIABLES = 4
+MAX_CONDITION = 1e12  # of a matrix whose inverse is more than rounding
 
 T = TypeVar("T")
 
@@ -217,15 +218,26 @@ class _Builder:
 
     def _coefficients(self, basis: Basis, place: slice) -> Array:
         """The combinations of a basis's functions that mgcv takes for its coefficients."""
-        combinations = np.eye(basis.root.shape[1])
-        if self.term.function == "ti":  # each margin is centred, which leaves their interaction
-            combinations = linalg.null_space(self._means([basis.functions], place)[None])
+        combinations = self._centred(np.eye(basis.root.shape[1]), basis, place)
         if self.term.function == "s" or basis.is_cardinal:
             return combinations
         # In a product they are the values at even points, so that its penalties mean the same.
         low, high = self._over_rows(lambda x: _distinct(x[place]), _union)[0, [0, -1]]
-        values = bases.evaluate(basis.functions, np.linspace(low, high, len(combinations.T))[None])
-        return combinations @ np.linalg.inv(values.T @ combinations)
+        points = np.linspace(low, high, len(combinations.T))[None]
+        values = bases.evaluate(basis.functions, points).T @ combinations
+        if np.linalg.cond(values) < MAX_CONDITION:
+            return combinations @ np.linalg.inv(values)
+        # In a wide gap of the data, one cubic holds more of those points than it has coefficients.
+        # So they cannot fix a function, and each function is only scaled to a mean square of one.
+        squares = self._mean(lambda x: (bases.evaluate(basis.functions, x[place]) ** 2).sum(axis=1))
+        return self._centred(np.diag(squares**-0.5), basis, place)
+
+    def _centred(self, combinations: Array, basis: Basis, place: slice) -> Array:
+        """In ti each margin is centred, which leaves their interaction."""
+        if self.term.function != "ti":
+            return combinations
+        means = self._means([basis.functions], place) @ combinations
+        return combinations @ linalg.null_space(means[None])
 
     # Sums over the rows
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from additive import curved
+from additive import curved, edges
 from scipy import linalg
 
 import rglm
@@ -117,3 +117,12 @@ def test_the_totals_of_a_surface_are_the_sums_of_its_values():
     functions = thin_plate(points).functions
     wanted = bases.evaluate(functions, points).sum(axis=1)
     np.testing.assert_allclose(bases.totals(functions, points), wanted, atol=1e-9)
+
+
+@pytest.mark.parametrize("formula", edges()["gap_fits"])
+@pytest.mark.parametrize("unit", [1, 7.1])
+def test_a_thin_plate_margin_may_have_a_wide_gap(formula, unit):
+    data, wanted = edges()["gap"], edges()["gap_fits"][formula]
+    found = rglm.gam(formula, data | {"z": unit * np.array(data["z"])}).smoothing
+    assert found.criterion == pytest.approx(wanted["criterion"], abs=1e-4)
+    assert found.edf.sum() == pytest.approx(wanted["edf"], abs=1e-3)

@@ -163,7 +163,7 @@ def _leading_eigenvectors(knots: Array, unit: float, size: int) -> tuple[Array, 
     count = knots.shape[1]
     if count <= max(DENSE_KNOTS, 3 * size):
         values, vectors = linalg.eigh(_radial(knots, knots, unit))
-        leading = np.argsort(-np.abs(values))[:size]
+        leading = np.sort(np.argsort(-np.abs(values))[:size])  # rising, as eigsh gives them
         return values[leading], vectors[:, leading]
     matrix: Any
     if len(knots) == 1:
