@@ -6,6 +6,7 @@ import math
 import os
 import stat
 import uuid
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,7 +31,7 @@ from rglm.formula.expansion import Variable
 from rglm.formula.request import Request
 from rglm.formula.scope import Memory
 from rglm.formula.syntax import parse
-from rglm.formula.terms import read_formula
+from rglm.formula.terms import Formula, read_formula
 from rglm.formula.types import ColumnType
 from rglm.models.call import ModelCall
 from rglm.models.covariance import Covariance, Meat, Sandwich
@@ -60,7 +61,12 @@ def save(fit: Fitted, path: str | os.PathLike[str]) -> None:
         >>> load(path).formula
         'mpg ~ log(wt)'
     """
-    model = encode(_describe(without_rows(fit, keep_functions=False)))
+    write(_describe(without_rows(fit, keep_functions=False)), path)
+
+
+def write(description: dict[str, Any], path: str | os.PathLike[str]) -> None:
+    """Write what describes a model, with its format and checksum."""
+    model = encode(description)
     document = {"rglm_format": FORMAT, "sha256": _checksum(model), "model": model}
     target = Path(path).expanduser().resolve()
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
@@ -91,8 +97,11 @@ def _copy_permissions(old: Path, new: Path) -> None:
     new.chmod(mode)
 
 
-def read(path: str | os.PathLike[str], cls: type[M]) -> M:
-    """Read what `save` wrote. Only data is read: no code runs, and no name is looked up."""
+def read(path: str | os.PathLike[str], cls: type[M], **others: Callable[[Any], Any]) -> M:
+    """Read what `save` wrote. Only data is read: no code runs, and no name is looked up.
+
+    `others` restore models of other kinds, each by a key that only its files have.
+    """
     content = Path(path).expanduser().read_bytes()
     try:
         document = json.loads(content)
@@ -101,6 +110,9 @@ def read(path: str | os.PathLike[str], cls: type[M]) -> M:
             if version not in (1, FORMAT) or document["sha256"] != _checksum(document["model"]):
                 raise ValueError("its checksum does not match")
             saved = decode(document["model"])
+            for key, restore in others.items():
+                if key in saved:
+                    return restore(saved)
             if version == FORMAT:
                 return _restore(saved, cls)
             fit = _restore(from_format_1(saved), cls)
@@ -116,9 +128,9 @@ def read(path: str | os.PathLike[str], cls: type[M]) -> M:
     )
 
 
-def _describe(fit: Fitted) -> dict[str, Any]:
-    call, recipe, found = fit.call, fit.recipe, fit.estimate
-    memory, basis, information = recipe.memory, found.design.basis.of_blocks, found.information
+def describe_model(call: ModelCall, recipe: Recipe, family: Any) -> dict[str, Any]:
+    """What was fitted, and how a table becomes its rows."""
+    memory = recipe.memory
     if memory.functions:
         raise GLMError(
             f"The model uses your own function {listing(memory.functions)}, which a file cannot "
@@ -130,16 +142,24 @@ def _describe(fit: Fitted) -> dict[str, Any]:
             "function": call.style.function,
             "method": call.options["method"],
         },
-        "formula": fit.formula,
+        "formula": recipe.formula.text,
         "offsets": [node.text for node in recipe.request.offsets],
         "weights": recipe.request.weights and recipe.request.weights.text,
-        "family": describe_family(fit.family),
+        "family": describe_family(family),
         "classes": recipe.classes,
         "variables": [_describe_variable(variable) for variable in recipe.variables],
         "constants": memory.constants,
         "columns": {name: column._asdict() for name, column in memory.types.items()},
         "learned": memory.learned,
         "mixed": memory.mixed,
+    }
+
+
+def _describe(fit: Fitted) -> dict[str, Any]:
+    found = fit.estimate
+    basis, information = found.design.basis.of_blocks, found.information
+    return {
+        **describe_model(fit.call, fit.recipe, fit.family),
         "basis": {
             "aliased": sorted(basis.aliased),
             "null": basis.null,
@@ -235,11 +255,8 @@ def _matrix(saved: Array | dict[str, Array]) -> Array | Bordered:
     return Bordered(**saved) if isinstance(saved, dict) else saved
 
 
-def _restore(saved: dict[str, Any], cls: type[M]) -> M:
-    family, smoothing = rebuild_family(saved["family"]), None
-    if own := saved.get("smoothing"):
-        smoothing = Smoothing(**own | {"method": Smoothness(*own["method"])})
-    formula = read_formula(saved["formula"], (), family.parts, smoothing is not None)
+def restore_recipe(saved: dict[str, Any], formula: Formula) -> Recipe:
+    """From what `describe_model` gave."""
     offsets, weights = tuple(map(parse, saved["offsets"])), saved["weights"]
     request = Request(formula.variables, offsets, formula.response, weights and parse(weights))
     memory = Memory(
@@ -252,9 +269,16 @@ def _restore(saved: dict[str, Any], cls: type[M]) -> M:
         Variable(**v | {"contrast": v["contrast"] and Contrast(**v["contrast"])})
         for v in saved["variables"]
     )
-    random = saved.get("random", {})
-    combinations = dict(random.get("combinations", ()))
-    recipe = Recipe(formula, request, memory, variables, saved["classes"], combinations)
+    combinations = dict(saved.get("random", {}).get("combinations", ()))
+    return Recipe(formula, request, memory, variables, saved["classes"], combinations)
+
+
+def _restore(saved: dict[str, Any], cls: type[M]) -> M:
+    family, smoothing = rebuild_family(saved["family"]), None
+    if own := saved.get("smoothing"):
+        smoothing = Smoothing(**own | {"method": Smoothness(*own["method"])})
+    formula = read_formula(saved["formula"], (), family.parts, smoothing is not None)
+    recipe, random = restore_recipe(saved, formula), saved.get("random", {})
     basis = Basis(**saved["basis"] | {"aliased": frozenset(saved["basis"]["aliased"])})
     rows = NoRows(saved["rows"]["used"])
     found = Estimate(
