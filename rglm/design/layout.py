@@ -26,6 +26,7 @@ DIAGONAL_LEVELS = 200  # from here it pays to eliminate a factor's diagonal bloc
 FEW_INDICATORS = 3
 MAX_INDICATORS = 16  # but no more than this, since X′WX grows with their square
 CELLS_PER_COLUMN = 4  # with more, as under a few polynomial contrasts, the tables outgrow X′WX
+SLICED_ENTRIES = 10_000  # with fewer, looking for a run of positions costs more than it saves
 LEAST_SLOPES = 4  # a number by a factor with fewer columns costs less dense than with a multiplier
 
 
@@ -103,11 +104,25 @@ class Bordered(NamedTuple):
         position[kept] = np.arange(len(kept))
         others, columns = position[self.others] >= 0, position[self.columns] >= 0
         return Bordered(
-            self.rows[np.ix_(others, kept)],
+            self.rows[others].take(kept, axis=1),
             position[self.others[others]],
             position[self.columns[columns]],
             self.diagonal[columns],
         )
+
+
+def grid(rows: Array, columns: Array) -> tuple[Any, Any]:
+    """The index of a submatrix: slices if it is large and in one piece, as they copy faster."""
+    if len(rows) * len(columns) >= SLICED_ENTRIES and all(
+        (np.diff(x) == 1).all() for x in (rows, columns)
+    ):
+        return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    return rows[:, None], columns
+
+
+def selected(matrix: Array | Bordered, kept: Array) -> Array | Bordered:
+    """The rows and columns at some positions, held in the same way."""
+    return matrix.select(kept) if isinstance(matrix, Bordered) else matrix[np.ix_(kept, kept)]
 
 
 def diagonal_of(matrix: Array | Bordered) -> Array:
@@ -165,7 +180,7 @@ class Layout:
             values = values.toarray() if sparse.issparse(values) else values
             for i, j, entries in ((a, b, values), (b, a, values.T)):
                 if i is not eliminated:
-                    rows[others.searchsorted(i)[:, None], j] = entries
+                    rows[grid(others.searchsorted(i), j)] = entries
 
         put(self.dense_columns, self.dense_columns, sums[0])
         for part, table in zip(self.coded, sums[1:]):
@@ -185,6 +200,8 @@ class Layout:
         This is the transpose of `assemble`: the tables have the shapes and order of its sums. No
         row is at two levels of the eliminated factor, so of its block only the diagonal is needed.
         """
+        if isinstance(matrix, Bordered) and not np.array_equal(matrix.others, self.others):
+            matrix = np.asarray(matrix)  # a saved model may have eliminated another term
 
         def block(a: Array, b: Array) -> Array:
             if not isinstance(matrix, Bordered):
@@ -281,13 +298,6 @@ class _Group(NamedTuple):
         """Whether with these factors too it stays small, or grows no larger."""
         return _count_cells(self.factors | factors) <= max(MERGED_CELLS, _count_cells(self.factors))
 
-    @property
-    def is_one_indicator_factor(self) -> bool:
-        """Whether each row has a 1 in at most one column, so that its block is diagonal."""
-        parts = [part for term, _ in self.members for part in term.parts]
-        coding = parts[0].coding
-        return len(parts) == 1 and coding is not None and coding.indicated is not None
-
 
 def _merge(terms: list[tuple[Term, Array]]) -> list[_Group]:
     """Put each term, largest first, into the first group that has room for its factors."""
@@ -320,15 +330,33 @@ def _by_multiplier(term: Term, columns: Array) -> Iterator[tuple[tuple[Piece, ..
 
 
 def _code_groups(groups: list[_Group]) -> tuple[list[Coded], Coded | None]:
-    """Each group's coded set, and the first of them that is worth eliminating."""
+    """Each group's coded set. The term that is best to eliminate gets one of its own."""
+    eliminated = _widest_diagonal(groups)
     shared: dict[tuple[int, ...], dict[int, int]] = {}  # so that equal codes are made once
     coded, diagonal = [], None
     for group in groups:
-        part = _code(group, shared.setdefault(tuple(group.factors), group.factors))
-        coded.append(part)
-        if not diagonal and group.is_one_indicator_factor and len(part.columns) >= DIAGONAL_LEVELS:
-            diagonal = part
+        factors = shared.setdefault(tuple(group.factors), group.factors)
+        if own := [member for member in group.members if member[0] is eliminated]:
+            diagonal = _code(group._replace(members=own), factors)
+            coded.append(diagonal)
+        if rest := [member for member in group.members if member[0] is not eliminated]:
+            coded.append(_code(group._replace(members=rest), factors))
     return coded, diagonal
+
+
+def _widest_diagonal(groups: list[_Group]) -> Term | None:
+    """The widest factor, or interaction of factors, that is worth eliminating.
+
+    A row has a 1 in at most one product of indicators, so their block of X′WX is diagonal.
+    """
+    widths = {
+        term: np.count_nonzero(columns >= 0)
+        for group in groups
+        for term, columns in group.members
+        if all(part.coding and part.coding.indicated is not None for part in term.parts)
+    }
+    wide = (term for term, width in widths.items() if width >= DIAGONAL_LEVELS)
+    return max(wide, key=widths.__getitem__, default=None)
 
 
 def _code(group: _Group, factors: dict[int, int]) -> Coded:

@@ -1,8 +1,10 @@
 """The information matrix A = X′WX, held as its Cholesky factor."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
 from rglm.arrays import Array
@@ -10,6 +12,8 @@ from rglm.design.layout import Bordered, diagonal_of
 
 MAX_INFLATION = 1e8  # of any variance by collinearity; past it, X′WX has lost half its digits
 RIDGES = 10.0 ** np.arange(-15, 3)  # shares of the diagonal: from rounding error to dominance
+SPARSE_SHARE = 0.06  # of a border that is not zero: up to here a sparse product beats BLAS
+SPARSE_ROWS = 300  # unless the border has fewer rows than this
 LEAST_PIVOT = 1e-200  # stands in for a zero, and leaves room to divide by it without overflow
 
 
@@ -114,16 +118,14 @@ class BorderedInformation(Information):
         bordered: A, and which of its columns are D's.
         pivots: D's diagonal, of shape (q,).
         slopes: BD⁻¹, of shape (p − q, q): each other column's weighted mean within each level.
+            It is a sparse array if it is large and mostly zero.
         root: The Cholesky factor of the Schur complement, not of A.
     """
 
     def __init__(self, matrix: Bordered) -> None:
-        self.bordered, others, columns = matrix, matrix.others, matrix.columns
-        corner, border = matrix.rows[:, others], matrix.rows[:, columns]
-        self.diagonal = diagonal_of(matrix)
-        self.pivots = np.maximum(matrix.diagonal, LEAST_PIVOT)
-        self.slopes = border / self.pivots
-        self._factor(corner - self.slopes @ border.T, corner.diagonal())
+        self.bordered, self.diagonal = matrix, diagonal_of(matrix)
+        self.pivots, self.slopes, complement = eliminate(matrix)
+        self._factor(complement, self.diagonal[matrix.others])
         self.definite &= bool((matrix.diagonal > 0).all())
 
     @property
@@ -176,6 +178,21 @@ class BorderedInformation(Information):
     @property
     def log_determinant(self) -> float:
         return super().log_determinant + float(np.log(self.pivots).sum())
+
+
+def eliminate(matrix: Bordered) -> tuple[Array, Any, Array]:
+    """The pivots, slopes and Schur complement that `BorderedInformation` describes."""
+    corner, border = (matrix.rows.take(x, axis=1) for x in (matrix.others, matrix.columns))
+    pivots = np.maximum(matrix.diagonal, LEAST_PIVOT)
+    # In a:t + c:t, each cell of one term meets only the other's cells of the same t.
+    if len(border) >= SPARSE_ROWS and np.count_nonzero(border) < SPARSE_SHARE * border.size:
+        held = sparse.csr_array(border)
+        slopes = held @ sparse.diags_array(1 / pivots)
+        return pivots, slopes, corner - (slopes @ held.T).toarray()
+    half = border / np.sqrt(pivots)
+    corner -= half @ half.T  # a symmetric product takes half the arithmetic
+    border /= pivots
+    return pivots, border, corner
 
 
 def factored(matrix: Array | Bordered) -> Information:

@@ -16,11 +16,13 @@ from rglm.arrays import Array, upper_triangle
 from rglm.design.basis import PLAIN, Basis
 from rglm.design.block import Block
 from rglm.design.design import Design
-from rglm.engine.information import MAX_INFLATION, Information
+from rglm.design.layout import Bordered, diagonal_of, selected
+from rglm.engine.information import MAX_INFLATION, eliminate, factored
 
 ALIASED = 1e-10  # earlier columns leave less than this share of an aliased column's norm
 ROUNDING = 2e-15  # or no more than this share of their raw norms, which storing floats can leave
 NEARLY_CONSTANT = 1e4 * ROUNDING  # centring that leaves less of a norm leaves under four digits
+CANCELLED = 1e-9  # a smaller share of a dependency is taken for rounding, if the rows agree
 PANEL_COLUMNS = 64  # eliminated together, so that most of the work is one matrix product
 QR_ROWS = 2048  # decomposed together: few enough to stay in the cache
 
@@ -49,20 +51,20 @@ def condition(design: Design, informs: Informs = lambda y: None) -> Design:
     if design.expansion.has_thresholds:
         return design.rebased(condition(Design(design.source, design.expansion.untied)).basis)
 
-    def counted(block: Block) -> Array | None:
+    def counted(block: Block) -> list[Array]:
         mask = informs(block.y)
-        return None if mask is None else block.diagonal(1.0 * mask)
+        return block.cross(None if mask is None else block.diagonal(1.0 * mask))
 
     trial, expansion = design.rebased(PLAIN), design.expansion
-    gram = trial.gram(counted)
-    raw_norms = np.sqrt(gram.diagonal())
+    gram = trial.assemble(trial.total(counted))
+    raw_norms = np.sqrt(diagonal_of(gram))
     if basis := _from_gram(trial, gram, raw_norms, informs):
         return design.rebased(basis)
     if intercepts := np.flatnonzero(np.isin(expansion.assign, expansion.intercepts)).tolist():
-        means = (gram[intercepts] / gram.diagonal()[intercepts, None]).sum(axis=0)
+        means = (np.asarray(gram)[intercepts] / diagonal_of(gram)[intercepts, None]).sum(axis=0)
         shift = means * _numeric_columns(design)
         trial = design.rebased(Basis(shift=shift, intercepts=tuple(intercepts)))
-        if basis := _from_gram(trial, trial.gram(counted), raw_norms, informs):
+        if basis := _from_gram(trial, trial.assemble(trial.total(counted)), raw_norms, informs):
             return design.rebased(basis)
     return design.rebased(_from_qr(trial, raw_norms, informs))
 
@@ -78,29 +80,35 @@ def whiten(design: Design, weight: Callable[[Block], Array]) -> Design | None:
     return design.rebased(replace(design.basis, whitening=whitening))
 
 
-def dependencies(gram: Array, squared_norm: Callable[[Array], float]) -> Dependencies | None:
+def dependencies(
+    gram: Array | Bordered, squared_norm: Callable[[Array], float]
+) -> Dependencies | None:
     """The dependent columns of X, or None if X′X cannot tell.
 
     `gram` is X′X, and `squared_norm(v)` computes |Xv|² from the rows.
     """
-    kept = _independent(gram)
-    information, dependent = Information(gram[np.ix_(kept, kept)]), np.flatnonzero(~kept)
-    if not information.well_conditioned:
-        return None
-    null = np.zeros((len(dependent), len(gram)))
-    null[np.arange(len(dependent)), dependent] = 1
-    if kept.any():  # regress each on the kept columns to its left alone
-        root, earlier = information.root, np.flatnonzero(kept)[:, None] < dependent
-        effects = linalg.solve_triangular(root, gram[np.ix_(kept, dependent)], trans="T")
-        null[:, kept] = -linalg.solve_triangular(root, effects * earlier).T
+    if isinstance(gram, Bordered):
+        found = _diagonal_first(gram)
+        if _is_confirmed(found, gram, squared_norm):
+            return found
+        gram = np.asarray(gram)  # in its own order, no entry has to be judged to be zero
+    found = _left_to_right(gram, gram.diagonal())
+    return found if _is_confirmed(found, gram, squared_norm) else None
 
+
+def _is_confirmed(
+    found: Dependencies, gram: Array | Bordered, squared_norm: Callable[[Array], float]
+) -> bool:
+    """Whether the other columns are well conditioned, and each combination is zero in the rows."""
+    squares = diagonal_of(gram)
+    kept = np.delete(np.arange(len(squares)), found.columns)
+    if not factored(selected(gram, kept)).well_conditioned:
+        return False
     # One random blend of the null vectors tests them all in one pass (Freivalds, 1977).
-    norms = np.sqrt(gram.diagonal()[dependent])
-    blend = np.random.default_rng(0).uniform(1, 2, len(dependent))
+    norms = np.sqrt(squares[found.columns])
+    blend = np.random.default_rng(0).uniform(1, 2, len(norms))
     blend /= np.where(norms > 0, norms, np.inf)  # a column of zeros needs no test
-    if blend.any() and not squared_norm(blend @ null) < ALIASED**2 * len(dependent):
-        return None
-    return Dependencies(dependent, null)
+    return not blend.any() or squared_norm(blend @ found.null) < ALIASED**2 * len(norms)
 
 
 def _numeric_columns(design: Design) -> Array:
@@ -112,8 +120,11 @@ def _numeric_columns(design: Design) -> Array:
     return np.array(numeric_terms)[design.expansion.assign]
 
 
-def _independent(gram: Array) -> Array:
-    """Which columns a blocked Cholesky elimination keeps, if it skips those nearly explained."""
+def _left_to_right(gram: Array, squares: Array) -> Dependencies:
+    """The columns that a blocked Cholesky elimination skips, as earlier ones nearly explain them.
+
+    What is left of each is compared with `squares`, its squared norm before any elimination.
+    """
     remainder, kept = gram.copy(), np.zeros(len(gram), bool)
     for start in range(0, len(gram), PANEL_COLUMNS):
         stop = start + PANEL_COLUMNS
@@ -121,16 +132,70 @@ def _independent(gram: Array) -> Array:
         for i, row in enumerate(panel):
             column = start + i
             row -= panel[:i, i] @ panel[:i]
-            kept[column] = row[i] > gram[column, column] / MAX_INFLATION
+            kept[column] = row[i] > squares[column] / MAX_INFLATION
             row *= row[i] ** -0.5 if kept[column] else 0.0
         beyond = panel[:, PANEL_COLUMNS:]
         remainder[stop:, stop:] -= beyond.T @ beyond
-    return kept
+    dependent, root = np.flatnonzero(~kept), np.triu(remainder)[kept]
+    null = np.zeros((len(dependent), len(gram)))
+    null[np.arange(len(dependent)), dependent] = 1
+    if kept.any():  # regress each on the kept columns to its left alone
+        slopes = linalg.solve_triangular(root[:, kept], root[:, dependent], check_finite=False)
+        null[:, kept] = -slopes.T
+    return Dependencies(dependent, null)
 
 
-def _from_gram(design: Design, gram: Array, raw_norms: Array, informs: Informs) -> Basis | None:
+def _diagonal_first(gram: Bordered) -> Dependencies:
+    """The same columns, from the Schur complement of the diagonal block.
+
+    That order gives the right dependencies, but blames other columns for them than R's does.
+    """
+    squares = diagonal_of(gram)
+    empty, occurring = np.flatnonzero(squares == 0), np.flatnonzero(squares)
+    gram, norms = gram.select(occurring), np.sqrt(squares[occurring])
+    _, slopes, complement = eliminate(gram)
+    among_others = _left_to_right(complement, squares[occurring[gram.others]]).null
+    spanning = np.empty((len(among_others), len(occurring)))
+    spanning[:, gram.others], spanning[:, gram.columns] = among_others, -among_others @ slopes
+    last, reduced = _echelon(spanning * norms)
+
+    columns = np.union1d(empty, occurring[last])
+    null = np.zeros((len(columns), len(squares)))
+    null[columns.searchsorted(empty), empty] = 1
+    own = np.ix_(columns.searchsorted(occurring[last]), occurring)
+    null[own] = reduced * norms[last, None] / norms
+    return Dependencies(columns, null)
+
+
+def _echelon(vectors: Array) -> tuple[Array, Array]:
+    """Where each row ends, and the rows, after Gauss–Jordan elimination from the right.
+
+    Each then ends in a 1 where all others have 0. A column of X depends on earlier ones exactly
+    when some null vector ends at it.
+    """
+    vectors = np.asfortranarray(vectors / np.abs(vectors).max(axis=1, keepdims=True, initial=0))
+    vectors[np.abs(vectors) < CANCELLED] = 0
+    last = np.full(len(vectors), -1)
+    for j in np.flatnonzero(vectors.any(axis=0))[::-1]:
+        candidates = np.abs(vectors[:, j]) * (last < 0)
+        if not candidates.any():
+            continue
+        i = candidates.argmax()
+        pivot, last[i] = vectors[i] / vectors[i, j], j
+        # Dependencies among factors are sparse, so few entries change.
+        rows, columns = np.flatnonzero(vectors[:, j]), np.flatnonzero(pivot)
+        taken = np.outer(vectors[rows, j], pivot[columns])
+        left = vectors[rows[:, None], columns] - taken
+        vectors[rows[:, None], columns] = left * (np.abs(left) > CANCELLED * np.abs(taken))
+        vectors[i] = pivot
+    return last[last >= 0], vectors[last >= 0]
+
+
+def _from_gram(
+    design: Design, gram: Array | Bordered, raw_norms: Array, informs: Informs
+) -> Basis | None:
     """The design's basis without its aliased columns, or None if X′X cannot find those."""
-    norms = np.sqrt(gram.diagonal())
+    norms = np.sqrt(diagonal_of(gram))
     if ((norms > 0) & (norms < NEARLY_CONSTANT * raw_norms)).any():
         return None
 

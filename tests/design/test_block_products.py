@@ -27,6 +27,8 @@ def frame(seed):
     columns = {name: rng.normal(1, 1, ROWS) for name in ("x", "z", "y")}
     for name, count in LEVELS.items():
         columns[name] = pd.Categorical(rng.permutation(np.arange(ROWS) % count))
+    order = rng.permutation(ROWS)  # so that every cell of g and h occurs too
+    columns["g"], columns["h"] = pd.Categorical(order // 40 % 12), pd.Categorical(order % 40)
     return pd.DataFrame(columns)
 
 
@@ -72,6 +74,7 @@ CASES = {
     "multiplied, two codes": Case("h + x:z:g", "1 h x:z:g*", 2),
     "diagonal": Case("x + id + g + z:g", "1 x id g g*:z", 3, diagonal=True),
     "only diagonal": Case("0 + id", "id*", 1, diagonal=True),
+    "diagonal interaction": Case("x + g * h", "1 x g h g:h", 2, diagonal=True),
     "aliased": Case("x + z + g + h", "1 x z g h", 2, aliased=(1, 5, 20, 52)),
     "aliased diagonal": Case("x + id", "1 x id", 1, diagonal=True, aliased=(7, 100)),
     "centred": Case("x + h + z", "1 x h z", 1, centred=(1, 41)),
