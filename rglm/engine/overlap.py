@@ -13,7 +13,8 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
-from rglm.engine.information import Information
+from rglm.design.layout import selected
+from rglm.engine.information import factored
 from rglm.engine.likelihood import Iterate
 from rglm.engine.rank import dependencies
 from rglm.families import Distribution
@@ -71,15 +72,13 @@ def candidate_directions(design: Design, family: Distribution, iterate: Iterate)
 
     for _ in range(MAX_ROUNDS):
         score, cross = design.total(sums)
-        gram = np.asarray(design.assemble(cross))
+        gram = design.assemble(cross)
         found = dependencies(gram, squared_norm)
         if found is None:
             return None
-        independent = np.delete(np.arange(len(gram)), found.columns)
-        step = np.zeros(len(gram))
-        step[independent] = Information(gram[np.ix_(independent, independent)]).solve(
-            score[independent]
-        )
+        independent = np.delete(np.arange(len(score)), found.columns)
+        step = np.zeros(len(score))
+        step[independent] = factored(selected(gram, independent)).solve(score[independent])
         steps.append(step.reshape(shape))
         if not design.total(dropped_by_last_step):
             return found.null
