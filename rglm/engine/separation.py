@@ -107,6 +107,8 @@ def proves_finite(family: Distribution, iterate: Iterate, eta_change: float) -> 
 def find(likelihood: Likelihood, iterate: Iterate) -> Separation | None:
     """The separating directions, if any, given where a fit stopped."""
     design, family = likelihood.design, likelihood.family
+    if not iterate.own_information:  # a step on older weights is too short to show what separates
+        iterate = likelihood.at(iterate.beta)
     candidates = _standardised(design, candidate_directions(design, family, iterate))
     return narrow(design, observed_classes(family), candidates)
 

@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from rglm import Poisson, glm, lm
+from rglm import Poisson, SeparationWarning, glm, lm
 from rglm.design.layout import Bordered
-from rglm.engine import rank
+from rglm.engine import rank, separation
 from rglm.engine.information import BorderedInformation, factored
 
 
@@ -105,3 +105,13 @@ def test_tables_come_from_a_matrix_that_eliminates_another_term():
     saved = Bordered(full[others], others, columns, full.diagonal()[columns])
     for got, expected in zip(layout.tabulate(saved), layout.tabulate(full)):
         assert_allclose(got, expected)
+
+
+def test_a_reference_cell_of_zeros_leaves_one_direction_to_search():
+    data = trade(missing=0)
+    occurs = (data.a != 0) | (data.b != 0) | (data.t != 0)
+    data = data.assign(y=np.random.default_rng(0).poisson(200 * occurs))
+    search = mock.patch.object(separation, "narrow", wraps=separation.narrow)
+    with search as narrow, pytest.warns(SeparationWarning):
+        glm("y ~ x + interaction(a, b, t)", data, Poisson())
+    assert narrow.call_args.args[2].span.shape[1] == 1
