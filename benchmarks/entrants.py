@@ -132,6 +132,8 @@ def rustystats(w: Workload, df: pd.DataFrame) -> Job | None:
 
     if sum(w.levels) > 500 or w.firth or "**" in w.extra or w.family == "inverse.gaussian":
         return None
+    if not w.main_effects:
+        return None
     table = pl.from_pandas(df)
     terms = {x: {"type": "linear"} for x in w.numeric_names}
     terms |= {f: {"type": "categorical"} for f in w.factor_names}

@@ -23,6 +23,7 @@ class Workload:
     exposure: bool = False
     seed: int = 0
     extra: str = ""  # more terms, in syntax that R and formulaic share
+    main_effects: bool = True  # if not, the factors enter only through `extra`
     link: str | None = None
     storage: str = "categorical"  # or text, polars, arrow
     missing: float = 0.0  # the share of rows that lack x1
@@ -41,7 +42,7 @@ class Workload:
 
     @property
     def formula(self) -> str:
-        terms = [*self.numeric_names, *self.factor_names, self.extra]
+        terms = [*self.numeric_names, *self.factor_names * self.main_effects, self.extra]
         return "y ~ " + " + ".join(
             x for x in terms if x and not (x == "x1" and "bs(" in self.extra)
         )
@@ -125,6 +126,12 @@ CORNERS = {
     "500_numbers": _corner(rows=50_000, numerics=500, levels=()),
     "5000_levels": _corner(levels=(5000,)),
     "two_500_levels": _corner(levels=(500, 500)),
+    "written_cells": _corner(
+        rows=50_000, levels=(15, 15, 15, 13), extra="f0:f1:f3 + f2:f3", main_effects=False
+    ),
+    "gravity": _corner(
+        rows=50_000, levels=(40, 40, 20), extra="f0:f2 + f1:f2 + f0:f1", main_effects=False
+    ),
     "50000_rows": _corner(rows=50_000),
     "100000_rows": _corner(rows=100_000),
     "200000_rows": _corner(rows=200_000),
