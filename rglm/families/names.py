@@ -19,6 +19,12 @@ BUILT_IN: dict[str, type[Distribution]] = {
     if name not in ("Distribution", "Family", "FormulaPart", "Link")
 }
 OF_FITTERS = {kind.__name__.lower(): kind for kind in (Beta, Hurdle, Ordinal, ZeroInflated)}
+_NEGATIVE_BINOMIAL = "Write NegativeBinomial() to estimate theta, or NegativeBinomial(2) to fix it."
+IN_PLACE_OF = {  # names that mgcv and other packages have
+    **dict.fromkeys(["nb", "negbin", "nbinom2"], _NEGATIVE_BINOMIAL),
+    "tw": "Write Tweedie(var_power=1.5): the power is not estimated.",
+    "betar": "Use QuasiBinomial(), or betareg() for a model with no smooths.",
+}
 
 
 def as_family(family: FamilyArgument) -> Distribution:
@@ -26,6 +32,8 @@ def as_family(family: FamilyArgument) -> Distribution:
     if isinstance(family, str):
         name, bracket, arguments = family.strip().partition("(")
         key = name.strip().lower().replace(".", "").replace("_", "")
+        if key in IN_PLACE_OF:
+            raise GLMError(f"rglm has no family {key!r}. {IN_PLACE_OF[key]}")
         family = BUILT_IN[choice("family", key, BUILT_IN)]
         if bracket:
             raise GLMError(

@@ -126,3 +126,12 @@ def test_a_thin_plate_margin_may_have_a_wide_gap(formula, unit):
     found = rglm.gam(formula, data | {"z": unit * np.array(data["z"])}).smoothing
     assert found.criterion == pytest.approx(wanted["criterion"], abs=1e-4)
     assert found.edf.sum() == pytest.approx(wanted["edf"], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("nb", "NegativeBinomial"), ("negbin(3)", "NegativeBinomial"), ("tw()", "Tweedie")],
+)
+def test_a_family_by_mgcvs_name_says_what_to_write(name, advice):
+    with pytest.raises(rglm.GLMError, match=f"Write {advice}"):
+        rglm.gam("count ~ s(x)", DATA, name)
