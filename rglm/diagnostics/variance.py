@@ -1,4 +1,4 @@
-"""A test that a least-squares fit's errors have one variance."""
+"""A test that a Gaussian fit's errors have one variance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -41,6 +41,7 @@ def bptest(fit: Fitted, varformula: str | None = None, studentize: bool = True) 
 
     `varformula` names them, as in "~ x + I(x^2)"; the default is the fit's own. `studentize` gives
     Koenker's test, which does not need normal errors. A weighted fit's residuals are weighted.
+    A gam's terms are the columns of its bases, with no penalty, and not its random effects.
     The result has `statistic`, `df` and `p_value`.
 
     Examples:
@@ -49,35 +50,35 @@ def bptest(fit: Fitted, varformula: str | None = None, studentize: bool = True) 
         (11.288, 3)
     """
     fit.require_independence("bptest", "check(fit) has a test that allows for them.")
-    if fit.smoothing:
-        raise GLMError(
-            "bptest is for a least-squares fit, and a gam has penalties. See plot(fit, 3), or "
-            "test the smooths in a gam of the squared Pearson residuals."
-        )
-    if not fit.is_least_squares:
+    if not fit.family.linear:
         raise GLMError(
             f"bptest is for a least-squares fit, and this family is {fit.family!r}. See check(fit)."
         )
     fit.require_rows()
     if not (fit.df_residual and fit.deviance > 0):
         raise GLMError("The fit has no residual variation to test.")
+    explained, total, df = _regression_of_squares(fit, varformula)
+    if df < 1:
+        raise GLMError("There is no term for the variance to depend on. Give varformula.")
+    statistic = fit.design.count * explained / total if studentize else explained / 2
+    return VarianceTest(
+        statistic, df, float(special.chdtrc(df, statistic)), fit.formula, studentize
+    )
+
+
+def _regression_of_squares(fit: Fitted, varformula: str | None) -> tuple[float, float, int]:
+    """For the squared residuals over their mean: the explained and total sums of squares; df."""
     n, recipe, source = fit.design.count, fit.recipe, fit.design.source
     beta = np.nan_to_num(fit.parameters.from_engine(fit.estimate.beta))
     terms, shared = recipe.expansion, recipe.variables
     if varformula is not None or not terms.intercept:
         source, shared, terms = _with_terms(fit, varformula or "~ .")
+    terms = terms.select(i for i, term in enumerate(terms.terms) if not term.is_random)
     squared = partial(_squared_residuals, shared, recipe.expansion, terms, beta, fit.deviance / n)
     squares = Design(source.derive(squared), terms)
-    found = replace(fit.model, design=squares).fit()
-    if len(found.beta) < 2:
-        raise GLMError("There is no term for the variance to depend on. Give varformula.")
+    found = replace(fit.model, design=squares, smoothness=None).fit()
     total = squares.source.reduce(lambda rows: rows.y @ rows.y, add)  # other rows hold zero
-    explained = max(total - found.deviance, 0)
-    statistic = float(n * explained / total if studentize else explained / 2)
-    df = len(found.beta) - 1
-    return VarianceTest(
-        statistic, df, float(special.chdtrc(df, statistic)), fit.formula, studentize
-    )
+    return float(max(total - found.deviance, 0)), float(total), len(found.beta) - 1
 
 
 def _with_terms(fit: Fitted, text: str) -> tuple[Source, tuple[Variable, ...], Expansion]:

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import rglm
 from rglm.diagnostics import neighbours
-from tests.additive import air, air_fit, curved, diagnosed, fit_of
+from tests.additive import air, air_fit, curved, diagnosed, edges, fit_of
 
 NAMES = ["curves", "gamma", "counts", "surface"]
 
@@ -117,9 +117,15 @@ def test_refusals_say_what_to_use():
     fit, plain = air_fit("curves"), rglm.lm("Ozone ~ Wind + Temp", air())
     for verb, own, words in [
         (rglm.vif, fit, "concurvity"),
-        (rglm.bptest, fit, "a gam has penalties"),
+        (rglm.bptest, air_fit("gamma"), "this family is Gamma"),
         (rglm.concurvity, plain, "vif"),
         (rglm.k_check, plain, "for a gam"),
     ]:
         with pytest.raises(rglm.GLMError, match=words):
             verb(own)
+
+
+@pytest.mark.parametrize(("name", "terms"), [("own", None), ("wind", "~ Wind")])
+def test_bptest_regresses_the_squared_residuals(name, terms):
+    test = rglm.gam("Ozone ~ Solar.R + s(Temp) + (1 | day)", air(), weights="w").bptest(terms)
+    assert [test.statistic, test.df] == pytest.approx(edges()["variance"][name], rel=1e-5)
