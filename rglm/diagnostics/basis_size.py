@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from functools import partial
 from itertools import product
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rglm.arrays import Array
+from rglm.design.block import Block
+from rglm.design.design import Design
 from rglm.diagnostics.curves import Curve, curves_of
 from rglm.diagnostics.findings import ALARM, Finding, p_clause
 from rglm.diagnostics.omitted import Omitted
@@ -59,9 +62,8 @@ def basis_finding(omitted: Omitted) -> Finding | None:
 
 def _tested(omitted: Omitted, curve: Curve) -> Tested | None:
     fit = omitted.fit
-    distinct = omitted.design.total(
-        lambda block: [*map(np.unique, curve.covariates(block)[:, curve.multiplier(block) != 0])],
-        lambda a, b: list(map(np.union1d, a, b)),
+    distinct = distinct_values(
+        omitted.design, lambda block: curve.covariates(block)[:, curve.multiplier(block) != 0]
     )
     if min(map(len, distinct)) < 2:
         return None
@@ -90,9 +92,20 @@ def _waves(curve: Curve, marks: list[Array], frequencies: Array, row: Working) -
     """Products of cosines in the ranks of the covariates, which are finest where the data are."""
     waves = curve.multiplier(row.block)
     for x, own, each in zip(curve.covariates(row.block), marks, frequencies.T):
-        angles = np.pi * np.interp(x, own, QUANTILES)
-        waves = waves * np.cos(np.arange(each.max() + 1)[:, None] * angles)[each]
+        waves = waves * cosines(x, own, each.max())[each]
     return waves
+
+
+def distinct_values(design: Design, variables: Callable[[Block], Array]) -> list[Array]:
+    """Those of each of some variables, which a block gives in the shape (d, n)."""
+    return design.total(
+        lambda block: [*map(np.unique, variables(block))], lambda a, b: list(map(np.union1d, a, b))
+    )
+
+
+def cosines(x: Array, marks: Array, most: int) -> Array:
+    """Those with from 0 to `most` half turns in the rank of x, whose `QUANTILES` are the marks."""
+    return np.cos(np.arange(most + 1)[:, None] * np.pi * np.interp(x, marks, QUANTILES))
 
 
 def _larger(tested: Tested) -> str | None:

@@ -11,6 +11,7 @@ from rglm.diagnostics.concurvity import concurvity_finding
 from rglm.diagnostics.findings import ALARM, Check, Draws, Finding, mean_sums, p_clause
 from rglm.diagnostics.influence import Influence, model_df, on_influence
 from rglm.diagnostics.omitted import Omitted
+from rglm.diagnostics.variance import variance_finding
 from rglm.errors import listing
 from rglm.inference.proportional import proportional_score
 from rglm.models.conditional import at_drawn_effects, conditional_information
@@ -43,7 +44,8 @@ def check(fit: Fitted) -> Check:
     with under five levels, get a note.
 
     A gam is also checked for convergence, concurvity and a basis that is too small. That is a score
-    test for finer detail in each smooth, which has more power than `k_check`.
+    test for finer detail in each smooth, which has more power than `k_check`. A Gaussian one is
+    tested for unequal variance.
 
     Examples:
         >>> check(glm("breaks ~ wool * tension", warpbreaks, Poisson())).problems
@@ -70,8 +72,9 @@ def check(fit: Fitted) -> Check:
         found.append(_collinearity(fit))
     if fit.has_leverages:
         found.append(_influence(fit))
-    if omitted:  # a basis that is too small would pass for a wrong link too
-        found.append(None if basis and basis.failed else _link_of_smooths(omitted))
+    if omitted:  # a basis that is too small would pass for these faults too
+        if not (basis and basis.failed):
+            found += [variance_finding(omitted), _link_of_smooths(omitted)]
     elif not fit.family.has_classes:
         found.append(_link(draws))
     method = (

@@ -1,4 +1,4 @@
-"""A test that a Gaussian fit's errors have one variance."""
+"""Tests that a Gaussian fit's errors have one variance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,14 +8,23 @@ import numpy as np
 from scipy import special
 
 from rglm.arrays import Array, add
+from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.design.rows import Rows, Source
+from rglm.diagnostics.basis_size import QUANTILES, cosines, distinct_values
+from rglm.diagnostics.curves import curves_of
+from rglm.diagnostics.findings import ALARM, Finding, p_clause
+from rglm.diagnostics.mixed import MAX_TREND
+from rglm.diagnostics.omitted import Omitted
 from rglm.errors import DataError, GLMError
 from rglm.formula.expansion import Expansion, Variable, expand
 from rglm.models.fitted import Fitted
 from rglm.models.prepare import prepare
 from rglm.printing.document import Part, Printable
 from rglm.printing.numbers import format_number, p_value_clause
+
+WAVES = 2  # in each variable: a trend and a hump
+ROUNDING = 1e-20  # of the null deviance: residuals with less have no pattern that matters
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,17 +66,6 @@ def bptest(fit: Fitted, varformula: str | None = None, studentize: bool = True) 
     fit.require_rows()
     if not (fit.df_residual and fit.deviance > 0):
         raise GLMError("The fit has no residual variation to test.")
-    explained, total, df = _regression_of_squares(fit, varformula)
-    if df < 1:
-        raise GLMError("There is no term for the variance to depend on. Give varformula.")
-    statistic = fit.design.count * explained / total if studentize else explained / 2
-    return VarianceTest(
-        statistic, df, float(special.chdtrc(df, statistic)), fit.formula, studentize
-    )
-
-
-def _regression_of_squares(fit: Fitted, varformula: str | None) -> tuple[float, float, int]:
-    """For the squared residuals over their mean: the explained and total sums of squares; df."""
     n, recipe, source = fit.design.count, fit.recipe, fit.design.source
     beta = np.nan_to_num(fit.parameters.from_engine(fit.estimate.beta))
     terms, shared = recipe.expansion, recipe.variables
@@ -77,8 +75,15 @@ def _regression_of_squares(fit: Fitted, varformula: str | None) -> tuple[float, 
     squared = partial(_squared_residuals, shared, recipe.expansion, terms, beta, fit.deviance / n)
     squares = Design(source.derive(squared), terms)
     found = replace(fit.model, design=squares, smoothness=None).fit()
+    if len(found.beta) < 2:
+        raise GLMError("There is no term for the variance to depend on. Give varformula.")
     total = squares.source.reduce(lambda rows: rows.y @ rows.y, add)  # other rows hold zero
-    return float(max(total - found.deviance, 0)), float(total), len(found.beta) - 1
+    explained = max(total - found.deviance, 0)
+    statistic = float(n * explained / total if studentize else explained / 2)
+    df = len(found.beta) - 1
+    return VarianceTest(
+        statistic, df, float(special.chdtrc(df, statistic)), fit.formula, studentize
+    )
 
 
 def _with_terms(fit: Fitted, text: str) -> tuple[Source, tuple[Variable, ...], Expansion]:
@@ -109,3 +114,40 @@ def _squared_residuals(
     y = np.zeros(len(rows.y))
     y[slice(None) if rows.used is None else rows.used] = squares / mean - 1
     return replace(rows, values=second, y=y, weights=None, offset=None)
+
+
+def variance_finding(omitted: Omitted) -> Finding | None:
+    """For a Gaussian gam, Koenker's test on slow waves in the mean and in each smooth's covariates.
+
+    These are few whatever k is, so it has more power than `bptest` has on all the columns.
+    """
+    fit = omitted.fit
+    if not (fit.family.linear and fit.deviance > ROUNDING * fit.null_deviance):
+        return None
+    n, beta = fit.design.count, fit.estimate.beta
+    mean = fit.deviance / n
+    curves = [x for x in curves_of(fit, "check") if not x.term.is_random]
+
+    def variables(block: Block) -> Array:
+        return np.vstack([block.predictor(beta), *(x.covariates(block) for x in curves)])
+
+    marks = [np.quantile(x, QUANTILES) for x in distinct_values(omitted.design, variables)]
+
+    def products(block: Block) -> Array:
+        squares = block.weighted((block.y - block.predictor(beta)) ** 2)
+        waves = (cosines(x, own, WAVES)[1:] for x, own in zip(variables(block), marks))
+        columns = np.vstack([squares / mean - 1, np.ones(block.size), *waves])
+        return columns * (block.prior > 0) @ columns.T
+
+    sums = omitted.design.total(products)
+    slopes, _, rank, _ = np.linalg.lstsq(sums[1:, 1:], sums[0, 1:], rcond=1e-10)
+    explained, total, df = slopes @ sums[0, 1:], sums[0, 0], rank - 1
+    if not (0 < df < fit.df_residual and total > 0):
+        return None
+    p = float(special.chdtrc(df, n * explained / total))
+    spread = np.sqrt(max(explained - df * total / n, 0) / n)  # beyond what chance would give
+    figure = f"the test for a change with the mean or a smooth's variable has {p_clause(p)}"
+    if p < ALARM:
+        figure += f". The variance varies by {spread:.0%} of its mean (limit {MAX_TREND:.0%})"
+    advice = 'See plot(fit, 3). Try weights, a transformed response, or Gamma(link="log").'
+    return Finding("constant variance", bool(p < ALARM and spread > MAX_TREND), figure, advice)

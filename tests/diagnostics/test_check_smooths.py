@@ -86,3 +86,14 @@ def test_large_random_effects_do_not_pass_for_a_wrong_link():
         fit = fit_of("gaussian", "s(x, k = 6) + (1 | g)", data.assign(g=g, x=x, normal=y))
         failures += "link" in fit.check().problems
     assert failures <= 1
+
+
+@pytest.mark.parametrize("shape", ["trend", "hump"])
+def test_unequal_variance_is_found_and_weights_cure_it(shape):
+    data = curved(400)
+    sd = 0.2 + (data.z if shape == "trend" else np.sin(np.pi * data.z))
+    noise = np.random.default_rng(1).normal(0, sd)
+    data = data.assign(y=np.sin(2 * np.pi * data.x) + noise, w=(data.index > 50) / sd**2)
+    fit = rglm.gam("y ~ s(x) + s(z)", data)
+    assert fit.check().problems == ["constant variance"]
+    assert not fit.update(weights="w").check().problems
