@@ -127,3 +127,9 @@ def test_beside_another_random_effect_a_null_one_has_uniform_p_values():
         fit = fit_of("gaussian", "z + (z || g)", DATA.assign(normal=y))
         p.append(fit.summary().smooths["p-value"].iloc[1])
     assert stats.kstest(p, "uniform").pvalue > 0.001
+
+
+@pytest.mark.parametrize("family", [rglm.Gaussian(), rglm.Gamma("log"), rglm.QuasiPoisson()])
+def test_a_constant_response_is_refused(family):
+    with pytest.raises(rglm.GLMError, match="every response exactly"):
+        rglm.gam("y ~ s(x)", DATA.assign(y=3.0), family)

@@ -50,7 +50,7 @@ def estimate_mixed(
     if family.linear:
         _refuse_too_many_effects(mixed)
     if family.estimates_dispersion:
-        _refuse_exact_fit(plain)
+        refuse_exact_fit(plain)
     with mixed.blas_threads():
         if family.linear:
             return _linear(plain, mixed, random, control)
@@ -89,7 +89,7 @@ def _linear(plain: Estimate, mixed: MixedDesign, random: Random, control: Contro
     )
 
 
-def _refuse_exact_fit(plain: Estimate) -> None:
+def refuse_exact_fit(plain: Estimate) -> None:
     family = plain.family
     size = plain.design.total(lambda x: x.weighted_sum(family.deviance_at_mean(2 * x.y, x.y)))
     if not plain.deviance > NO_RESIDUALS[family.linear] * size:

@@ -18,6 +18,7 @@ from rglm.design.design import Design
 from rglm.engine.descent import Minimum
 from rglm.engine.estimate import Estimate
 from rglm.engine.information import Information
+from rglm.engine.mixed.estimate import refuse_exact_fit
 from rglm.engine.mixed.response import Response
 from rglm.engine.separation import Separation
 from rglm.engine.smooth.criterion import Mode, Quadratic, Working, solved
@@ -54,6 +55,8 @@ def estimate_additive(
         raise DataError(
             f"The model has as many unpenalised coefficients as its {design.count} rows."
         )
+    if len(weights) and family.estimates_dispersion and not family.mean_is_probability:
+        refuse_exact_fit(plain)
 
     def fit(family: Distribution) -> Estimate:
         assert isinstance(family, Family)
