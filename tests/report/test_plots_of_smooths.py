@@ -1,5 +1,7 @@
 """The pictures of additive models."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -148,3 +150,11 @@ def test_other_plots_leave_out_the_coefficients_of_smooths():
     with pytest.raises(rglm.GLMError, match="for a gam"):
         rglm.lm("Ozone ~ Wind", air()).plot("smooths")
     assert len(fit_of("poisson", "z", curved()).plot().axes) == 4
+
+
+def test_the_labels_along_x_stand_apart():
+    figure = rglm.gam("log(Ozone) ~ s(Wind) + ti(Wind, Temp)", air()).plot()
+    figure.canvas.draw()
+    for ax in figure.axes:
+        boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+        assert all(b.x0 - a.x1 > a.width for a, b in pairwise(boxes))

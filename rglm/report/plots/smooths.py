@@ -147,6 +147,8 @@ class Axis(NamedTuple):
         own.set_label_text(self.label + " (log scale)" * self.is_log)
         if self.is_date:
             date_axis(ax, side)
+        elif side == "x":  # where labels stand side by side
+            ax.locator_params(side, nbins=6)
         if self.is_log:
             ax.set(**{f"{side}scale": "log"})
             low, high = own.get_data_interval()
