@@ -11,7 +11,7 @@ from rglm.formula.capture import capture
 from rglm.formula.partitions import as_data
 from rglm.formula.syntax import parse
 from rglm.formula.terms import with_nominal
-from rglm.models.call import caller_namespaces, held, names_of_tables, smoothness_of
+from rglm.models.call import ModelCall, caller_namespaces, held, names_of_tables, smoothness_of
 from rglm.models.fitted import Fitted
 from rglm.models.options import PER_ROW, Options, RowOptions, with_defaults
 from rglm.models.styles import STYLES
@@ -74,20 +74,14 @@ def update(
     is_other_model = formula is not None or distribution.parts != call.family.parts
     if is_other_model and "start" not in changes:
         options["start"] = None
-    replaced = {*changes, *([] if data is None else ["data"])}
-    table = call.data if data is None else as_data(data)
-    # What the changes mention is looked up afresh; the rest keeps the values that the fit had.
-    texts = [formula, *(changes.get(name) for name in PER_ROW)]
-    mentioned = [parse(text) for text in texts if isinstance(text, str)]
     updated = fit.recipe.formula if formula is None else fit.recipe.formula.updated(formula)
     if knots is None:  # those of a smooth that is dropped go with it
         smoothed = {x.text for smooth in updated.smooths or () for x in smooth.covariates}
         knots = {name: x for name, x in call.knots.items() if name in smoothed}
     return fit.from_call(
         replace(
-            call,
+            with_new_inputs(call, formula, data, given),
             formula=updated.text,
-            data=table,
             family=distribution,
             style=style,
             reml=call.reml and style is call.style if reml is None else reml,
@@ -95,9 +89,21 @@ def update(
             smoothness=smoothness,
             knots=copy.deepcopy(knots),
             options=options,
-            names={k: v for k, v in call.names.items() if k not in replaced}
-            | names_of_tables(data, given),
-            captured=call.captured | capture(mentioned, table, [*caller_namespaces()]),
-            contrasts_checked=call.contrasts_checked and "contrasts" not in changes,
         )
+    )
+
+
+def with_new_inputs(call: ModelCall, formula: str | None, data: Any, changes: Options) -> ModelCall:
+    """What the changes mention is looked up afresh; the rest keeps the values that the fit had."""
+    replaced = {*changes, *([] if data is None else ["data"])}
+    table = call.data if data is None else as_data(data)
+    texts = [formula, *(changes.get(name) for name in PER_ROW)]
+    mentioned = [parse(text) for text in texts if isinstance(text, str)]
+    return replace(
+        call,
+        data=table,
+        names={k: v for k, v in call.names.items() if k not in replaced}
+        | names_of_tables(data, changes),
+        captured=call.captured | capture(mentioned, table, [*caller_namespaces()]),
+        contrasts_checked=call.contrasts_checked and "contrasts" not in changes,
     )
