@@ -109,7 +109,7 @@ def minimise(criterion: Criterion, point: Point, control: Control) -> Minimum:
             step = -(slopes / sizes) @ axes
             if is_saddle:  # as at a variance of zero, where every slope vanishes
                 step -= math.copysign(1, slopes[0]) * axes[0] / math.sqrt(sizes[0])
-            better = _line_search(criterion, point, step, tolerance)
+            better = _line_search(criterion, point, step, criterion.reach(point), tolerance)
         if better is None or (is_saddle and better.value > point.value - tolerance):
             is_cut_short = iterations >= control.maxit and is_saddle
             converged = bool(promised < max(STALLED, PROVEN * tolerance)) and not is_cut_short
@@ -133,13 +133,14 @@ def descend(
         promised = -step @ point.gradient / 2
         if not promised > tolerance:
             return point, hessian, steps
-        better = _line_search(criterion, point, step, promised)
+        reach = criterion.reach(point)
+        better = _line_search(criterion, point, step, reach, promised)
         if better is None:
             return point, hessian, steps
         if trace:
             print(f"-2 log-likelihood, less a constant = {format_number(better.value)}")
         move = better.x - point.x
-        if (np.abs(move) > FAR * criterion.reach(point)).any():
+        if (np.abs(move) > FAR * reach).any():
             hessian = criterion.curvature(better)
         else:
             hessian = _updated(hessian, move, better.gradient - point.gradient)
@@ -157,9 +158,11 @@ def with_zeros(criterion: Criterion, minimum: Minimum, which: slice) -> Point:
     return exact if exact.value < point.value + NEGLIGIBLE else point
 
 
-def _line_search(criterion: Criterion, point: Point, step: Array, promised: float) -> Point | None:
+def _line_search(
+    criterion: Criterion, point: Point, step: Array, reach: Array, promised: float
+) -> Point | None:
     """The first point along ever shorter steps that is lower, or as low but for rounding."""
-    step = step / max(1, (np.abs(step) / criterion.reach(point)).max())
+    step = step / max(1, (np.abs(step) / reach).max())
     slack = ROUNDING * abs(point.value)
     for _ in range(HALVINGS):
         trial = criterion.at(point.x + step, point, INNER_SHARE * min(promised, 100))
@@ -193,12 +196,13 @@ def _principal_axes(criterion: Criterion, point: Point) -> tuple[Array, Array, A
         return np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0)), []
     root, size = Information(criterion.curvature(point)).root, criterion.nudge(point)
     directions = lapack.dtrtri(root)[0].T
-    nudged, white = [], np.eye(len(root))
-    for j, direction in enumerate(directions):
-        other = criterion.nudged(point.x + size * direction, point)
-        changes = directions @ (other.gradient - point.gradient) / size
-        if abs(changes[j]) < NOT_LINEAR:  # or else the rough curvature must serve
-            white[j] = changes
-        nudged.append(other._replace(state=getattr(other.state, "summary", None)))
+    nudged = []
+    for x in point.x + size * directions:
+        other = criterion.nudged(x, point)
+        nudged.append(Point(x, other.value, other.gradient, getattr(other.state, "summary", None)))
+    gradients = np.array([other.gradient for other in nudged])
+    changes = (gradients - point.gradient) @ directions.T / size
+    is_linear = np.abs(changes.diagonal()) < NOT_LINEAR  # or else the rough curvature must serve
+    white = np.where(is_linear[:, None], changes, np.eye(len(root)))
     curvatures, vectors = np.linalg.eigh((white + white.T) / 2)
     return curvatures, vectors.T @ directions, vectors.T @ root, nudged

@@ -8,9 +8,9 @@ the rows, so that nothing depends on a predictor's units or origin.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
-from scipy import linalg
 
 from rglm.arrays import Array, upper_triangle
 from rglm.design.random import Grouping
@@ -62,7 +62,7 @@ class Covariances:
     def of(cls, groupings: Sequence[Grouping], triangular: bool = True) -> "Covariances":
         """If not `triangular`, every entry of a set is a parameter, and some are redundant."""
         widths = [q for grouping in groupings for q in grouping.widths]
-        ends = np.cumsum(widths).tolist()
+        ends = accumulate(widths)
         sets = [slice(end - q, end) for q, end in zip(widths, ends)]
         pairs = [
             (i, j)
@@ -78,10 +78,9 @@ class Covariances:
         return len(self.entries[0])
 
     @cached_property
-    def _together(self) -> Array:
-        """Which θ are in the same set as which effects, of shape (m, q)."""
-        blocks = linalg.block_diag(*(np.ones((x.stop - x.start,) * 2) for x in self.sets))
-        return np.asarray(blocks[self.entries[0]])
+    def _owners(self) -> Array:
+        """The number of the set that each θ is in."""
+        return np.array([own.stop for own in self.sets]).searchsorted(self.entries[0], "right")
 
     def root(self, theta: Array) -> Array:
         """Λ."""
@@ -93,20 +92,20 @@ class Covariances:
         """Moment estimates of the variances, given Z′WZ by cell and the flat Z′u at Λ = 0."""
         variances = []
         for blocks, score in zip(structure.own_blocks(cross), structure.split(scores)):
-            weight = np.abs(np.einsum("aan->an", blocks))
+            weight = np.abs(blocks.diagonal().T)
             excess = (score * score / np.where(weight > 0, weight, 1)).sum(axis=1) - score.shape[1]
             variances += list(np.maximum(excess, LEAST_START * score.shape[1]) / weight.sum(axis=1))
         return np.diag(np.sqrt(variances))[self.entries]
 
     def units(self, structure: Structure, cross: Array) -> Array:
         """For each θ, the error that a typical level's own rows leave in its effect."""
-        counts = np.repeat(structure.counts, structure.widths)
-        return np.sqrt(counts / np.abs(np.einsum("aan->a", cross)))[self.entries[0]]
+        weights = np.abs(cross.sum(axis=2).diagonal())
+        return np.sqrt(structure.counts_by_column / weights)[self.entries[0]]
 
     def reach(self, theta: Array, units: Array) -> Array:
         """The most that a step may change each θ."""
-        squares = np.bincount(self.entries[0], theta * theta)
-        return GROWTH * (np.sqrt(self._together @ squares) + units)
+        sizes = np.sqrt(np.bincount(self._owners, theta * theta))
+        return GROWTH * (sizes[self._owners] + units)
 
     def curvature(self, structure: Structure, root: Array, cross: Array) -> Array:
         """The expected Hessian of −2ℓ in θ, if each factor were the only one.
@@ -126,9 +125,9 @@ class Covariances:
                 root[own, own].T, inverted_with_prior(congruent(root[own, own], blocks))[0]
             )
             left = (blocks - product(blocks, product(shrunk, blocks))).reshape(-1, blocks.shape[-1])
-            squares, change = (left @ left.T).reshape(blocks.shape[:2] * 2), changes[:, own, own]
-            flat = change.reshape(self.count, -1)
-            hessian += flat @ squares.swapaxes(1, 2).reshape(len(left), len(left)) @ flat.T
-            least[own] = np.sqrt(np.einsum("aaaa->a", squares))
+            squares, flat = left @ left.T, changes[:, own, own].reshape(self.count, -1)
+            pairs = squares.reshape(blocks.shape[:2] * 2).swapaxes(1, 2).reshape(squares.shape)
+            hessian += flat @ pairs @ flat.T
+            least[own] = np.sqrt(squares.diagonal().reshape(blocks.shape[:2]).diagonal())
         hessian[each, each] = np.maximum(1.01 * hessian.diagonal(), least[rows])
         return hessian

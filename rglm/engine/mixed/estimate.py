@@ -11,7 +11,6 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from rglm.arrays import Array
 from rglm.design.random import Effects
@@ -26,7 +25,7 @@ from rglm.engine.mixed.response import RowState
 from rglm.engine.mixed.result import Mixed, Random, has_lost_rank
 from rglm.engine.mixed.rows import MixedDesign
 from rglm.engine.mixed.starts import lowest, starts
-from rglm.engine.mixed.structure import Factored, congruent
+from rglm.engine.mixed.structure import Factored, block_diagonal, congruent
 from rglm.engine.peaks import FLAT_AT_MOST, TAIL, flat_directions
 from rglm.engine.stopping import Control
 from rglm.engine.theta import finite_or_limit
@@ -171,15 +170,11 @@ class _Scaled(NamedTuple):
 def _random_part(
     mixed: MixedDesign, covariances: Covariances, random: Random, minimum: Minimum, found: _Scaled
 ) -> Mixed:
-    structure, root = mixed.structure, linalg.block_diag(*mixed.whitenings) @ found.root
-    variances = found.dispersion * np.einsum(
-        "aan->an", congruent(root.T, found.factored.inverse_by_cell())
-    )
+    structure, root = mixed.structure, block_diagonal(mixed.whitenings) @ found.root
+    variances = found.dispersion * congruent(root.T, found.factored.inverse_by_cell()).diagonal().T
     # Every cell of a level has the same variances. One with no weight keeps those of the prior.
     cells = structure.collect(np.ones(variances.shape))
-    prior = np.repeat(
-        found.dispersion * (root**2).sum(axis=1), np.repeat(structure.counts, structure.widths)
-    )
+    prior = found.dispersion * (root**2).sum(axis=1).repeat(structure.counts_by_column)
     errors = np.sqrt(np.where(cells > 0, structure.collect(variances) / cells, prior))
     singular = tuple(has_lost_rank(found.root[own, own]) for own in covariances.sets)
     return Mixed(

@@ -7,11 +7,13 @@ The modes û solve g = Λ′Z′r − u = 0, and W has the observed weights ther
 
 The log-determinant changes with each wᵢ by hᵢ = zᵢ′ΛH⁻¹Λ′zᵢ. It also changes through û, which one
 more solve carries to every parameter at once (Kristensen and others, 2016).
+
+What runs at every point uses `dot`, whose call costs a third of that of `@` on small arrays.
 """
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -80,7 +82,7 @@ class Laplace(Criterion):
     extras: int
     nodes: int = 1
 
-    @property
+    @cached_property
     def leading(self) -> int:
         """The number of parameters before θ."""
         return self.mixed.design.width + self.extras
@@ -107,13 +109,13 @@ class Laplace(Criterion):
         """The modes at x if each ℓᵢ were quadratic."""
         structure, old, leading = self.mixed.structure, near.state, self.leading
         root, scores, factored = self.covariances.root(x[leading:]), old.scores, old.factored
-        if (change := root - old.root).any():
-            scores = scores - times(old.cross, change @ structure.spread(old.u))
+        if np.count_nonzero(change := root - old.root):
+            scores = scores - times(old.cross, change.dot(structure.spread(old.u)))
             if np.abs(change).max() > SAME_ROOT * np.abs(old.root).max():
                 factored = structure.factor(root, old.cross)
         flat = structure.collect(scores)
         if old.pulls is not None:
-            flat = flat - (x - near.x)[:leading] @ old.pulls
+            flat = flat - (x - near.x)[:leading].dot(old.pulls)
         return old.u + factored.solve(structure.rotated(root.T, flat) - old.u)
 
     def _modes(self, x: Array, u: Array, tolerance: float) -> Modes | None:
@@ -123,9 +125,9 @@ class Laplace(Criterion):
         response = Response.at(self.family, x[width : self.leading])
         least, last, step, cuts = math.inf, math.inf, None, 0
         for _ in range(MAX_PASSES):
-            rows = self.rows_at(response, beta, root @ structure.spread(u))
+            rows = self.rows_at(response, beta, root.dot(structure.spread(u)))
             loss, scores, cross = rows.total(sums_by_cell)
-            penalised = float(loss + u @ u)
+            penalised = float(loss + u.dot(u))
             if not (math.isfinite(penalised) and penalised <= least + RISE * abs(least)):
                 if step is None or (cuts := cuts + 1) > MAX_CUTS:
                     return None
@@ -135,9 +137,9 @@ class Laplace(Criterion):
             is_concave = not math.isnan(factored.log_determinant)
             if not is_concave:
                 factored = structure.factor(root, rows.total(_concave_cross))
-            gap = structure.collect(root.T @ scores) - u
+            gap = structure.collect(root.T.dot(scores)) - u
             step = factored.solve(gap)
-            decrement = float(step @ gap)
+            decrement = float(step.dot(gap))
             if is_concave and (decrement <= tolerance or last / 2 <= decrement < STALLED):
                 parts = (penalised, scores, cross, factored, gap, step)
                 return Modes(response, beta, root, u, rows, *parts)
@@ -153,17 +155,17 @@ class Laplace(Criterion):
         variances = congruent(root.T, inverse)
         through_weights = modes.rows.total(partial(_rise_by_cell, variances))
         # How the criterion changes with u. The gap makes up for modes that are not quite exact.
-        slope = structure.collect(root.T @ through_weights) - 2 * modes.gap + more.slope_in_modes
+        slope = structure.collect(root.T.dot(through_weights)) - 2 * modes.gap + more.slope_in_modes
         adjoint = structure.spread(modes.factored.solve(slope))
-        shift = root @ adjoint
+        shift = root.dot(adjoint)
         leading = modes.rows.total(partial(_leading_gradient, variances, shift))
 
         on_effects = through_weights - 2 * modes.scores - times(modes.cross, shift)
-        in_root = on_effects @ structure.spread(u).T + modes.scores @ adjoint.T
+        in_root = on_effects.dot(structure.spread(u).T) + modes.scores.dot(adjoint.T)
         in_root += 2 * summed_product(modes.cross, root, inverse)
         gradient = np.concatenate([leading, in_root[self.covariances.entries]]) + more.gradient
         value = modes.penalised + modes.factored.log_determinant + more.value
-        value += (slope + modes.gap) @ modes.step
+        value += (slope + modes.gap).dot(modes.step)
         return Point(x, value, gradient, modes) if np.isfinite(gradient).all() else Point.invalid(x)
 
     # What steers the search
@@ -199,7 +201,8 @@ class Laplace(Criterion):
 
 def summed_product(cross: Array, root: Array, inverse: Array) -> Array:
     """The sum over cells of Z′WZ · Λ · A, which for A = H⁻¹ is half of ∂ log |H|/∂Λ."""
-    q = len(root)
+    if (q := len(root)) == 1:
+        return root * np.vdot(cross, inverse)
     pairs = cross.reshape(q * q, -1) @ inverse.reshape(q * q, -1).T
     return np.einsum("abcd,bc->ad", pairs.reshape(q, q, q, q), root)
 

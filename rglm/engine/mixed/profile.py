@@ -21,6 +21,7 @@ from rglm.engine.information import Information
 from rglm.engine.mixed.covariances import Covariances
 from rglm.engine.mixed.laplace import Laplace
 from rglm.engine.mixed.rows import MixedDesign
+from rglm.engine.mixed.structure import block_diagonal
 from rglm.engine.stopping import Control
 from rglm.families import Distribution
 
@@ -91,8 +92,8 @@ class Profiles:
         covariances = Covariances.of(design.groupings, triangular=False)
         self.laplace = Laplace(design, family, covariances, len(extras), found.mixed.nodes)
         self.critical, self.is_singular = critical, any(found.mixed.singular)
-        self.whitening = linalg.block_diag(*design.whitenings)
-        self.root = linalg.block_diag(*found.mixed.roots)
+        self.whitening = block_diagonal(design.whitenings)
+        self.root = block_diagonal(found.mixed.roots)
         self.leading = np.append(found.beta, extras)
 
     # What can be held

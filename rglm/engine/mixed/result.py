@@ -104,7 +104,7 @@ class Mixed:
             Correlated(
                 x.name + f".{k}" * bool(k),
                 x.name,
-                list(x.expansion.names[own]),
+                x.expansion.names.tolist()[own],
                 root[own, own],
                 next(singular),
             )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -58,13 +58,13 @@ class Part:
     def transposed(self, values: Array) -> Array:
         """Z′v by cell, of shape (q, cells)."""
         if self.columns is None:
-            return np.bincount(self.cells, values, self.count)[None].repeat(self.width, 0)
+            return self._for_each_effect(np.bincount(self.cells, values, self.count))
         return by_level(self.columns * values, self.cells, self.count)
 
     def cross(self, weights: Array) -> Array:
         """Z′WZ by cell, of shape (q, q, cells)."""
         if self.columns is None:
-            return self.transposed(weights)[None].repeat(self.width, 0)
+            return self._for_each_effect(self.transposed(weights))
         sums = np.empty((self.width, self.width, self.count))
         for a, column in enumerate(self.columns):
             products = self.columns[a:] * (column * weights)
@@ -86,6 +86,9 @@ class Part:
             for _ in range(grouping.width)
         ]
         return sums[0] if len(sums) == 1 else np.concatenate(sums, -1)
+
+    def _for_each_effect(self, sums: Array) -> Array:
+        return sums[None] if self.width == 1 else sums[None].repeat(self.width, 0)
 
     def _by_row(self, values: Array) -> Array:
         return values.take(self.cells, axis=-1, mode="clip")
@@ -155,15 +158,12 @@ class Passes(Generic[S]):
     def __init__(
         self, design: Design, part: Part | None, make: Callable[[Block], Part], view: Any
     ) -> None:
-        self._design, self._part, self._make, self._view = design, part, make, view
-
-    @cached_property
-    def _held(self) -> S:
-        return self._view(self._part)
+        self._design, self._make, self._view = design, make, view
+        self._held: S | None = None if part is None else view(part)
 
     def total(self, function: Callable[[S], T]) -> T:
         """One pass: the sum of a function over the parts."""
-        if self._part:
+        if self._held is not None:
             return function(self._held)
         view, make = self._view, self._make  # these travel to Dask's workers
         return self._design.whole(lambda block: function(view(make(block))), add)

@@ -35,6 +35,7 @@ class Structure:
         cells: Their number.
         columns: Each factor's place among a cell's q effects.
         places: Its place in a flat vector.
+        counts_by_column: J_f for each of a cell's q effects.
     """
 
     def __init__(
@@ -45,6 +46,7 @@ class Structure:
         self.columns = _slices(widths)
         self.places = _slices([q * count for q, count in zip(widths, counts)])
         self.size = self.places[-1].stop
+        self.counts_by_column = np.array(counts).repeat(widths)
 
     def split(self, flat: Array) -> list[Array]:
         """From (..., Q) to each factor's (..., q_f, J_f)."""
@@ -77,6 +79,8 @@ class Structure:
 
     def rotated(self, matrix: Array, flat: Array) -> Array:
         """A block diagonal q × q matrix, such as Λ, times the effects of every level."""
+        if len(matrix) == 1:
+            return matrix.item() * flat
         return self.joined([matrix[own, own] @ x for own, x in zip(self.columns, self.split(flat))])
 
     def _summed(self, values: Array, f: int) -> Array:
@@ -194,6 +198,8 @@ class Factored:
 
     def solve(self, b: Array) -> Array:
         """H⁻¹b, along the last axis of b."""
+        if len(self.inverse) == 1:
+            return self.inverse[0, 0] * b
         return times(self.inverse, self._own(b)).reshape(b.shape)
 
     def inverse_by_cell(self) -> Array:
@@ -300,6 +306,15 @@ def inverted_with_prior(blocks: Array) -> tuple[Array, float]:
         swept[k, k] = -pivot
         logarithm -= float(np.log(pivot).sum())
     return -swept, logarithm
+
+
+def block_diagonal(blocks: Sequence[Array]) -> Array:
+    """Square matrices along a diagonal. SciPy's takes as long as a pass over a small model."""
+    places = _slices([len(block) for block in blocks])
+    whole = np.zeros((places[-1].stop,) * 2)
+    for own, block in zip(places, blocks):
+        whole[own, own] = block
+    return whole
 
 
 def _blocks(own: Array, between: Array, rest: Array) -> Array:

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import linalg
 
 from rglm.arrays import Array
 from rglm.design.block import Block
@@ -21,7 +20,7 @@ from rglm.design.rows import Rows
 from rglm.engine.estimate import Estimate
 from rglm.engine.mixed.response import Response, RowState
 from rglm.engine.mixed.rows import MixedDesign, refuse_large_corner
-from rglm.engine.mixed.structure import Crossed, Structure, structure_of, times
+from rglm.engine.mixed.structure import Crossed, Structure, block_diagonal, structure_of, times
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +64,8 @@ class Uncertainty:
         refuse_large_corner(structure, groupings)
         part.cells, part.count, part.counts = cells[:known], structure.cells, counts
 
-        root = linalg.block_diag(*found.mixed.roots)
-        whitened = np.linalg.solve(linalg.block_diag(*mixed.whitenings), root)
+        root = block_diagonal(found.mixed.roots)
+        whitened = np.linalg.solve(block_diagonal(mixed.whitenings), root)
         factored = structure.factor(whitened, part.cross(state.w))
         moves = factored.solve(structure.rotated(whitened.T, state.pulls))
         columns = [_included(x, effects, rows) for x in groupings]
