@@ -1,6 +1,7 @@
 """From a formula's random terms to their grouping factors, once the data has been seen."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -25,16 +26,9 @@ def groupings_of(
     """The factors, from the largest down. Terms with the same group share one."""
     groupings = []
     for terms in _by_group(random):
-        columns, widths = [], list[int]()
-        for term in terms:
-            own = expand_within(term.columns, position, variables)
-            _refuse_independent_contrasts(term, own, variables)
-            columns += own
-            width = sum(x.width for x in own)
-            widths += [width] if term.is_correlated else [1] * width
+        expansion, widths = _columns(tuple(terms), tuple(position.items()), variables)
         name, factors = terms[0].name, tuple(position[x.text] for x in terms[0].factors)
-        expansion = Expansion(variables, tuple(columns))
-        groupings.append(Grouping(name, factors, expansion, tuple(widths), combinations.get(name)))
+        groupings.append(Grouping(name, factors, expansion, widths, combinations.get(name)))
         _check(groupings[-1])
     if (width := sum(x.width for x in groupings)) > MAX_COLUMNS:
         raise FormulaError(
@@ -42,6 +36,23 @@ def groupings_of(
             "with many levels, write (1 | g) + (1 | g:f) in place of (f | g)."
         )
     return tuple(sorted(groupings, key=lambda grouping: -grouping.count))
+
+
+@lru_cache(maxsize=128)  # as `expand` is, so that the names and the layout are made once
+def _columns(
+    terms: tuple[RandomTerm, ...],
+    position: tuple[tuple[str, int], ...],
+    variables: tuple[Variable, ...],
+) -> tuple[Expansion, tuple[int, ...]]:
+    """Those of one factor's terms, and how many each correlated set has."""
+    columns, widths = [], list[int]()
+    for term in terms:
+        own = expand_within(term.columns, dict(position), variables)
+        _refuse_independent_contrasts(term, own, variables)
+        columns += own
+        width = sum(x.width for x in own)
+        widths += [width] if term.is_correlated else [1] * width
+    return Expansion(variables, tuple(columns)), tuple(widths)
 
 
 def _by_group(random: Sequence[RandomTerm]) -> list[list[RandomTerm]]:

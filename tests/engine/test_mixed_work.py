@@ -34,3 +34,8 @@ def test_the_reach_of_a_parameter_follows_the_size_of_its_own_set():
     entries = np.array([0, 1, 1, 2]), np.array([0, 0, 1, 2])
     reach = Covariances([slice(0, 2), slice(2, 3)], entries).reach(np.array([1, 2, 2, 5.0]), 1)
     assert_allclose(reach, GROWTH * np.array([4, 4, 4, 6]))
+
+
+def test_fits_with_the_same_levels_share_their_random_columns():
+    first, second = (trial(seed).mixed.groupings[0] for seed in (0, 1))
+    assert first.expansion is second.expansion
