@@ -1,6 +1,6 @@
 """Results as plain DataFrames: a row per coefficient, per model, or per row of data."""
 
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from operator import attrgetter
 from typing import Any
 
@@ -82,7 +82,7 @@ def tidy(
         more[0] = [x.sdcor for x in variances]
         if conf_int:
             more[-2:] = ends[: len(variances)].T
-        labels, values = _with_variances(list(terms), variances), np.hstack([values, more])
+        labels, values = _with_variances(terms.tolist(), variances), np.hstack([values, more])
     if fit.smoothing:
         labels, values = (
             {"term": terms[fit.parameters.are_parametric]},
@@ -104,12 +104,17 @@ def _tidy_smooths(fit: Fitted, asks_for_more: bool) -> pd.DataFrame:
 
 
 def _with_variances(terms: list[str], variances: list[Component]) -> dict[str, pd.Index]:
-    columns = {
+    columns: dict[str, list[Any]] = {
         "effect": ["fixed"] * len(terms) + ["ran_pars"] * len(variances),
         "group": [None] * len(terms) + [x.grp for x in variances],
         "term": terms + [x.term for x in variances],
     }
-    return {name: pd.Index(x, dtype="str" if PANDAS_3 else object) for name, x in columns.items()}
+    return {name: _text(tuple(x)) for name, x in columns.items()}
+
+
+@lru_cache(maxsize=128)  # making three of these is a twentieth of a small mixed fit
+def _text(labels: tuple[str | None, ...]) -> pd.Index:
+    return pd.Index(labels, dtype="str" if PANDAS_3 else object)
 
 
 def _frame(labels: dict[str, pd.Index], names: tuple[str, ...], numbers: Array) -> pd.DataFrame:

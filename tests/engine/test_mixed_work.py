@@ -39,3 +39,10 @@ def test_the_reach_of_a_parameter_follows_the_size_of_its_own_set():
 def test_fits_with_the_same_levels_share_their_random_columns():
     first, second = (trial(seed).mixed.groupings[0] for seed in (0, 1))
     assert first.expansion is second.expansion
+
+
+def test_editing_a_tidy_table_changes_no_later_one():
+    fit = trial()
+    table = fit.tidy()
+    table.loc[0, ["effect", "group", "term"]] = "edited"
+    assert "edited" not in fit.tidy().to_numpy()
