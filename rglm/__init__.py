@@ -68,6 +68,8 @@ from rglm.inference.ranova import ranova
 from rglm.inference.selection import add1, drop1, step
 from rglm.models.fitted import Fitted
 from rglm.models.options import Options
+from rglm.net.result import PenalisedPath, also_of_paths
+from rglm.penalised import cv_glmnet, glmnet
 from rglm.printing.table import Table
 from rglm.report.means import MarginalMeans, contrast, emmeans, emtrends, pairs, regrid
 from rglm.report.plots import plot
@@ -98,6 +100,7 @@ __all__ = [
     "Multinomial",
     "NegativeBinomial",
     "Options",
+    "PenalisedPath",
     "Poisson",
     "Quasi",
     "QuasiBinomial",
@@ -121,6 +124,7 @@ __all__ = [
     "confint",
     "contrast",
     "cooks_distance",
+    "cv_glmnet",
     "datasets",
     "delta_method",
     "deviance",
@@ -139,6 +143,7 @@ __all__ = [
     "glm_nb",
     "glmer",
     "glmer_nb",
+    "glmnet",
     "hatvalues",
     "hurdle",
     "is_singular",
@@ -179,3 +184,7 @@ __all__ = [
     "waldtest",
     "zeroinfl",
 ]
+
+# A verb hands a penalised path to the path's own version, or says why there is none.
+_VERBS = {*vars(Fit), "deviance", "contrast", "pairs", "regrid"}.intersection(__all__)
+globals().update({name: also_of_paths(globals()[name]) for name in _VERBS})

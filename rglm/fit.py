@@ -45,6 +45,7 @@ from rglm.models.call import ModelCall, held, names_of_tables, smoothness_of
 from rglm.models.fitted import Fitted, Shape
 from rglm.models.options import Options, RowOptions, showing_options, with_defaults
 from rglm.models.styles import STYLES
+from rglm.net.result import restore_path
 from rglm.printing.document import Part, Printable
 from rglm.report import means, plots, ratios, saving, side_by_side, summary, tidy
 from rglm.report.summary import fit_parts
@@ -154,7 +155,7 @@ def model_call(
     )
 
 
-def _data_second(fitter: F) -> F:
+def data_second(fitter: F) -> F:
     """R has the family second. Python's own complaint about that would not say what to write."""
 
     @wraps(fitter)
@@ -180,7 +181,7 @@ def glm(
 def glm(
     formula: str, data: Any, family: FamilyArgument = ..., **options: Unpack[Options]
 ) -> PlainFit: ...
-@_data_second
+@data_second
 @showing_options
 def glm(
     formula: str, data: Any, family: FamilyArgument = Gaussian, **options: Unpack[Options]
@@ -359,7 +360,7 @@ def lmer(formula: str, data: Any, reml: bool = True, **options: Unpack[RowOption
     return Fit.from_call(call)
 
 
-@_data_second
+@data_second
 @showing_options
 def glmer(
     formula: str,
@@ -407,7 +408,7 @@ def glmer_nb(
     return glmer(formula, data, NegativeBinomial(link=link), n_agq, **options)
 
 
-@_data_second
+@data_second
 @showing_options
 def gam(
     formula: str,
@@ -451,4 +452,4 @@ def load(path: str | os.PathLike[str]) -> Fit[Any]:
         >>> load(path).predict({"wt": [3]}).round(2).tolist()
         [21.25]
     """
-    return saving.read(path, Fit)
+    return saving.read(path, Fit, {"path": restore_path})

@@ -16,8 +16,9 @@ def test_every_verb_is_a_method_with_a_documented_r_equivalent():
     assert all(hasattr(rglm.MarginalMeans, name) for name in of_means)
     others = {"datasets", "deviance", "glm", "glm_nb", "lm", "load", "multinom"}
     others |= {"polr", "hurdle", "zeroinfl", "betareg", "lmer", "glmer", "glmer_nb", "gam"}
+    others |= {"glmnet", "cv_glmnet"}
     for name in functions - of_means - others:
-        assert getattr(rglm.Fit, name) is getattr(rglm, name)
+        assert getattr(rglm.Fit, name) is getattr(rglm, name).__wrapped__
     for name in set(rglm.__all__) - {"datasets"}:
         text = getattr(rglm, name).__doc__
         assert ">>>" in text and ("R:" in text or "R has no" in text), name

@@ -13,7 +13,7 @@ from rglm.errors import DataError, GLMError, SeparationWarning, warn
 from rglm.formula.values import missing
 from rglm.models.clusters import cluster_keys
 from rglm.models.estimability import rows_that_move
-from rglm.models.extras import read_extra
+from rglm.models.extras import Extra, read_extra
 from rglm.models.fitted import Fitted
 from rglm.progress import progress
 
@@ -68,7 +68,8 @@ class Folds(NamedTuple):
         rows: Any = fit.design.source
         is_loo = isinstance(cv, str) and cv == "loo" and cv not in rows.data
         if not is_loo and (isinstance(cv, str) or not np.isscalar(cv)):
-            return cls(Outcomes.of(rows), _given(rows, cv))
+            labels = fold_labels(read_extra(rows, cv, "cv"), rows)
+            return cls(Outcomes.of(rows), pd.factorize(labels)[0])
         trials = _whole_trials(fit, rows)
         outcomes = trials or Outcomes.of(rows)
         count = len(outcomes.which)
@@ -77,10 +78,9 @@ class Folds(NamedTuple):
         most = min(int(trials.weights.sum()) if trials else count, MAX_FOLDS)
         if not (pd.api.types.is_integer(cv) and 2 <= cv <= most):
             raise GLMError(f"cv must be a number of folds from 2 to {most:,}, not {cv!r}.")
-        rng = np.random.default_rng(0 if seed is None else seed)
         if not trials:
-            return cls(outcomes, rng.permutation(count) % cv, True)
-        counts = rng.multinomial(trials.weights.astype(np.int64), np.full(cv, 1 / cv))
+            return cls(outcomes, random_folds(count, cv, seed), True)
+        counts = _generator(seed).multinomial(trials.weights.astype(np.int64), np.full(cv, 1 / cv))
         which, numbers = np.nonzero(counts)
         outcomes = trials.take(which)._replace(weights=counts[which, numbers].astype(float))
         return cls(outcomes, np.unique(numbers, return_inverse=True)[1], True, True)
@@ -157,10 +157,22 @@ def _whole_trials(fit: Fitted, rows: Rows) -> Outcomes | None:
     return trials._replace(weights=whole) if np.allclose(whole, trials.weights) else None
 
 
-def _given(rows: Rows, cv: Any) -> Array:
+def _generator(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(0 if seed is None else seed)
+    except (TypeError, ValueError) as error:
+        raise GLMError(f"seed must be a whole number from 0, not {seed!r}.") from error
+
+
+def random_folds(rows: int, folds: int, seed: Any) -> Array:
+    """Each row's, from 0. Their sizes differ by at most one."""
+    return _generator(seed).permutation(rows) % folds
+
+
+def fold_labels(column: Extra, rows: Rows, portable: bool = False) -> Array:
+    """Each row's fold, from a column. If `portable`, they compare across partitions."""
     assert rows.data
-    column = read_extra(rows, cv, "cv")
     value = column.read(rows.data)
     if (gaps := rows.take(missing(value))).any():
         raise DataError(f"The fold {column.label} is missing in {rows.name(gaps.argmax())}.")
-    return pd.factorize(rows.take(cluster_keys(value)))[0]
+    return rows.take(cluster_keys(value, portable))

@@ -97,7 +97,7 @@ def _copy_permissions(old: Path, new: Path) -> None:
     new.chmod(mode)
 
 
-def read(path: str | os.PathLike[str], cls: type[M], **others: Callable[[Any], Any]) -> M:
+def read(path: str | os.PathLike[str], cls: type[M], others: dict[str, Callable[[Any], Any]]) -> M:
     """Read what `save` wrote. Only data is read: no code runs, and no name is looked up.
 
     `others` restore models of other kinds, each by a key that only its files have.

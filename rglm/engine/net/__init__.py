@@ -1,0 +1,1 @@
+"""The elastic net: a path of penalised fits. Start reading at `path.py`."""

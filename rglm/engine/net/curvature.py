@@ -1,0 +1,119 @@
+"""H = X′WX, in the forms that suit long and wide data. Only its active part is ever factored."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.design.layout import Bordered, diagonal_of
+from rglm.engine.information import Information, factored
+
+Solver = Callable[[Array], Array]
+# Active columns may depend on each other, so this share of H's diagonal is added to it. That
+# shortens a step but cannot move the solution, where the step is zero.
+DAMPING = 1e-11
+CURVED = 1e-3  # a step that met less than this share of the expected curvature teaches nothing
+MOST_FOR_SECANTS = 500  # coefficients. With more, changing H costs as much as a pass.
+
+
+class Curvature(Protocol):
+    """What the search for a quadratic's minimum asks of H."""
+
+    def times(self, step: Array) -> Array:
+        """H times a flat vector."""
+
+    def solver(self, active: Array, ridge: Array) -> Solver:
+        """b ↦ (H + diag(ridge))⁻¹b, among the coefficients at the positions `active`."""
+
+    def corrected(self, step: Array, fall: Array) -> "Curvature":
+        """H after a step has lowered the score by so much, if it can learn from that."""
+
+
+class Gram:
+    """H itself, which is a sum over rows. A large factor's diagonal block is held as a vector."""
+
+    def __init__(self, matrix: Array | Bordered) -> None:
+        self.matrix = matrix
+
+    def times(self, step: Array) -> Array:
+        return self.matrix @ step
+
+    def solver(self, active: Array, ridge: Array) -> Solver:
+        added = ridge + DAMPING * diagonal_of(self.matrix)[active]
+        if not isinstance(self.matrix, Bordered):
+            return _factor(self.matrix[active][:, active], added).solve
+        own = self.matrix.select(active)
+        own.rows[np.arange(len(own.others)), own.others] += added[own.others]
+        return factored(own._replace(diagonal=own.diagonal + added[own.columns])).solve
+
+    def corrected(self, step: Array, fall: Array) -> "Gram":
+        """The update of BFGS (Nocedal and Wright, 2006), which saves most passes for a new H."""
+        if isinstance(self.matrix, Bordered) or len(step) > MOST_FOR_SECANTS:
+            return self
+        expected = self.times(step)
+        if not fall @ step > CURVED * (expected @ step) > 0:
+            return self
+        change = np.outer(fall, fall / (fall @ step))
+        return Gram(self.matrix + change - np.outer(expected, expected / (expected @ step)))
+
+
+class Wide:
+    """H as Z′Z, where Z = √W X has fewer rows than columns.
+
+    Attributes:
+        matrix: X′, of shape (p, n).
+        root: A square root of each row's weights, of shape (K, K, n).
+    """
+
+    def __init__(self, matrix: Array, weights: Array) -> None:
+        self.matrix = matrix
+        if weights.ndim == 1:
+            self.root = np.sqrt(weights)[None, None]
+        else:
+            values, vectors = np.linalg.eigh(weights.T)
+            self.root = (vectors * np.sqrt(values.clip(0))[:, None]).transpose(1, 2, 0)
+
+    def times(self, step: Array) -> Array:
+        eta = step.reshape(len(self.root), -1) @ self.matrix
+        half = np.einsum("kmi,ki->mi", self.root, eta)
+        return (np.einsum("kmi,mi->ki", self.root, half) @ self.matrix.T).ravel()
+
+    def solver(self, active: Array, ridge: Array) -> Solver:
+        predictors, columns = np.divmod(active, len(self.matrix))
+        root = self.root[0] if len(self.root) == 1 else self.root[predictors]
+        z = (self.matrix[columns, None] * root).reshape(len(active), -1)
+        added = ridge + DAMPING * np.einsum("ij,ij->i", z, z)
+        if np.count_nonzero(ridge) <= z.shape[1]:
+            return _factor(z @ z.T, added).solve
+        return _by_rows(z, added, ridge > 0)
+
+    def corrected(self, step: Array, fall: Array) -> "Wide":
+        return self
+
+
+def _factor(matrix: Array, added: Array) -> Information:
+    """It overwrites the matrix."""
+    matrix[np.diag_indices(len(matrix))] += added
+    return Information(matrix)
+
+
+def _by_rows(z: Array, added: Array, has_ridge: Array) -> Solver:
+    """Solve with zz′ + diag(added) through an n × n matrix, by Woodbury's identity.
+
+    The few coefficients that have no ridge are found first, from their Schur complement.
+    """
+    free, root = z[~has_ridge], np.sqrt(added[has_ridge])
+    scaled = z[has_ridge] / root[:, None]
+    rows = _factor(scaled.T @ scaled, np.ones(z.shape[1]))
+    through = rows.solve(free.T)
+    corner = _factor(free @ through, added[~has_ridge])
+
+    def solve(b: Array) -> Array:
+        x, own = np.empty(len(b)), b[has_ridge] / root
+        fitted = rows.solve(own @ scaled)
+        x[~has_ridge] = corner.solve(b[~has_ridge] - free @ fitted)
+        x[has_ridge] = (own - scaled @ (fitted + through @ x[~has_ridge])) / root
+        return x
+
+    return solve

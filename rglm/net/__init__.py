@@ -1,0 +1,1 @@
+"""What `glmnet` and `cv_glmnet` return, and its own versions of the verbs."""
