@@ -2,8 +2,8 @@
 
     python benchmarks/net.py [NAME ...]
 
-R is timed on a model matrix that is already built, and sparse if the factors are large. It keeps its
-default tolerance, which is looser. The last column compares the share of deviance explained.
+R is timed on a model matrix that is already built, and sparse if the factors are large. It keeps
+its default tolerance, which is looser. The last column compares the deviance explained.
 """
 
 import os

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from rglm.basics.predict import predict
 from rglm.basics.random import conditional
 from rglm.diagnostics.performance import deviance_explained
 from rglm.diagnostics.scored import Scored
-from rglm.errors import GLMError, require
+from rglm.errors import GLMError, choice, require
 from rglm.families import Binomial, Multinomial
 from rglm.families.names import as_family
 from rglm.fit import Fit, model_call
@@ -21,10 +22,15 @@ from rglm.formula.expansion import INTERCEPT
 from rglm.formula.smooth.syntax import is_smooth
 from rglm.formula.syntax import Call, Name, quote
 from rglm.formula.terms import Formula, read_formula
-from rglm.models.call import caller_namespaces, smoothness_of
+from rglm.models.call import ModelCall, caller_namespaces, smoothness_of
 from rglm.models.detached import without_rows
+from rglm.models.fitted import Fitted
 from rglm.models.options import Options
 from rglm.models.styles import STYLES
+from rglm.net.fitted import CHOSEN
+from rglm.net.result import PenalisedPath
+from rglm.net.saving import without_rows as path_without_rows
+from rglm.net.settings import Folding, Settings, strengths
 
 require("sklearn", "sklearn")
 
@@ -38,7 +44,12 @@ __all__ = ["GLMClassifier", "GLMRegressor"]
 class _Estimator(BaseEstimator):
     formula: str
     variables: Mapping[str, Any] | None
-    fit_: Fit
+    penalty: float | str | None
+    mixture: float
+    penalty_factor: Any
+    standardize: bool
+    penalty_: float | None
+    fit_: Any  # a `Fit`, or with a penalty a `PenalisedPath`
 
     def _fit(
         self, table: pd.DataFrame, y: Any, family: Any, sample_weight: Any, **options: Any
@@ -62,9 +73,31 @@ class _Estimator(BaseEstimator):
         data, reml = table.assign(**{name: y}), function == "lmer"
         call = model_call(formula, data, family, cast(Options, options), function, reml)
         call = replace(call, captured=dict(self.variables or {}), smoothness=smoothness)
-        self.fit_ = Fit.from_call(call)
+        self._fit_call(call)
         names = self.fit_.recipe.expansion.names
         self.coef_names_ = names[names != INTERCEPT].to_numpy(object)
+
+    def _fit_call(self, call: ModelCall) -> None:
+        penalty, shape = self.penalty, (self.mixture, self.penalty_factor, self.standardize)
+        if penalty is None:
+            if self.mixture != 1 or self.penalty_factor is not None or not self.standardize:
+                raise GLMError("mixture, penalty_factor and standardize need a penalty.")
+            self.fit_, self.penalty_ = Fit.from_call(call), None
+            return
+        if call.penalty or call.smoothness or call.style.without_random:
+            raise GLMError("A penalty does not combine with smooths, random terms or a method.")
+        if is_chosen := isinstance(penalty, str):
+            choice("penalty", penalty.replace(".", "_"), CHOSEN)
+        elif len(strengths("penalty", penalty)) > 1:
+            raise GLMError('penalty is one number, "lambda_min" or "lambda_1se".')
+        settings = Settings(shape[0], None if is_chosen else penalty, *shape[1:])
+        self.fit_ = PenalisedPath.from_call(call, settings, Folding() if is_chosen else None)
+        self.penalty_ = float(self.fit_.chosen(penalty)[0][0])
+
+    @property
+    def _plain(self) -> Fitted:
+        """The fit, or a path's at its one penalty."""
+        return self.fit_ if self.penalty_ is None else self.fit_.single(self.penalty_)
 
     def _has_smooths(self, formula: Formula) -> bool:
         """A function of the user's own may be called s, and is then no smooth."""
@@ -91,19 +124,29 @@ class _Estimator(BaseEstimator):
 
     def _means(self, X: Any) -> np.ndarray:
         """A fold often has groups that the fit never saw, so those get random effects of zero."""
-        table, is_mixed = self._table(X), self.fit_.has_random_effects
-        return self.fit_.predict(table, type="response", allow_new_levels=is_mixed).to_numpy()
+        table, fit = self._table(X), self._plain
+        means = predict(fit, table, "response", allow_new_levels=fit.has_random_effects)
+        return means.to_numpy()
 
     def _slopes_and_intercepts(self) -> tuple[np.ndarray, np.ndarray]:
         """A row for each linear predictor. An aliased column has zero, as in the predictions."""
-        values = np.nan_to_num(np.atleast_2d(self.fit_.coefficients))
+        own = self.fit_.coefficients if self.penalty_ is None else self.fit_.coef(self.penalty_)
+        values = np.nan_to_num(np.atleast_2d(own))
         is_intercept = self.fit_.recipe.expansion.names == INTERCEPT
         return values[:, ~is_intercept], values[:, is_intercept].sum(axis=1)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled estimator is deployed and shared, so it holds no training rows."""
         state = dict(super().__getstate__())
-        return state | {"fit_": without_rows(self.fit_)} if "fit_" in state else state
+        if "fit_" in state:
+            detach: Any = without_rows if self.penalty_ is None else path_without_rows
+            state["fit_"] = detach(self.fit_)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An estimator that an earlier release pickled has no penalty."""
+        none = {"penalty": None, "mixture": 1, "penalty_factor": None, "standardize": True}
+        super().__setstate__(none | ({"penalty_": None} if "fit_" in state else {}) | state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -122,6 +165,10 @@ class GLMRegressor(RegressorMixin, _Estimator):
     fixed effects, and a new group is predicted with random effects of zero. With a smooth such as
     s(x) it is that of `gam`, by REML, and `coef_` includes the coefficients of the bases.
 
+    With a `penalty` it is that of `glmnet`. The penalty is λ, or "lambda_min" or "lambda_1se" to
+    let `cv_glmnet` choose it, and `penalty_` has its value. As in parsnip, `mixture` is glmnet's α.
+    `penalty_factor` and `standardize` are glmnet's too.
+
     Examples:
         >>> model = GLMRegressor("~ wool + tension", family="poisson")
         >>> model.fit(warpbreaks, warpbreaks["breaks"]).predict(warpbreaks[:1]).round(2)
@@ -134,8 +181,14 @@ class GLMRegressor(RegressorMixin, _Estimator):
         family: Any = "gaussian",
         offset: str | None = None,
         variables: Mapping[str, Any] | None = None,
+        penalty: float | str | None = None,
+        mixture: float = 1,
+        penalty_factor: Any = None,
+        standardize: bool = True,
     ) -> None:
         self.formula, self.family, self.offset, self.variables = formula, family, offset, variables
+        self.penalty, self.mixture = penalty, mixture
+        self.penalty_factor, self.standardize = penalty_factor, standardize
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         table = self._table(X, fitting=True)
@@ -153,7 +206,7 @@ class GLMRegressor(RegressorMixin, _Estimator):
         assert self.fit_.recipe.formula.response
         table = table.assign(**{self.fit_.recipe.formula.response.names()[0]: y})
         weights = _weights(sample_weight, len(table))
-        fit, recipe = conditional(self.fit_, None, self.fit_.has_random_effects)
+        fit, recipe = conditional(self._plain, None, self._plain.has_random_effects)
         if fit.mixed:
             fit = replace(fit, recipe=recipe)
         scored = Scored.of(fit, table, weights=1 if weights is None else weights)
@@ -172,7 +225,8 @@ class GLMClassifier(ClassifierMixin, _Estimator):
     """A binomial model for two classes, and a multinomial one for more. R: `parsnip::logistic_reg`.
 
     It is otherwise as `GLMRegressor`. With more than two classes `coef_` has a row for each, of
-    which the first is zero. As for any classifier, `score` is the accuracy.
+    which the first is zero unless there is a `penalty`. As for any classifier, `score` is the
+    accuracy.
 
     Examples:
         >>> GLMClassifier("~ wt").fit(mtcars, mtcars["am"]).score(mtcars, mtcars["am"])
@@ -185,8 +239,14 @@ class GLMClassifier(ClassifierMixin, _Estimator):
         link: str = "logit",
         method: str = "ml",
         variables: Mapping[str, Any] | None = None,
+        penalty: float | str | None = None,
+        mixture: float = 1,
+        penalty_factor: Any = None,
+        standardize: bool = True,
     ) -> None:
         self.formula, self.link, self.method, self.variables = formula, link, method, variables
+        self.penalty, self.mixture = penalty, mixture
+        self.penalty_factor, self.standardize = penalty_factor, standardize
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         table = self._table(X, fitting=True)
@@ -202,7 +262,8 @@ class GLMClassifier(ClassifierMixin, _Estimator):
         self._fit(table, response, family, sample_weight, method=self.method)
         self.classes_ = classes[list(map(int, self.fit_.recipe.classes))]  # those with used rows
         self.coef_, self.intercept_ = (
-            np.insert(x, 0, 0, axis=0) if len(x) > 1 else x for x in self._slopes_and_intercepts()
+            np.insert(x, 0, 0, axis=0) if 1 < len(x) < len(self.classes_) else x
+            for x in self._slopes_and_intercepts()
         )
         return self
 

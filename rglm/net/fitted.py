@@ -165,7 +165,8 @@ class FittedPath:
     @property
     def glmnet_fit(self) -> Self:
         """The path without its cross-validation."""
-        return replace(self, folding=None, curve=None)
+        call = printed(replace(self.call, style=PathStyle("glmnet")), self.settings)
+        return replace(self, call=call, folding=None, curve=None)
 
     # Solutions at any λ
 

@@ -65,8 +65,9 @@ def _path(fit: FittedPath, shown: Array, xvar: str) -> Any:
         rest = np.c_[own[order[NAMED:]], np.full(len(order[NAMED:]), np.nan)]
         ax.plot(np.tile(np.r_[x, np.nan], len(rest)), rest.ravel(), color="0.8", linewidth=0.6)
         lines = [ax.plot(x, own[j], linewidth=1.3)[0] for j in order[:NAMED]]
-        legend(ax, lines, list(names[order[:NAMED]]), "", inside=True)
-        ax.get_legend().set_loc("best")
+        if lines:
+            legend(ax, lines, list(names[order[:NAMED]]), "", inside=True)
+            ax.get_legend().set_loc("best")
         ax.axhline(0, color=FAINT, linewidth=0.6)
         ax.set(xlabel=AXES[xvar], ylabel="Coefficients" + f": {label}" * bool(label))
         _mark(fit, ax, x, np.count_nonzero(own, axis=0))

@@ -136,8 +136,8 @@ def also_of_paths(verb: F) -> F:
     def dispatched(*args: Any, **options: Any) -> Any:
         if not any(isinstance(x, PenalisedPath) for x in chain(args, options.values())):
             return verb(*args, **options)
-        own: Any = getattr(PenalisedPath, name, partial(_refuse, name))
-        return (own.fget if isinstance(own, property) else own)(*args, **options)
+        own = getattr(PenalisedPath, name, partial(_refuse, name))
+        return getattr(own, "fget", own)(*args, **options)  # `deviance` is a property
 
     dispatched.__module__ = "rglm"  # where pickle will look for it
     return cast(F, dispatched)

@@ -1,11 +1,10 @@
 """H = X′WX, in the forms that suit long and wide data. Only its active part is ever factored."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 
-from rglm.arrays import Array
+from rglm.arrays import TINY, Array
 from rglm.design.layout import Bordered, diagonal_of
 from rglm.engine.information import Information, factored
 
@@ -17,20 +16,34 @@ CURVED = 1e-3  # a step that met less than this share of the expected curvature 
 MOST_FOR_SECANTS = 500  # coefficients. With more, changing H costs as much as a pass.
 
 
-class Curvature(Protocol):
+class Curvature:
     """What the search for a quadratic's minimum asks of H."""
+
+    _last: tuple[Array, Array, Solver] | None = None
 
     def times(self, step: Array) -> Array:
         """H times a flat vector."""
+        raise NotImplementedError
 
     def solver(self, active: Array, ridge: Array) -> Solver:
-        """b ↦ (H + diag(ridge))⁻¹b, among the coefficients at the positions `active`."""
+        """b ↦ (H + diag(ridge))⁻¹b, among the coefficients at the positions `active`.
+
+        The last steps at each λ have the same ones, and so share one factorisation.
+        """
+        last = self._last
+        if not (last and np.array_equal(last[0], active) and np.array_equal(last[1], ridge)):
+            last = self._last = active, ridge, self._solver(active, ridge)
+        return last[2]
+
+    def _solver(self, active: Array, ridge: Array) -> Solver:
+        raise NotImplementedError
 
     def corrected(self, step: Array, fall: Array) -> "Curvature":
         """H after a step has lowered the score by so much, if it can learn from that."""
+        return self
 
 
-class Gram:
+class Gram(Curvature):
     """H itself, which is a sum over rows. A large factor's diagonal block is held as a vector."""
 
     def __init__(self, matrix: Array | Bordered) -> None:
@@ -39,10 +52,10 @@ class Gram:
     def times(self, step: Array) -> Array:
         return self.matrix @ step
 
-    def solver(self, active: Array, ridge: Array) -> Solver:
+    def _solver(self, active: Array, ridge: Array) -> Solver:
         added = ridge + DAMPING * diagonal_of(self.matrix)[active]
         if not isinstance(self.matrix, Bordered):
-            return _factor(self.matrix[active][:, active], added).solve
+            return factor(self.matrix.take(active, 0).take(active, 1), added).solve
         own = self.matrix.select(active)
         own.rows[np.arange(len(own.others)), own.others] += added[own.others]
         return factored(own._replace(diagonal=own.diagonal + added[own.columns])).solve
@@ -58,7 +71,7 @@ class Gram:
         return Gram(self.matrix + change - np.outer(expected, expected / (expected @ step)))
 
 
-class Wide:
+class Wide(Curvature):
     """H as Z′Z, where Z = √W X has fewer rows than columns.
 
     Attributes:
@@ -79,21 +92,21 @@ class Wide:
         half = np.einsum("kmi,ki->mi", self.root, eta)
         return (np.einsum("kmi,mi->ki", self.root, half) @ self.matrix.T).ravel()
 
-    def solver(self, active: Array, ridge: Array) -> Solver:
+    def _solver(self, active: Array, ridge: Array) -> Solver:
         predictors, columns = np.divmod(active, len(self.matrix))
-        root = self.root[0] if len(self.root) == 1 else self.root[predictors]
-        z = (self.matrix[columns, None] * root).reshape(len(active), -1)
+        z = self.matrix[columns]
+        if len(self.root) == 1:
+            z *= self.root[0]
+        else:
+            z = (z[:, None] * self.root[predictors]).reshape(len(active), -1)
         added = ridge + DAMPING * np.einsum("ij,ij->i", z, z)
         if np.count_nonzero(ridge) <= z.shape[1]:
-            return _factor(z @ z.T, added).solve
+            return factor(z @ z.T, added).solve
         return _by_rows(z, added, ridge > 0)
 
-    def corrected(self, step: Array, fall: Array) -> "Wide":
-        return self
 
-
-def _factor(matrix: Array, added: Array) -> Information:
-    """It overwrites the matrix."""
+def factor(matrix: Array, added: Array) -> Information:
+    """A matrix plus a diagonal, factored. It overwrites the matrix."""
     matrix[np.diag_indices(len(matrix))] += added
     return Information(matrix)
 
@@ -101,19 +114,20 @@ def _factor(matrix: Array, added: Array) -> Information:
 def _by_rows(z: Array, added: Array, has_ridge: Array) -> Solver:
     """Solve with zz′ + diag(added) through an n × n matrix, by Woodbury's identity.
 
-    The few coefficients that have no ridge are found first, from their Schur complement.
+    The few coefficients that have no ridge are found first, from their Schur complement. It
+    overwrites z.
     """
-    free, root = z[~has_ridge], np.sqrt(added[has_ridge])
-    scaled = z[has_ridge] / root[:, None]
-    rows = _factor(scaled.T @ scaled, np.ones(z.shape[1]))
+    free, scale = z[~has_ridge], has_ridge / np.sqrt(added + TINY)
+    z *= scale[:, None]
+    rows = factor(z.T @ z, np.ones(z.shape[1]))
     through = rows.solve(free.T)
-    corner = _factor(free @ through, added[~has_ridge])
+    corner = factor(free @ through, added[~has_ridge])
 
     def solve(b: Array) -> Array:
-        x, own = np.empty(len(b)), b[has_ridge] / root
-        fitted = rows.solve(own @ scaled)
-        x[~has_ridge] = corner.solve(b[~has_ridge] - free @ fitted)
-        x[has_ridge] = (own - scaled @ (fitted + through @ x[~has_ridge])) / root
+        fitted = rows.solve(b * scale @ z)
+        own = corner.solve(b[~has_ridge] - free @ fitted)
+        x = (b * scale - z @ (fitted + through @ own)) * scale
+        x[~has_ridge] = own
         return x
 
     return solve

@@ -12,6 +12,7 @@ from rglm.arrays import Array, add
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine.net.curvature import Curvature, Gram, Wide
+from rglm.engine.net.sparse import SparseGram, is_sparse, sparse_cross
 from rglm.families import Distribution
 from rglm.threads import in_order, workers
 
@@ -66,7 +67,9 @@ class Loss:
     def __init__(self, design: Design, family: Distribution, total_weight: float) -> None:
         self.design, self.family, self.total_weight = design, family, total_weight
         layout = design.layout
-        self.is_wide = design.in_memory and len(layout.others) > max(design.count, WIDE_COLUMNS)
+        self.is_sparse = is_sparse(layout, design.outputs)
+        has_few_rows = len(layout.others) > max(design.count, WIDE_COLUMNS)
+        self.is_wide = design.in_memory and has_few_rows and not self.is_sparse
         entries = design.count * (len(layout.dense) + len(layout.coded))
         self._blocks: list[Block] | None = None
         if design.in_memory and (entries <= KEPT_ENTRIES or self.is_wide):
@@ -91,6 +94,10 @@ class Loss:
     def curvature(self, beta: Array) -> Curvature:
         """X′WX / W at β, from a pass that costs several times as much."""
         weights = partial(_weights, self.family, beta.reshape(self.design.shape), self.total_weight)
+        if self.is_sparse:
+            is_dense = np.isin(np.arange(self.design.width), self.design.layout.dense_columns)
+            matrix = self.total(lambda block: sparse_cross(block, weights(block)))
+            return SparseGram(matrix, np.tile(is_dense, self.design.outputs))
         if self.is_wide:
             return Wide(self._matrix, self.total(weights, lambda *x: np.concatenate(x, axis=-1)))
         return Gram(self.design.assemble(self.total(lambda block: block.cross(weights(block)))))

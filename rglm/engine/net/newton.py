@@ -8,6 +8,7 @@ from rglm.engine.net.loss import Loss, Point
 from rglm.engine.net.penalty import Penalty
 
 INNER = 0.1  # of the tolerance, for each quadratic
+FORCING = 1e-3  # or of the excess, since the quadratic is itself no closer to the loss
 SLOW = 0.1  # a step that leaves more of the excess than this calls for a new curvature
 MAX_HALVINGS = 30
 FLAT = 1e-9  # a change in the loss below this share of it is better judged from the scores
@@ -35,7 +36,7 @@ class Search:
                 return True
             if worst > SLOW * before and not self.is_fresh:
                 self._renew()
-            if not self._step(penalty, tolerance):
+            if not self._step(penalty, max(INNER, FORCING * worst) * tolerance):
                 if self.is_fresh:
                     return False
                 self._renew()
@@ -64,7 +65,7 @@ class Search:
     def _step(self, penalty: Penalty, tolerance: Array) -> bool:
         """Towards the minimum of the quadratic approximation, if that lowers the objective."""
         old = self.point
-        beta, score = minimise(self.curvature, penalty, old.beta, old.score, INNER * tolerance)
+        beta, score = minimise(self.curvature, penalty, old.beta, old.score, tolerance)
         if (beta == old.beta).all():
             return False
         if self.loss.family.linear:  # the approximation is exact, so no pass is needed
