@@ -24,6 +24,10 @@ LINKS = {  # the mean, and its slope
     "inverse": (lambda x: 1 / x, lambda x: -1 / x**2),
     "sqrt": (np.square, lambda x: 2 * x),
 }
+TAILS = {  # the slopes of log μ and of −log(1 − μ)
+    "probit": lambda x: np.exp(stats.norm.logpdf(x) - special.log_ndtr([x, -x])),
+    "cloglog": lambda x: (1 / special.exprel(np.exp(x)), np.exp(x)),
+}
 
 
 def scores(family, y, eta):
@@ -31,6 +35,9 @@ def scores(family, y, eta):
         return pd.get_dummies(y).to_numpy(float) - special.softmax(eta, axis=1)
     y, name = np.asarray(y, float)[:, None], family.link.name
     mu, slope = (f(eta) for f in LINKS[name])
+    if name in TAILS:  # where μ(1 − μ) can round to zero
+        up, down = TAILS[name](eta)
+        return np.where(y == 1, up, -down)
     return y - mu if name == "logit" else (y - mu) * slope / family.variance(mu)
 
 

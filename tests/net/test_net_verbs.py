@@ -47,7 +47,7 @@ def test_other_verbs_refuse_with_a_reason_of_their_own(name):
 
 def test_a_path_is_refused_beside_a_plain_fit():
     plain = rglm.glm("count ~ x", DATA, Poisson)
-    for compare in (rglm.anova, rglm.AIC, rglm.Fit.lrtest):
+    for compare in (rglm.anova, rglm.AIC, rglm.lrtest):
         with pytest.raises(GLMError, match="penalised path"):
             compare(plain, COUNTS)
 
