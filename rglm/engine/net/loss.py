@@ -1,9 +1,9 @@
 """Half the mean deviance as a function of β, with its score and curvature."""
 
 import math
-import operator
 from collections.abc import Callable
 from functools import cached_property, partial, reduce
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from rglm.arrays import Array, add
 from rglm.design.block import Block
 from rglm.design.design import Design
+from rglm.design.rows import Rows
 from rglm.engine.net.curvature import Curvature, Gram, Wide
 from rglm.engine.net.sparse import SparseGram, is_sparse, sparse_cross
 from rglm.families import Distribution
@@ -19,7 +20,7 @@ from rglm.threads import in_order, workers
 T = TypeVar("T")
 KEPT_ENTRIES = 2**23  # 64 MB. A path makes a hundred passes, so it pays to keep more than a fit.
 WIDE_COLUMNS = 200  # with fewer, X′WX is cheap however few the rows are
-NEGATIVE = -1e-8  # of the expected weight: an observed one above this is negative only by rounding
+LEAST_WEIGHT = 0.05  # of the expected one. Under some links an observed weight can be negative.
 
 
 class Point(NamedTuple):
@@ -49,7 +50,7 @@ def working(family: Distribution, y: Array, eta: Array) -> tuple[Array, Array]:
 
 
 def working_weights(family: Distribution, y: Array, eta: Array) -> Array:
-    """The observed weights, for Newton's method, or where any is negative the expected ones."""
+    """The observed weights, for Newton's method, but kept positive so that H has a minimum."""
     if eta.ndim > 1:
         mu = family.mean(against_reference(eta))
         rest = (1 - np.eye(len(mu))) @ mu  # 1 − μ would lose a small remainder
@@ -58,7 +59,7 @@ def working_weights(family: Distribution, y: Array, eta: Array) -> Array:
     if family.canonical:
         return expected
     observed = family.observed_weights(eta, score, expected)
-    return observed.clip(0) if (observed >= NEGATIVE * expected).all() else expected
+    return np.maximum(observed, LEAST_WEIGHT * expected)
 
 
 class Loss:
@@ -73,7 +74,7 @@ class Loss:
         entries = design.count * (len(layout.dense) + len(layout.coded))
         self._blocks: list[Block] | None = None
         if design.in_memory and (entries <= KEPT_ENTRIES or self.is_wide):
-            self._blocks = design.total(lambda block: [block], operator.add)
+            self._blocks = _blocks(design)
 
     def total(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
         """One pass, as `Design.total` makes it."""
@@ -125,6 +126,14 @@ class Loss:
         assert self._blocks
         parts = [block.matrix() for block in self._blocks]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+
+def _blocks(design: Design) -> list[Block]:
+    """They are made on this thread, since memory that others free is not reused by the next fit."""
+    assert isinstance(design.source, Rows)
+    count = math.ceil(design.count / design.block_rows)
+    ends = np.linspace(0, design.count, 1 + count + (count > 1) * count % 2).astype(int).tolist()
+    return [Block(design.source, *own, design.layout, design.basis) for own in pairwise(ends)]
 
 
 def _deviance_and_score(family: Distribution, beta: Array, block: Block) -> tuple[float, Array]:
