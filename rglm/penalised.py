@@ -55,7 +55,8 @@ def glmnet(
         nlambda: The most values in the default path.
         lambda_min_ratio: Its last over its first: 1e-4, or with more columns than rows 0.01.
         **options: Those of `glm`, without `start`, `method` and `vcov`. `epsilon` is the tolerance
-            of the optimality conditions, and `maxit` the most iterations at each λ.
+            of the optimality conditions, and `maxit` the most iterations at each λ. In `contrasts`,
+            "indicators" gives every level a column, so that none is the reference.
 
     Examples:
         >>> fit = glmnet("type ~ .", Pima, Binomial(), penalty_factor={"age": 0})

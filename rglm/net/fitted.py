@@ -17,7 +17,15 @@ from rglm.models.fitted import Fitted
 from rglm.models.prepare import prepare
 from rglm.models.recipe import Recipe
 from rglm.net.cross_validation import Curve, cross_validate
-from rglm.net.settings import Folding, PathStyle, Settings, check_family, printed, strengths
+from rglm.net.settings import (
+    Folding,
+    PathStyle,
+    Settings,
+    check_family,
+    printed,
+    strengths,
+    with_indicators,
+)
 from rglm.net.single import Single, failure
 
 SAME = 1e-10  # values of λ that differ by a smaller share are one
@@ -58,7 +66,9 @@ class FittedPath:
         call = replace(call, style=PathStyle("cv_glmnet" if folding else "glmnet"))
         check_family(call)
         with call.data.counting_passes(call.control.trace), call.data.unedited():
-            call, recipe, model, rows, dropped = prepare(printed(call, settings, folding))
+            options, call = call.options, with_indicators(printed(call, settings, folding))
+            call, recipe, model, rows, dropped = prepare(call)
+            call = replace(call, options=options)
             design, family, net = model.design, model.distribution, settings.net(recipe.expansion)
 
             def fit() -> Solutions:

@@ -15,6 +15,7 @@ from rglm.engine.net.path import Net
 from rglm.errors import GLMError, choice, listing, suggestion
 from rglm.families import Family
 from rglm.formula.columns import true_copy
+from rglm.formula.contrasts import Contrast
 from rglm.formula.expansion import INTERCEPT, Expansion
 from rglm.models.call import ModelCall
 from rglm.models.options import NaAction
@@ -152,6 +153,15 @@ def check_family(call: ModelCall) -> None:
             "Deviances along a path compare only at one theta, so give it, as in "
             "NegativeBinomial(theta=2). glm_nb() estimates it for the main terms."
         )
+
+
+def with_indicators(call: ModelCall) -> ModelCall:
+    """With the contrast "indicators" resolved. Only a penalty can identify a column per level."""
+    given: dict[str, Any] = dict(call.options["contrasts"] or {})
+    own = {k: Contrast(x) for k, x in given.items() if isinstance(x, str) and x == "indicators"}
+    options = call.options.copy()
+    options["contrasts"] = given | own
+    return replace(call, options=options)
 
 
 def printed(call: ModelCall, *arguments: Settings | Folding | None) -> ModelCall:

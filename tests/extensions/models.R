@@ -195,3 +195,10 @@ case("seizures", "margins", "epil", "glm(y ~ lbase + trt + lage + V4, poisson, d
      value = c("errors(vcovCL(fit, ~ subject, type = 'HC3'))", "np.sqrt(np.diag(vcov_cl(fit, 'subject', type='HC3')))"),
      value = c("bare(Anova(fit, vcov. = vcovCL(fit, ~ subject), test.statistic = 'Wald')$Chisq)", "anova(fit, type=2, vcov='~ subject')['Chisq'].to_numpy()"),
      value = c("lrtest(fit, glm.nb(formula(fit), d))$Chisq[2]", "lrtest(fit, glm_nb(fit.formula, d))['Chisq'].iloc[1]"))
+
+# Penalised fits, on the columns of R's model matrix
+NET <- "glmnet::glmnet(model.matrix(%s, d)[, -1], %s, %s, control = list(thresh = 1e-20, maxit = 1e7))"
+case("diabetes_lasso", "penalty", "Pima.tr", sprintf(NET, "type ~ .", "d$type", "family = 'binomial'"), "glmnet('type ~ .', d, Binomial())",
+     value = c("bare(fit$lambda[1:5])", "np.asarray(fit.lambdas)[:5]"), value = c("bare(coef(fit)[, 20])", "coef(fit, s=fit.lambdas[19]).to_numpy()"))
+case("seizures_net", "penalty", "epil", sprintf(NET, "y ~ trt * lbase + lage + factor(period)", "d$y", "family = 'poisson', alpha = 0.5, lambda = 0.2"),
+     "glmnet('y ~ trt * lbase + lage + factor(period)', d, Poisson(), alpha=0.5, lambda_=0.2)", value = c("bare(coef(fit)[, 1])", "coef(fit).to_numpy()"))

@@ -118,6 +118,14 @@ def test_penalty_factors_by_name():
     assert glmnet("real ~ x * a", DATA, penalty_factor=given).coef().equals(known)
 
 
+def test_with_indicators_no_level_is_the_reference(tmp_path):
+    fit = glmnet("real ~ x + a", DATA, alpha=0, lambda_=0.5, contrasts={"a": "indicators"})
+    other = fit.update(data=DATA.assign(a=DATA.a.cat.reorder_categories(["hi", "lo", "mid"])))
+    assert_allclose(other.coef()[fit.coef().index], fit.coef(), 1e-6)
+    other.save(tmp_path / "path.json")
+    assert_allclose(load(tmp_path / "path.json").predict(DATA), fit.fitted(), atol=1e-7)
+
+
 def test_update():
     fit = COUNTS.update(". ~ . - a", alpha=0.5, foldid="fold", lambda_=[0.1, 0.01], weights=None)
     known = cv_glmnet(
