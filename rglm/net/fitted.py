@@ -10,7 +10,7 @@ from rglm.arrays import Array
 from rglm.design.design import Design
 from rglm.design.rows import NoRows, Source
 from rglm.engine.net.path import Problem, Solutions
-from rglm.errors import ConvergenceWarning, GLMError, SeparationWarning, warn
+from rglm.errors import ConvergenceWarning, FormulaError, GLMError, SeparationWarning, warn
 from rglm.families import Distribution
 from rglm.models.call import ModelCall
 from rglm.models.fitted import Fitted
@@ -69,6 +69,11 @@ class FittedPath:
             options, call = call.options, with_indicators(printed(call, settings, folding))
             call, recipe, model, rows, dropped = prepare(call)
             call = replace(call, options=options)
+            if getattr(recipe.formula, "absorbed", None):
+                raise FormulaError(
+                    "A penalised path absorbs no factors. Write those after the | as terms, and "
+                    "give them a penalty_factor of 0."
+                )
             design, family, net = model.design, model.distribution, settings.net(recipe.expansion)
 
             def fit() -> Solutions:
@@ -168,6 +173,16 @@ class FittedPath:
         return self.require_curve("cvsd").errors.copy()
 
     @property
+    def cvlo(self) -> Array:
+        """The measure less one standard error."""
+        return self.cvm - self.cvsd
+
+    @property
+    def cvup(self) -> Array:
+        """The measure plus one standard error."""
+        return self.cvm + self.cvsd
+
+    @property
     def nzero(self) -> Array:
         """As `df`, but for several classes the median of their own counts, rounded up."""
         return np.ceil(np.median(self._is_nonzero.sum(axis=2), axis=1)).astype(int)
@@ -185,9 +200,9 @@ class FittedPath:
         if s is None and not self.curve:
             return self.lambdas, len(self.lambdas) == 1
         s = "lambda_1se" if s is None else s
-        is_one = np.ndim(s) == 0
-        values = [self._named(x) if isinstance(x, str) else x for x in ([s] if is_one else s)]
-        return strengths("s", np.asarray(values[0]).item() if is_one else values), is_one
+        given = np.asarray(s, object)
+        values = [self._named(x) if isinstance(x, str) else x for x in np.atleast_1d(given)]
+        return strengths("s", values if given.ndim else values[0]), not given.ndim
 
     def _named(self, name: str) -> float:
         if name.replace(".", "_") not in CHOSEN:

@@ -1,6 +1,5 @@
 """The arguments of `glmnet` and `cv_glmnet` beyond those of `glm`, checked."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Real
@@ -71,7 +70,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name in ("lambda_", "penalty_factor"):  # out of reach of the caller's later edits
-            object.__setattr__(self, name, copy.deepcopy(getattr(self, name)))
+            object.__setattr__(self, name, true_copy(getattr(self, name)))
         if not (_is_number(self.alpha) and 0 <= self.alpha <= 1):
             raise GLMError(
                 f"alpha must be a number from 0 (ridge) to 1 (lasso), not {self.alpha!r}. The "

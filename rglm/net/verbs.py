@@ -170,10 +170,8 @@ def tidy(
             raise GLMError(
                 'return_zeros and exponentiate are for coefficients: give s="lambda_min".'
             )
-        means, errors = fit.cvm, fit.cvsd
-        columns = {"lambda": fit.lambdas, "estimate": means, "std_error": errors}
-        ends = {"conf_low": means - errors, "conf_high": means + errors}
-        return Frame(columns | ends | {"nzero": fit.nzero})
+        columns = {"lambda": fit.lambdas, "estimate": fit.cvm, "std_error": fit.cvsd}
+        return Frame(columns | {"conf_low": fit.cvlo, "conf_high": fit.cvup, "nzero": fit.nzero})
     lambdas = fit.chosen(s)[0]
     values = fit.at(lambdas).reshape(len(lambdas), -1, fit.design.width).transpose(1, 2, 0)
     group, column, step = np.nonzero((values != 0) | return_zeros)

@@ -208,6 +208,7 @@ def test_plots_show_the_fit():
         ("cv(type_measure='auc')", "type_measure"),
         ("BINARY.coef('lambda_min')", "cv_glmnet"),
         ("BINARY.coef('best')", "s must be"),
+        ("BINARY.coef([[1, 2], [3]])", "s must be"),
         ("BINARY.coef(-1)", "s must be"),
         ("BINARY.performance()", "one value"),
         ("BINARY.predict(se_fit=True)", "standard errors"),

@@ -12,6 +12,7 @@ Solver = Callable[[Array], Array]
 # Active columns may depend on each other, so this share of H's diagonal is added to it. That
 # shortens a step but cannot move the solution, where the step is zero.
 DAMPING = 1e-11
+BY_ROWS = 1.5  # active columns for each row, beyond which a matrix of the rows costs less
 CURVED = 1e-3  # a step that met less than this share of the expected curvature teaches nothing
 MOST_FOR_SECANTS = 500  # coefficients. With more, changing H costs as much as a pass.
 
@@ -86,6 +87,11 @@ class Wide(Curvature):
         else:
             values, vectors = np.linalg.eigh(weights.T)
             self.root = (vectors * np.sqrt(values.clip(0))[:, None]).transpose(1, 2, 0)
+        self._forget()
+
+    def _forget(self) -> None:
+        self._place = np.full(len(self.root) * len(self.matrix), -1)  # of each, among the known
+        self._z, self._known = np.empty((0, self.root[0].size)), np.empty((0, 0))
 
     def times(self, step: Array) -> Array:
         eta = step.reshape(len(self.root), -1) @ self.matrix
@@ -93,16 +99,31 @@ class Wide(Curvature):
         return (np.einsum("kmi,mi->ki", self.root, half) @ self.matrix.T).ravel()
 
     def _solver(self, active: Array, ridge: Array) -> Solver:
-        predictors, columns = np.divmod(active, len(self.matrix))
+        if np.count_nonzero(ridge) > BY_ROWS * len(self.root) * self.matrix.shape[1]:
+            z = self._columns(active)
+            return _by_rows(z, ridge + DAMPING * np.einsum("ij,ij->i", z, z), ridge > 0)
+        matrix = self._among(active)
+        return factor(matrix, ridge + DAMPING * matrix.diagonal()).solve
+
+    def _columns(self, positions: Array) -> Array:
+        """Those of Z, as the rows of a new array."""
+        predictors, columns = np.divmod(positions, len(self.matrix))
         z = self.matrix[columns]
         if len(self.root) == 1:
-            z *= self.root[0]
-        else:
-            z = (z[:, None] * self.root[predictors]).reshape(len(active), -1)
-        added = ridge + DAMPING * np.einsum("ij,ij->i", z, z)
-        if np.count_nonzero(ridge) <= z.shape[1]:
-            return factor(z @ z.T, added).solve
-        return _by_rows(z, added, ridge > 0)
+            return np.multiply(z, self.root[0], out=z)
+        return (z[:, None] * self.root[predictors]).reshape(len(z), self.root[0].size)
+
+    def _among(self, active: Array) -> Array:
+        """Their part of H. Active sets overlap, so each product of two columns is kept."""
+        if len(self._z) > 2 * len(active):  # most have left, and only take up room
+            self._forget()
+        if len(new := active[self._place[active] < 0]):
+            self._place[new] = len(self._z) + np.arange(len(new))
+            z = self._columns(new)
+            across = z @ self._z.T
+            self._known = np.block([[self._known, across.T], [across, z @ z.T]])
+            self._z = np.vstack([self._z, z])
+        return self._known.take(self._place[active], 0).take(self._place[active], 1)
 
 
 def factor(matrix: Array, added: Array) -> Information:
