@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.errors import DataError
-from rglm.formula.labels import LONG, collate, label
+from rglm.formula.labels import LONG, collate, label, labels_of
 from rglm.formula.values import DAY, Factor, Time, logical
 
 
@@ -126,15 +126,15 @@ def moment(value: Any) -> Time:
 
 def _categorical(column: pd.Categorical) -> Factor:
     categories = column.categories
-    values = categories.to_numpy() if categories.dtype == np.float32 else categories.tolist()
-    labels = tuple(map(label, values))
+    labels = tuple(labels_of(categories))
     factor = Factor(column.codes, labels, "ordered" if column.ordered else "factor")
     if categories.dtype == object:
+        values = categories.tolist()
         words = [x for x in values if isinstance(x, str) and x.strip()]
         numbers = sum(isinstance(x, Real) and not isinstance(x, bool) for x in values)
         if words and numbers > 1:
             factor = replace(factor, value_label=words[0])
-    levels = tuple(x for x in dict.fromkeys(labels) if x.strip())
+    levels = tuple(filter(str.strip, dict.fromkeys(labels)))
     return factor if levels == labels else factor.recode(levels)
 
 

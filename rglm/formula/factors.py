@@ -12,12 +12,13 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.errors import listing
 from rglm.formula.contrasts import Contrast, as_contrast, completed
-from rglm.formula.labels import clean, collate, label
+from rglm.formula.labels import clean, collate, label, labels_of
 from rglm.formula.registry import Context, function
 from rglm.formula.summaries import count_missing
 from rglm.formula.values import Factor, Time, from_labels, logical, missing, numeric
 
 MAX_LEVELS = 1_000_000
+FLOAT_DIGITS = 15  # a float tells labels of this length apart, and sorts far quicker
 
 
 def as_factor(x: Any) -> Factor:
@@ -32,7 +33,7 @@ def as_factor(x: Any) -> Factor:
     codes, distinct = pd.factorize(np.ravel(values), sort=True)
     if isinstance(x, Time):
         distinct = pd.to_datetime(distinct, unit="s")
-    return from_labels(codes.reshape(values.shape), [label(v) for v in distinct], "factor")
+    return from_labels(codes.reshape(values.shape), labels_of(distinct), "factor")
 
 
 def spelled_as(written: Factor, column: Factor) -> Factor:
@@ -70,7 +71,8 @@ def _with_training_levels(call: Context, x: Any, of: int = 0) -> Factor:
     given = x
     seen = call.learn(occurring, merge, of)
     if not isinstance(x, Factor):
-        levels = sorted(seen) if isinstance(x, Time) else sorted(seen, key=Decimal)
+        number: Any = float if max(map(len, seen), default=0) <= FLOAT_DIGITS else Decimal
+        levels = sorted(seen) if isinstance(x, Time) else sorted(seen, key=number)
     elif x.kind == "text":
         levels = collate(seen)
     else:

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rglm.printing.numbers import format_number
 
 LONG = 2**53  # past this, floats cannot tell neighbouring integers apart
 PUNCTUATION = "\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in the order of an English locale
 ASCII_BLANKS = " \t\n\r\f\v\0"  # fixed-width exports pad with NUL
+SEPARATORS = "\x1c\x1d\x1e\x1f"  # which Python counts as blanks too
 BLANK = r"[\s\0\u200b\ufeff]"
 UNSEEN_ENDS = re.compile(f"^{BLANK}+|(?<!{BLANK}){BLANK}+$")
 
@@ -21,6 +23,12 @@ def clean(text: str) -> str:
     if text.isascii():
         return text.strip(ASCII_BLANKS)
     return unicodedata.normalize("NFC", UNSEEN_ENDS.sub("", text))
+
+
+def are_bare(labels: Iterable[str]) -> bool:
+    """Whether all are ASCII with no blanks. One look at them together spares a million calls."""
+    text = "".join(labels)
+    return text.isascii() and not any(blank in text for blank in ASCII_BLANKS + SEPARATORS)
 
 
 def collate(labels: Iterable[str]) -> list[str]:
@@ -40,6 +48,17 @@ def collate(labels: Iterable[str]) -> list[str]:
         return f"{letters.translate(table)}\0{folded}\0{text.swapcase()}"
 
     return sorted(dict.fromkeys(labels), key=key)
+
+
+def labels_of(values: Any) -> list[str]:
+    """Those of an array or an index."""
+    if values.dtype.kind == "f" and ((np.rint(values) == values) & (np.abs(values) <= LONG)).all():
+        values = values.astype(np.int64)
+    if values.dtype.kind in "iu":
+        return list(map(str, values.tolist()))
+    if isinstance(values.dtype, pd.StringDtype):
+        return values.tolist()
+    return list(map(label, np.asarray(values) if values.dtype == np.float32 else values.tolist()))
 
 
 def label(value: Any) -> str:

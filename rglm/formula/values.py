@@ -6,6 +6,7 @@ can hold are an array of Python's own.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.errors import DataError, listing
 from rglm.formula import misread
-from rglm.formula.labels import LONG, clean, collate
+from rglm.formula.labels import LONG, are_bare, clean, collate
 
 DAY = 86_400.0
 
@@ -39,7 +40,7 @@ class Factor:
 
     def recode(self, levels: Sequence[str], keep_others: bool = False, **changes: Any) -> "Factor":
         """The same labels under other levels. Labels not among them go missing, or to the end."""
-        if self.levels == levels:
+        if self.levels == tuple(levels):
             return replace(self, unseen=0, **changes)
         position = {level: i for i, level in enumerate(levels)}
         others = [x for x in self.levels if x not in position] if keep_others else []
@@ -52,7 +53,7 @@ class Factor:
 
     def cleaned(self) -> "Factor":
         """Labels that differ only unseen as one level."""
-        tidy = tuple(map(clean, self.levels))
+        tidy = self.levels if are_bare(self.levels) else tuple(map(clean, self.levels))
         if tidy == self.levels or self.verbatim:
             return self
         indented = next((x for x in self.levels if x[:1].isspace() and x.strip()), "")
@@ -73,7 +74,7 @@ class Factor:
             counts = self.counts(np.arange(20_000) if rows is None else rows[:20_000])
         if counts is None or not counts.all():
             counts = self.counts(rows)
-        return {level for level, count in zip(self.levels, counts.tolist()) if count}
+        return set(compress(self.levels, counts.tolist()))
 
     def labels(self) -> list[str]:
         """Each value's label, leaving out the missing ones."""

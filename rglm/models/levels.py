@@ -8,7 +8,7 @@ from rglm.families import Distribution
 from rglm.formula.contrasts import Contrast, as_contrast
 from rglm.formula.expansion import Variable
 from rglm.formula.frame import Frame
-from rglm.formula.labels import collate
+from rglm.formula.labels import are_bare, collate
 from rglm.formula.misread import marks_no_value, refuse_numbers_as_text
 from rglm.formula.request import Request
 from rglm.formula.scope import Memory, Scope
@@ -63,7 +63,7 @@ def _levels(label: str, value: Factor, census: Census, is_group: bool = False) -
     if value.kind == "logical":
         return value.levels
     seen = census.levels[label]
-    levels = [level for level in value.levels if level in seen]
+    levels = list(filter(seen.__contains__, value.levels))
     if len(levels) < len(seen):  # made in the partitions, from their own values
         levels = collate(seen)
     if len(levels) < 2 and not is_group:
@@ -71,7 +71,10 @@ def _levels(label: str, value: Factor, census: Census, is_group: bool = False) -
             f"{label} has only the level {listing(levels)} in the rows used, "
             "but a factor needs two. Leave it out of the model."
         )
-    plain = list(map(_plainly, levels))
+    if are_bare(levels):  # the same, but quick enough for a million
+        plain = [x.removesuffix(".").lower() for x in levels]
+    else:
+        plain = list(map(_plainly, levels))
     if is_group and value.source:  # an identifier in text, which may have lost its leading zeros
         plain = [x.lstrip("0") for x in plain]
     if len(set(plain)) < len(levels):
