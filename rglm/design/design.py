@@ -52,6 +52,8 @@ class Design:
         in_memory: Whether the rows are. If not, reading them dominates each pass.
     """
 
+    is_dense = False  # whether no factor may stay as codes
+
     def __init__(
         self, source: Source, expansion: Expansion, basis: Basis = PLAIN, outputs: int = 1
     ) -> None:
@@ -64,7 +66,8 @@ class Design:
         columns = len(expansion.assign)
         small = columns <= DENSE_COLUMNS and self.count * columns**2 <= DENSE_ARITHMETIC
         plain = basis.of_blocks
-        self.layout = lay_out(expansion, plain.aliased, small or plain.whitening is not None)
+        is_dense = self.is_dense or small or plain.whitening is not None
+        self.layout = lay_out(expansion, plain.aliased, is_dense)
         self.width = (self.layout.ties or self.layout).width
         self.shape = (self.width,) if self.copies == 1 else (self.copies, self.width)
         row_entries = len(self.layout.dense) + len(self.layout.coded) + self.outputs**2

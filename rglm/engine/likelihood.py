@@ -6,8 +6,10 @@ working weight w = −E ∂²ℓ/∂η², all at unit dispersion (Nelder and Wed
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -126,21 +128,26 @@ class Likelihood:
         The step is the weighted regression on X of the working response η + u/w, less the offset.
         For a common mean it is that of η alone, which keeps the fitted means close to it.
         """
+        starting = partial(_starting_eta, family=self.family, common_mean=common_mean)
+        return self.from_predictors(starting, with_score=common_mean is None)
+
+    def from_predictors(self, starting: Callable[[Block], Array], with_score: bool) -> Iterate:
+        """The same from any η, which no coefficients need give."""
         family = self.family
 
         def sums(block: Block) -> _Sums:
-            eta = _starting_eta(block, family, common_mean)
+            eta = starting(block)
             deviance, score, weight = family.working(block.y, eta)
             if block.offset is not None:
                 eta = eta - block.offset
             target = weight * eta if weight.ndim == 1 else np.einsum("klm,lm->km", weight, eta)
-            if common_mean is None:
+            if with_score:
                 target = target + score
             right_side = block.transposed(block.weighted(target))
             return block.weighted_sum(deviance), math.inf, right_side, _cross(block, family, weight)
 
         zero = np.zeros(math.prod(self.design.shape))
-        iterate = self._from_sums(zero, self.design.total(sums), None)
+        iterate = self._from_sums(zero, self.design.total(sums), None, from_means=True)
         return iterate._replace(means_only=True)
 
     def largest_eta_change(self, iterate: Iterate) -> float:
@@ -148,20 +155,27 @@ class Likelihood:
         step = iterate.step.reshape(self.design.shape)
         return self.design.total(lambda block: np.abs(block.times(step)).max(initial=0), np.maximum)
 
-    def _from_sums(self, beta: Array, sums: _Sums, reuse: Information | None) -> Iterate:
+    def factor(
+        self, cross: list[Any], score: Array, deviance: float, from_means: bool
+    ) -> Information:
+        """The information from a pass's sums. The rest is for a solver that is not exact."""
+        return factored(self.design.assemble(cross))
+
+    def _from_sums(
+        self, beta: Array, sums: _Sums, reuse: Information | None, from_means: bool = False
+    ) -> Iterate:
         deviance, pearson, score, cross = sums
+        score = score.ravel()
         dispersion = 1.0
         if self.family.estimates_dispersion:
             # Either sum can be swamped by a few extreme rows, so take the smaller.
             df_residual = max(self.design.count - len(beta), 1)
             dispersion = min(abs(deviance), pearson) / df_residual
-        information = reuse if cross is None else factored(self.design.assemble(cross))
+        information = reuse if cross is None else self.factor(cross, score, deviance, from_means)
         assert information
         if cross is not None and not information.definite and isinstance(self.family, Composite):
             information = information.turned_uphill()
-        return self.with_step(
-            beta, float(deviance), dispersion, score.ravel(), information, reuse is None
-        )
+        return self.with_step(beta, float(deviance), dispersion, score, information, reuse is None)
 
     def with_step(
         self,

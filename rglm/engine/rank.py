@@ -66,7 +66,7 @@ def condition(design: Design, informs: Informs = lambda y: None) -> Design:
         trial = design.rebased(Basis(shift=shift, intercepts=tuple(intercepts)))
         if basis := _from_gram(trial, trial.assemble(trial.total(counted)), raw_norms, informs):
             return design.rebased(basis)
-    return design.rebased(_from_qr(trial, raw_norms, informs))
+    return design.rebased(from_qr(trial, raw_norms, informs))
 
 
 def whiten(design: Design, weight: Callable[[Block], Array]) -> Design | None:
@@ -211,7 +211,7 @@ def _counts(informs: Informs, block: Block) -> Array:
     return np.ones(block.size) if mask is None else 1.0 * mask
 
 
-def _from_qr(design: Design, raw_norms: Array, informs: Informs) -> Basis:
+def from_qr(design: Design, raw_norms: Array, informs: Informs) -> Basis:
     """A basis of orthonormal columns, found by deleting aliased ones from R one at a time."""
     triangle = _tall_skinny_qr(design, partial(_counts, informs))
     norms = np.linalg.norm(triangle, axis=0)

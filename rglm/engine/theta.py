@@ -36,9 +36,15 @@ TIE = 1e-6  # log-likelihoods that differ by less are equal, given the fits' tol
 LEAST_ROWS = 10_000
 LEAST_ROWS_PER_COEFFICIENT = 100
 
+FitAt = Callable[[Design, Distribution, Control, Array | None], Estimate]  # a given theta
+
 
 def estimate_theta(
-    design: Design, link: Link, control: Control, start: Array | None = None
+    design: Design,
+    link: Link,
+    control: Control,
+    start: Array | None = None,
+    fit_at: FitAt = estimate,
 ) -> Estimate:
     """The fit at the best theta. With no overdispersion, that is the Poisson limit."""
     small = control.follows_r(design.count)
@@ -51,11 +57,11 @@ def estimate_theta(
     if fit:
         theta, beta, route = _theta(fit), fit.beta, [WARM_START]
     else:
-        fit = estimate(design, NegativeBinomial(math.inf, link), control, start)
+        fit = fit_at(design, NegativeBinomial(math.inf, link), control, start)
         design, beta, route = fit.design, fit.beta, list(fit.route)
         theta = _by_moments(design, link, beta)
         if theta == math.inf and control is not ROUGH:
-            best = _best_of_grid(fit, control)
+            best = _best_of_grid(fit, control, fit_at)
             design, theta, beta = best.design, _theta(best), best.beta
             route.append("grid of theta")
 
@@ -67,7 +73,7 @@ def estimate_theta(
         if small or not settled:  # on large data, a last fit would change nothing that matters
             theta = new_theta
             family = NegativeBinomial(theta, link)
-            fit = estimate(design, family, control if settled else exact, beta)
+            fit = fit_at(design, family, control if settled else exact, beta)
             design, beta = fit.design, fit.beta
             route += [name for name in fit.route if name not in route and name != GIVEN_START]
         if settled:
@@ -121,10 +127,10 @@ def finite_or_limit(
     return found if found and criterion(found) < criterion(limit) - TIE else limit
 
 
-def _best_of_grid(poisson: Estimate, control: Control) -> Estimate:
+def _best_of_grid(poisson: Estimate, control: Control, fit_at: FitAt) -> Estimate:
     """The Poisson limit is a peak of the likelihood here, but a finite theta may be higher."""
     quick, link = replace(control, like_r=False, trace=False), poisson.family.link
-    others = [estimate(poisson.design, NegativeBinomial(k, link), quick) for k in OTHER_THETAS]
+    others = [fit_at(poisson.design, NegativeBinomial(k, link), quick, None) for k in OTHER_THETAS]
     return max([poisson, *others], key=_merit)
 
 
