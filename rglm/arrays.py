@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -30,3 +31,24 @@ def by_level(values: Array, codes: Array, count: int) -> Array:
     for own, row in zip(sums, values):
         own[:] = by_level(row, codes, count)
     return sums
+
+
+def combined(codes: Array) -> tuple[Array, int]:
+    """One code for each column of codes, and a bound on them of at most twice the columns."""
+    key, count = np.zeros(codes.shape[1], np.intp), 1
+    for own in codes:
+        levels = int(own.max(initial=0)) + 1
+        key, count = key * levels + own, count * levels
+        if count > 2 * len(key):
+            key, distinct = pd.factorize(key)
+            count = len(distinct)
+    return key, count
+
+
+def distinct_columns(codes: Array) -> tuple[Array, Array]:
+    """A number for each distinct column of codes, and for each number a column that has it."""
+    key, count = combined(codes)
+    example = np.full(count, -1)
+    example[key] = np.arange(len(key))
+    occurs = example >= 0
+    return (np.cumsum(occurs) - 1)[key], example[occurs]

@@ -1,5 +1,6 @@
 """The columns Z of the random effects, and their part Zb in a row's linear predictor."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,6 +14,8 @@ from rglm.design.layout import lay_out
 from rglm.design.rows import Rows
 from rglm.formula.expansion import Expansion
 
+TABLE_ENTRIES = 2**20  # 8 MB. Looking a combination up in a table is ten times as quick as hashing.
+
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
@@ -24,6 +27,7 @@ class Grouping:
         expansion: The columns.
         widths: How many of them each correlated set has, in order.
         combinations: With several factors, each level's codes of them, of shape (factors, J).
+        separator: What joins their labels.
     """
 
     name: str
@@ -31,6 +35,7 @@ class Grouping:
     expansion: Expansion
     widths: tuple[int, ...]
     combinations: Array | None = None
+    separator: str = ":"
 
     @property
     def width(self) -> int:
@@ -64,7 +69,18 @@ class Grouping:
         if self.combinations is None:
             return pd.Index(levels[0], dtype=str)
         pieces = (np.array(x, object)[codes] for x, codes in zip(levels, self.combinations))
-        return pd.Index(list(map(":".join, zip(*pieces))), dtype=str)
+        return pd.Index(list(map(self.separator.join, zip(*pieces))), dtype=str)
+
+    @cached_property
+    def _table(self) -> Array | None:
+        """The level of every combination, if they are few. A code of −1 finds the extra place."""
+        assert self.combinations is not None
+        shape = [len(self.expansion.variables[i].levels) + 1 for i in self.factors]
+        if math.prod(shape) > TABLE_ENTRIES:
+            return None
+        table = np.full(shape, -1)
+        table[tuple(self.combinations)] = np.arange(self.count)
+        return table
 
     @cached_property
     def _index(self) -> pd.MultiIndex:
@@ -84,6 +100,8 @@ class Grouping:
         codes = [rows.take(rows.values[i], start, stop) for i in self.factors]
         if self.combinations is None:
             return codes[0].astype(np.intp)
+        if self._table is not None:
+            return self._table[tuple(codes)]
         return self._index.get_indexer(self._indexed(codes))
 
     def columns(self, rows: Rows, start: int, stop: int) -> Array:
@@ -94,7 +112,7 @@ class Grouping:
 
 @dataclass(frozen=True, eq=False)
 class Effects:
-    """The random effects b, which rows carry as a part of their offset.
+    """Random or absorbed effects b, which rows carry as a part of their offset.
 
     Attributes:
         groupings: The factors.
