@@ -48,10 +48,11 @@ class Rows:
     trials: Array | None = None
     used: Array | None = None  # None for all rows
     shown: Array | None = None  # the rows of a per-row result: those used, and any padded
+    is_padded: bool = False  # whether that has any rows that are dropped later, too
     share: Array | None = None  # in a sample, the weight of each used row
     groups: tuple[Array, pd.Index] | None = None  # if sorted by group: each one's code, and labels
     tangent: Tangent | None = None  # with one, an average is of slopes along it
-    effects: "Effects | None" = None  # random ones, which add to the offset
+    effects: "Effects | None" = None  # random or absorbed ones, which add to the offset
 
     def take(self, array: Any, start: int = 0, stop: int | None = None) -> Any:
         """The entries of a whole-table array for a run of the rows in use."""
@@ -80,7 +81,7 @@ class Rows:
 
     def unpadded(self) -> "Rows":
         """With per-row results for the rows in use alone."""
-        return replace(self, shown=self.used)
+        return replace(self, shown=self.used, is_padded=False)
 
     def reduce(self, function: Callable[["Rows"], T], merge: Callable[[T, T], T]) -> T:
         """Summarise each part, and merge. Rows in memory are one part."""

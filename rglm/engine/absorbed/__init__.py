@@ -1,0 +1,1 @@
+"""Absorbed factors, whose effects are estimated but not tabled. Start at `estimate.py`."""
