@@ -128,6 +128,7 @@ class Fit(Fitted[Shape], Printable):
 
     __maketables_coef_table__ = property(side_by_side.coefficient_table)
     __maketables_depvar__ = property(attrgetter("response"))
+    __maketables_fixef_string__ = property(side_by_side.absorbed_factors)
     __maketables_default_stat_keys__ = property(side_by_side.default_statistics)
     __maketables_stat__ = side_by_side.statistic
 
@@ -189,7 +190,8 @@ def glm(
     """Fit a generalized linear model. R: `glm`, but `data` comes before `family`.
 
     Args:
-        formula: An R formula, as text.
+        formula: An R formula, as text. As in fixest, "y ~ x | firm + industry^year" absorbs the
+            factors after the bar: they are fitted, but have no rows in any table. See `fixef`.
         data: A pandas, polars or Dask frame, an Arrow table, or a dict of columns.
         family: An instance such as `Gamma(link="log")`, a class, or R's name as text.
         **options: `weights`, `offset`, `subset` and the rest: see `Options`.

@@ -1,8 +1,8 @@
-"""Verbs that read the fixed and the random part of a mixed model."""
+"""Verbs that read the fixed and the random part of a mixed model, and absorbed effects."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence, Sized
 from dataclasses import replace
-from typing import Literal, TypeVar, overload
+from typing import Literal, TypeVar, cast, overload
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,10 @@ from rglm.models.fitted import Fitted, Shape
 from rglm.models.groupings import groupings_of
 from rglm.models.recipe import Recipe
 from rglm.models.variances import variance_frame
+from rglm.printing.console import Vector
 from rglm.printing.document import Part, Printable
 from rglm.printing.grids import frame_grid
+from rglm.printing.numbers import format_numbers
 from rglm.printing.table import Frame, Table
 from rglm.printing.variances import variance_grid
 
@@ -29,27 +31,70 @@ class ByGroup(Printable, dict[str, pd.DataFrame]):
     """For each grouping factor, a frame with a row for each level."""
 
     def __missing__(self, name: str) -> pd.DataFrame:
-        raise KeyError(
-            f"There is no grouping factor {name!r}.{suggestion(name, self)} "
-            f"The fit has {listing(self)}."
-        )
+        raise _no_factor(name, self)
 
     def _parts(self) -> Sequence[Part]:
         parts: list[Part] = []
         for name, frame in self.items():
-            more = f"... and {len(frame) - MAX_SHOWN:,} more levels\n" * (len(frame) > MAX_SHOWN)
-            parts += [f"${name}", frame_grid(frame.head(MAX_SHOWN)), more]
+            parts += [f"${name}", frame_grid(frame.head(MAX_SHOWN)), _more(frame)]
         return parts
 
 
+class ByFactor(Printable, dict[str, "pd.Series[float]"]):
+    """For each absorbed factor, the effect of each level."""
+
+    note = ""
+
+    def __missing__(self, name: str) -> "pd.Series[float]":
+        raise _no_factor(name, self)
+
+    def _parts(self) -> Sequence[Part]:
+        parts: list[Part] = []
+        for name, effects in self.items():
+            shown = effects.head(MAX_SHOWN)
+            parts += [
+                f"${name}",
+                Vector(list(shown.index), format_numbers(shown, 7)),
+                _more(effects),
+            ]
+        return parts + [self.note] * bool(self.note)
+
+
+def _no_factor(name: str, known: Collection[str]) -> KeyError:
+    return KeyError(
+        f"There is no grouping factor {name!r}.{suggestion(name, known)} "
+        f"The fit has {listing(known)}."
+    )
+
+
+def _more(levels: Sized) -> str:
+    return f"... and {len(levels) - MAX_SHOWN:,} more levels\n" * (len(levels) > MAX_SHOWN)
+
+
 def fixef(fit: Fitted[Shape]) -> Shape:
-    """The fixed effects, which are all that `coef` gives of any other fit. R: `lme4::fixef`.
+    """The fixed effects: a mixed model's, or those of absorbed factors. R: `fixef`.
+
+    For absorbed factors it is a dict, with a Series for each. The first factor holds the intercept,
+    and each other's first level is zero. Of any other fit it gives what `coef` does.
 
     Examples:
         >>> round(float(fixef(lmer("Reaction ~ Days + (1 | Subject)", sleepstudy))["Days"]), 3)
         10.467
+        >>> fixef(lm("mpg ~ wt | cyl + am", mtcars))["am"].round(3).to_dict()
+        {'0': 0.0, '1': 0.15}
     """
-    return fit.coefficients
+    if not (absorbed := fit.absorbed):
+        return fit.coefficients
+    effects = ByFactor(
+        (x.name, pd.Series(values, x.labels.copy(), name=x.name).dropna().copy())
+        for x, values in zip(absorbed.factors.written, absorbed.factors.apart(absorbed.values))
+    )
+    if absorbed.unidentified:
+        effects.note = (
+            f"The rows leave {absorbed.unidentified:,} more combinations of these open, as between "
+            "sets of levels that they\ndo not connect. Not every difference has a meaning."
+        )
+    return cast(Shape, effects)
 
 
 @overload

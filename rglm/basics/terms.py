@@ -32,7 +32,7 @@ def predict_terms(
     masks = columns[:, parameters.kept]
     betas = masks * parameters.from_engine(fit.estimate.beta)[parameters.kept]
     centre = np.zeros(len(parameters.kept))
-    if expansion.intercept and not fit.smoothing:
+    if expansion.has_constant and not fit.smoothing:
         centre = fit.measures.column_means[parameters.kept]
 
     def values(block: Block) -> Array:

@@ -76,7 +76,7 @@ def check(fit: Fitted) -> Check:
         if not (basis and basis.failed):
             found += [variance_finding(omitted), _link_of_smooths(omitted)]
     elif not fit.family.has_classes:
-        found.append(_link(draws))
+        found.append(_link([x.with_effects_as_coefficients() for x in draws]))
     method = (
         f"Residuals and random effects are from {count} draws of those effects, given the data."
     )
@@ -91,6 +91,9 @@ def _separation(fit: Fitted) -> Finding | None:
         if fit.infinite
         else "every estimate is finite"
     )
+    if fit.absorbed and fit.absorbed.separated:
+        figure = f"{fit.absorbed.separated:,} rows are fitted perfectly, and so were dropped"
+        return Finding("separation", True, figure, "Merge or drop the levels concerned.")
     advice = fit.model.remedy_for_separation(fit.measures.empty_levels)
     return Finding("separation", bool(fit.infinite), figure, advice)
 
@@ -175,7 +178,7 @@ def _collinearity(fit: Fitted) -> Finding | None:
     expansion, nodes = fit.recipe.expansion, fit.recipe.formula.variables
     advice = "Drop or combine predictors that say the same"
     advice += "." if expansion.smooths else "; see vif(fit)."
-    if fit.rank < len(fit.parameters.names):
+    if fit.design.basis.aliased:
         aliased = listing(fit.parameters.names.delete(fit.parameters.kept))
         return Finding("collinearity", True, f"{aliased} cannot be estimated", advice)
     groups: dict[str, Array] = {}
@@ -183,7 +186,7 @@ def _collinearity(fit: Fitted) -> Finding | None:
         if len(term.parts) == 1 and not term.curves:
             name = ", ".join(nodes[term.parts[0].variable].names())
             groups[name] = groups.get(name, False) | (expansion.assign == i)
-    if len(groups) < 2 or not expansion.intercept or fit.infinite:
+    if len(groups) < 2 or not expansion.has_constant or fit.infinite:
         return None
     factors, df = inflation(fit, groups)
     factors = factors ** (1 / df)
@@ -197,6 +200,8 @@ def _collinearity(fit: Fitted) -> Finding | None:
 def _influence(fit: Fitted) -> Finding | None:
     if fit.df_residual < 2 or not fit.rank or fit.infinite:
         return None
+    if not fit.measures.has_level_variances:
+        return Finding("influential rows", False, "not tested, for the number of absorbed levels")
 
     def worst(x: Influence) -> tuple[float, str]:
         block, distances = x.row.block, np.nan_to_num(x.cooks)

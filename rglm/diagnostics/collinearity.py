@@ -17,7 +17,8 @@ def vif(fit: Fitted) -> Any:
     """Variance inflation factors. R: `car::vif`.
 
     If any term has several columns, the result is Fox and Monette's table of generalised factors.
-    Aliased columns are left out. A mixed model's are from the covariance of its fixed effects.
+    Aliased columns are left out. A mixed model's are from the covariance of its fixed effects,
+    and those beside absorbed factors are of the columns centred within them.
 
     Examples:
         >>> vif(lm("mpg ~ wt + hp", mtcars)).round(3).to_dict()
@@ -39,7 +40,7 @@ def vif(fit: Fitted) -> Any:
     groups = {name: columns for name, columns in groups.items() if columns.any()}
     if len(groups) < 2:
         raise GLMError("vif needs a model with at least two terms.")
-    if not expansion.intercept:
+    if not expansion.has_constant:
         warn("The model has no intercept, so variance inflation factors may not be sensible.")
     factors, df = inflation(fit, groups)
     if (df == 1).all():

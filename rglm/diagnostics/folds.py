@@ -107,10 +107,12 @@ class Folds(NamedTuple):
                 train = replace(rows, weights=self.outcomes.weights - inside).with_positive_weight()
             design = Design(train, expansion, outputs=fit.design.outputs)
             found = replace(model, design=design).fit(start if fit.converged else None)
-            if found.mixed:  # in place of the whole fit's effects, which have seen these rows
-                test = found.mixed.effects.added_to(test)
+            if (
+                part := found.mixed or found.absorbed
+            ):  # the whole fit's effects have seen these rows
+                test = part.effects.added_to(test)
             own = found.design.on(test).predictors(found.beta)
-            if len(found.beta) < fit.rank:
+            if found.rank < fit.rank:
                 moved = rows_that_move(replace(fit.measures, estimate=found, rows=train), True)
                 own[..., Design(test, expansion).array(moved)[0]] = np.nan
             eta[:, inside] = own

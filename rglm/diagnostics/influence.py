@@ -72,10 +72,10 @@ def on_influence(
         return _through_random_effects(fit, function)
     _require_leverages(fit, verb)
     tables, constants = _tables(fit, fit.estimate.information.inverse_entries), _constants(fit)
-    of_penalty = _of_penalty(fit)
+    of_penalty, of_levels = _of_penalty(fit), fit.measures.level_variances
 
     def of_rows(row: Working) -> T:
-        hat = row.leverages(tables[bool(row.block.layout.coded)])
+        hat = row.leverages(tables[bool(row.block.layout.coded)], of_levels)
         return function(Influence(row, hat, *constants, *of_penalty(row)))
 
     return of_rows

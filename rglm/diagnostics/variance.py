@@ -69,18 +69,20 @@ def bptest(fit: Fitted, varformula: str | None = None, studentize: bool = True) 
     n, recipe, source = fit.design.count, fit.recipe, fit.design.source
     beta = np.nan_to_num(fit.parameters.from_engine(fit.estimate.beta))
     terms, shared = recipe.expansion, recipe.variables
-    if varformula is not None or not terms.intercept:
+    if varformula is not None and fit.absorbed:
+        raise GLMError("With absorbed factors, bptest takes only the fit's own terms and factors.")
+    if varformula is not None or not terms.has_constant:
         source, shared, terms = _with_terms(fit, varformula or "~ .")
     terms = terms.select(i for i, term in enumerate(terms.terms) if not term.is_random)
     squared = partial(_squared_residuals, shared, recipe.expansion, terms, beta, fit.deviance / n)
     squares = Design(source.derive(squared), terms)
     found = replace(fit.model, design=squares, smoothness=None).fit()
-    if len(found.beta) < 2:
+    if found.rank < 2:
         raise GLMError("There is no term for the variance to depend on. Give varformula.")
     total = squares.source.reduce(lambda rows: rows.y @ rows.y, add)  # other rows hold zero
     explained = max(total - found.deviance, 0)
     statistic = float(n * explained / total if studentize else explained / 2)
-    df = len(found.beta) - 1
+    df = found.rank - 1
     return VarianceTest(
         statistic, df, float(special.chdtrc(df, statistic)), fit.formula, studentize
     )

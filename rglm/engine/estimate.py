@@ -6,10 +6,12 @@ from functools import partial
 import numpy as np
 
 from rglm.arrays import Array
+from rglm.design.absorbed import CentredDesign
 from rglm.design.basis import Basis
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine import rank
+from rglm.engine.absorbed.result import Absorbed
 from rglm.engine.information import Information
 from rglm.engine.likelihood import Likelihood, working_weights
 from rglm.engine.maximum import maximise
@@ -47,6 +49,7 @@ class Estimate:
         route: The names of what the fit did, in order.
         mixed: The random effects, if there are any. The deviance is then −2ℓ.
         smoothing: The penalties of an additive model. The information then includes them.
+        absorbed: Any absorbed factors. The design is then centred within them.
     """
 
     design: Design
@@ -64,6 +67,20 @@ class Estimate:
     route: tuple[str, ...] = ()
     mixed: Mixed | None = None
     smoothing: Smoothing | None = None
+    absorbed: Absorbed | None = None
+
+    @property
+    def rank(self) -> int:
+        """The number of coefficients that are not aliased, with those of any absorbed factors."""
+        return self.design.copies * self.design.width + (self.absorbed.rank if self.absorbed else 0)
+
+    @property
+    def with_effects(self) -> Array:
+        """β, and then the effects of any absorbed factors that go with its centred columns."""
+        if not (self.absorbed and isinstance(self.design, CentredDesign)):
+            return self.beta
+        effects = np.nan_to_num(self.absorbed.values) + self.design.centres @ self.beta
+        return np.append(self.beta, effects)
 
 
 @np.errstate(all="ignore")  # a wild step is judged by its deviance
@@ -124,7 +141,7 @@ def _fit(
         for_errors = Likelihood(design, family).at(solution.beta)
         deviance, penalty = for_errors.deviance, likelihood.penalty(for_errors)
     elif not (family.loss_is_deviance or isinstance(family, Composite)):
-        deviance = _deviance(design, family, solution.beta)
+        deviance = total_deviance(design, family, solution.beta)
         penalty = solution.deviance - deviance
     return Estimate(
         design,
@@ -153,7 +170,9 @@ def _conditioning(basis: Basis) -> tuple[str, ...]:
     return tuple(name for name, made in changes.items() if made)
 
 
-def _deviance(design: Design, family: Distribution, beta: Array) -> float:
+def total_deviance(design: Design, family: Distribution, beta: Array) -> float:
+    """The deviance that is reported, which need not be the loss that was minimised."""
+
     def of_block(block: Block) -> float:
         return block.weighted_sum(family.deviance(block.y, block.predictor(beta.reshape(shape))))
 

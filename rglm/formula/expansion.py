@@ -96,6 +96,12 @@ class Expansion:
     terms: tuple[Term, ...]
     predictors: int = 1  # how many have terms of their own, or how many thresholds there are
     has_thresholds: bool = False
+    absorbs: bool = False  # whether absorbed factors take the place of the intercept
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether the first linear predictor has an intercept, or what stands in for one."""
+        return self.intercept or self.absorbs
 
     @cached_property
     def intercept(self) -> bool:
@@ -195,6 +201,8 @@ def expand(
     """Code each term by R's rule, and refuse a model with too many coefficients."""
     if not formula.sides:
         plain = _coded(formula, formula.parametric, variables, 0)
+        if formula.absorbed:
+            return Expansion(variables, tuple(plain[1:]), absorbs=True)
         return Expansion(variables, _within_limit(plain + _penalised(formula, variables)))
     terms: list[Term] = []
     for k, (part, side) in enumerate(zip(formula.parts, formula.sides)):
@@ -293,5 +301,7 @@ def too_wide(term: str, width: str) -> DataError:
     """The refusal of a model past the limit, which names its widest term."""
     return DataError(
         f"The model has more than {MAX_COEFFICIENTS:,} coefficients, the limit. The term "
-        f"{term} alone has {width}: is it an identifier, or numbers stored as text?"
+        f"{term} alone has {width}: is it an identifier, or numbers stored as text? To allow for "
+        "so many levels, absorb the factor after a bar, as in y ~ x | firm + year, or make it a "
+        "random effect, (1 | firm)."
     )

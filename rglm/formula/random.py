@@ -34,11 +34,16 @@ class RandomTerm:
     @property
     def factors(self) -> list[Node]:
         """The variables of the group, each as a factor."""
-        return [parse(f"as.factor({node.text})") for node in self.group]
+        return as_factors(self.group)
 
     def text(self, columns: str = "") -> str:
         """The term, with its own columns or with others."""
         return f"({columns or self.columns.right_side} {BARS[not self.is_correlated]} {self.name})"
+
+
+def as_factors(group: tuple[Node, ...]) -> list[Node]:
+    """The variables of a group, each as a factor."""
+    return [parse(f"as.factor({node.text})") for node in group]
 
 
 def bar_within(node: Node) -> Chain | None:

@@ -12,7 +12,8 @@ from formulaic.parser.types import Factor, OrderedSet, Term
 
 from rglm.errors import FormulaError
 from rglm.families import FormulaPart
-from rglm.formula.random import RandomTerm, bar_within, in_nested_order
+from rglm.formula.absorbed import Group, at_bar, name_of, read_groups
+from rglm.formula.random import RandomTerm, as_factors, bar_within, in_nested_order
 from rglm.formula.smooth.syntax import SmoothTerm, as_smooths, is_smooth, read_smooth
 from rglm.formula.syntax import Call, Chain, Literal, Name, Node, parse, quote
 
@@ -39,6 +40,7 @@ class Formula:
     bars: tuple[Node, ...] = ()  # the random terms of the first part, as they were written
     random: tuple[RandomTerm, ...] = ()  # the same, one for each grouping factor
     smooths: tuple[SmoothTerm, ...] | None = None  # the last of the terms; None if it may have none
+    absorbed: tuple[Group, ...] = ()  # the factors after the bar, which stand in for the intercept
 
     @cached_property
     def owners(self) -> list[int]:
@@ -54,6 +56,11 @@ class Formula:
             ]
         plain = [":".join(self.variables[i].text for i in term) for term in self.parametric]
         return plain + [x.label + (f":{x.by.text}" if x.by else "") for x in self.smooths or ()]
+
+    @property
+    def sequence(self) -> list[str]:
+        """The same after the names of any absorbed factors, as a sequential table adds them."""
+        return [*map(name_of, self.absorbed), *self.labels]
 
     @cached_property
     def keys(self) -> list[frozenset[str]]:
@@ -84,8 +91,9 @@ class Formula:
 
     @cached_property
     def groups(self) -> set[int]:
-        """The numbers of the variables after a random term's bar."""
-        return {self.positions[node.text] for term in self.random for node in term.factors}
+        """The numbers of the variables after a bar: a random term's, or the absorbed ones."""
+        groups = (*(term.group for term in self.random), *self.absorbed)
+        return {self.positions[node.text] for group in groups for node in as_factors(group)}
 
     @cached_property
     def random_slopes(self) -> set[int]:
@@ -121,6 +129,8 @@ class Formula:
         old = self.response.text if self.response else ""
         response = _fill(left, old) if left else old
         is_additive = self.smooths is not None
+        if not (self.sides or is_additive) and (self.absorbed or at_bar(right)[1]):
+            return self._absorbing(response, *at_bar(right))
         changes, rights = _between_bars(right, self.parts), []
         for side, new in zip_longest(self._free_sides[: max(self.written, len(changes))], changes):
             filled = side.right_side if new is None else _fill(new, side.right_side)
@@ -130,6 +140,13 @@ class Formula:
         while len(rights) > self.written and rights[-1] == self.parts[len(rights) - 1].default:
             rights.pop()
         return read_formula(f"{response} ~ {' | '.join(rights)}", (), self.parts, is_additive)
+
+    def _absorbing(self, response: str, terms: Node, factors: Node | None) -> "Formula":
+        """`updated`, where either side has absorbed factors."""
+        own = " + ".join(map(name_of, self.absorbed)) or "0"
+        plain = read_formula(f"{response} ~ {_fill(terms, self.written_out())}")
+        text = f"{response} ~ {plain.written_out()} | {_fill(factors, own) if factors else own}"
+        return _read_absorbing(text, ())
 
     @property
     def _free_sides(self) -> list["Formula"]:
@@ -174,14 +191,37 @@ def read_formula(
 ) -> Formula:
     """Read a formula. `columns` are what a dot stands for, and `parts` what bars may separate.
 
-    If it `is_additive`, s(x) is a smooth, and so is a random term.
+    With one part, a bar leads to absorbed factors. If it `is_additive`, s(x) is a smooth, and so
+    is a random term.
     """
     if not isinstance(text, str):
         raise FormulaError(f'The formula must be text, such as "y ~ x", not {type(text).__name__}.')
     columns = tuple(columns) if _has_dot(text) else ()
     if is_additive:
         return _with_smooths(_read(text, columns))
-    return _read_parts(text, columns, parts) if len(parts) > 1 else _read(text, columns)
+    if len(parts) > 1:
+        return _read_parts(text, columns, parts)
+    return _read_absorbing(text, columns) if parts else _read(text, columns)
+
+
+@lru_cache(maxsize=512)
+def _read_absorbing(text: str, columns: tuple[str, ...]) -> Formula:
+    response, right = _sides(parse(text))
+    terms, factors = at_bar(right)
+    if factors is None:
+        return _read(text, columns)
+    others = tuple(name for name in columns if name not in factors.names())
+    plain = _read(f"{response.text if response else ''} ~ {terms.text}", others)
+    if not (groups := read_groups(factors)):
+        return plain
+    more = (node for group in groups for node in as_factors(group))
+    return replace(
+        plain,
+        text=f"{plain.text} | {' + '.join(map(name_of, groups))}",
+        variables=tuple({x.text: x for x in (*plain.variables, *more)}.values()),
+        intercept=True,
+        absorbed=groups,
+    )
 
 
 @lru_cache(maxsize=128)
@@ -347,7 +387,8 @@ class _Algebra:
             case Chain(operators=("|" | "||", *_)):
                 raise FormulaError(
                     f"{node.text} has a bar outside brackets. Write a random term as in "
-                    "y ~ x + (1 | g), for lmer() or glmer(). For a logical 'or', write I(a | b)."
+                    "y ~ x + (1 | g). Only lm(), glm() and glm_nb() absorb factors, as in "
+                    "y ~ x | g. For a logical 'or', write I(a | b)."
                 )
             case Chain(operators=("+" | "-", *_)):
                 return self.sum(node, adding)

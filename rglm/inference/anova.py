@@ -41,7 +41,8 @@ def anova(
         *others: Models nested with it, fitted to the same rows, to compare it with.
         test: "Chisq" (or "LRT"), "F", "Rao" or "none"; for types 2 and 3 also "Wald".
             The default is R's.
-        type: 1 adds the terms in order. 2 tests each after all others that do not contain it.
+        type: 1 adds the terms in order, after any absorbed factors.
+            2 tests each after all others that do not contain it.
             3 tests each after all others, and unlike R always with sum-to-zero contrasts.
             The default is 1, but 3 for `lmer`.
         vcov: For types 2 and 3, a covariance by which to make Wald tests. Those are also the
@@ -129,6 +130,7 @@ def _sequential(fit: Fitted, test: str) -> Table:
     added = [i for i, term in enumerate(expansion.terms) if term.parts]
     stages = [[*expansion.intercepts, *added[:size]] for size in range(len(added) + 1)]
     fits = [models[terms] for terms in progress("anova", stages, "fit")]
+    fits = models.before_absorbing() + fits
     deviances = np.array([x.deviance for x in fits])
     df_left = np.array([fit.df_residual + fit.rank - x.rank for x in fits])
     df = differences(df_left)

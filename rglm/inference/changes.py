@@ -71,6 +71,11 @@ def requested(population: Population, variables: Any) -> list[tuple[Predictor, A
         raise GLMError(f"variables is empty. The predictors are {listing(names)}.")
     if isinstance(variables, Mapping):
         asked.update(variables)
+    absorbed = names_in(fit, [node for group in fit.recipe.formula.absorbed for node in group])
+    if variables is None:  # such as the year in treated:year
+        asked = {name: None for name in asked if name not in absorbed} or asked
+    for name in asked.keys() & absorbed:
+        fit.require_written_out(f"A change in {name}")
     predictors = describe(fit, list(asked), weighted=fit.family.weights_are_counts)
     return [(predictors[name], how) for name, how in asked.items()]
 

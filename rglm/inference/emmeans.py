@@ -92,6 +92,7 @@ def marginal_means(
     fit: Fitted, specs: Specs, options: GridOptions, view: View, vcov: VcovArgument, var: str | None
 ) -> Means:
     """The means in each cell or, given `var`, their slopes in it."""
+    fit.require_written_out("A marginal mean", 'See avg_comparisons(fit, type="link"), or')
     critical_value(view.level)
     if (
         options.mode is None

@@ -9,6 +9,7 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.errors import GLMError, listing, suggestion
+from rglm.formula.absorbed import name_of
 from rglm.inference.likelihoods import notes_on_mixed, refuse_different_nodes
 from rglm.inference.nested import listing_models, noting_covariance, refuse_different_responses
 from rglm.inference.predictors import listed
@@ -137,7 +138,8 @@ def _changed(fit: Fitted, change: str | Sequence[str]) -> Fitted:
     # A variable that a formula mentions only to remove it still keeps its incomplete rows out.
     gone = {x.text for x in old.variables} - {x.text for x in new.variables} if fit.dropped else ()
     fit.require_rows()
-    text = " - ".join([new.text, *(f"({x})" for x in sorted(gone))])
+    terms, *factors = new.text.rpartition(" | ") if new.absorbed else [new.text]
+    text = "".join([terms, *(f" - ({x})" for x in sorted(gone)), *factors])
     return fit.from_call(
         replace(fit.call, formula=text, options=fit.call.options | {"start": None})
     )
@@ -168,15 +170,17 @@ def _restriction(small: Fitted, large: Fitted) -> Array:
     names, variables = large.recipe.expansion.names, {x.label: x for x in large.recipe.variables}
     own = [small.recipe.variables[i] for i in small.recipe.expansion.used]
     offsets = [{node.text for node in x.recipe.request.offsets} for x in (small, large)]
+    absorbed = [{name_of(group) for group in x.recipe.formula.absorbed} for x in (small, large)]
     is_nested = (
         small.recipe.expansion.names.isin(names).all()
         and all(variables.get(x.label) == x for x in own)
         and offsets[0] == offsets[1]
+        and absorbed[0] == absorbed[1]
         and repr(small.call.family) == repr(large.call.family)
     )
     if not is_nested:
         raise GLMError(
             f"{small.formula} is not {large.formula} with some terms left out, under the same "
-            "family, coding and offset. See linear_hypothesis, or anova."
+            "family, coding, offset and absorbed factors. See linear_hypothesis, or anova."
         )
     return estimable_part(large, of_columns(~names.isin(small.recipe.expansion.names)))

@@ -152,7 +152,8 @@ def avg_comparisons(
     critical_value(level)
     # In R, these are of each row's predictions unless the name ends in avg.
     comparison = choice("comparison", cast(Comparison, str(comparison).removesuffix("avg")), FORMS)
-    population = Population.of(fit, newdata, wts, listed(by), type, re_form, allow_new_levels)
+    rows = newdata, wts, listed(by), type, re_form, allow_new_levels
+    population = Population.of(fit, *rows, for_changes=comparison == "difference")
     parts = [
         _unless_only_random(fit, x, _compared(population, x, how, comparison))
         for x, how in _in_order(population, variables)
@@ -195,7 +196,8 @@ def avg_slopes(
             f"slope={slope!r} would give relative changes in {fit.response}, not in "
             f'{transform.of}. For a logged response, slope="dyex" is the elasticity.'
         )
-    population = Population.of(fit, newdata, wts, listed(by), type, re_form, allow_new_levels)
+    rows = newdata, wts, listed(by), type, re_form, allow_new_levels
+    population = Population.of(fit, *rows, for_changes=slope.startswith("dy"))
     parts = []
     for predictor, how in _in_order(population, variables):
         part = None if has_levels(predictor) else _slopes(population, predictor, slope)

@@ -53,8 +53,15 @@ class Population:
         type: str = "response",
         re_form: str | None = None,
         allow_new_levels: bool = False,
+        for_changes: bool = False,
     ) -> "Population":
-        """The fit's rows or new ones. By default they count by their trials, if they have any."""
+        """The fit's rows or new ones. By default they count by their trials, if they have any.
+
+        If they are only `for_changes` in the mean, absorbed effects cancel on the link's scale.
+        """
+        if not (for_changes and (type == "link" or fit.family.link.is_identity)):
+            advice = 'Ask for differences or slopes with type="link", or'
+            fit.require_written_out("An average prediction", advice)
         choice("type", type, [name for name, x in fit.family.targets.items() if not x.picks_label])
         fit, recipe = conditional(fit, re_form, allow_new_levels)
         if newdata is None:

@@ -58,7 +58,7 @@ def recoding(old: Expansion, new: Expansion) -> sparse.csr_array:
         margins = [j for j, term in own.items() if any(term <= other for other in moved)]
         for terms in (margins, list(own)):
             before, after = _on_cells(old.select(terms), new.select(terms))
-            if old.has_thresholds:  # which take up any constant
+            if old.has_thresholds or old.absorbs:  # which take up any constant
                 before, after = before - before.mean(axis=0), after - after.mean(axis=0)
             part = np.linalg.lstsq(after, before)[0]
             if np.allclose(after @ part, before):

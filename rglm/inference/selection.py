@@ -181,6 +181,8 @@ def _scope(fit: Fitted, scope: Scope) -> Formula:
     wanted = fit.recipe.formula.updated(scope if isinstance(scope, str) else " + ".join(scope))
     if not {x.text for x in wanted.bars} <= {x.text for x in fit.recipe.formula.bars}:
         raise FormulaError(ONLY_FIXED)
+    if not set(wanted.sequence) - set(wanted.labels) <= set(fit.recipe.formula.sequence):
+        raise FormulaError("scope is for terms. For other absorbed factors, give anova two fits.")
     return wanted
 
 
@@ -200,7 +202,8 @@ def _addable(present: Collection[Key], upper: list[Key]) -> list[Key]:
 
 
 def _same_rows(fit: Fitted, count: int, what: str) -> None:
-    if count != fit.design.count:
+    perfect = fit.absorbed.all_dropped if fit.absorbed else 0
+    if count not in (fit.design.count, fit.design.count + perfect):
         raise GLMError(
             f"Missing values in {what} change the rows used, from {fit.design.count:,} to "
             f"{count:,}, so the models cannot be compared. Drop those rows from the data first."

@@ -42,6 +42,7 @@ def without_rows(fit: M, keep_functions: bool = True) -> M:
             design=Design(rows, design.expansion, design.basis, design.outputs),
             information_at=None,
             separation=None,
+            absorbed=found.absorbed and replace(found.absorbed, filters=()),
         ),
         rows,
         fit.dropped,

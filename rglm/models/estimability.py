@@ -8,6 +8,7 @@ from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.design.rows import Source
+from rglm.engine.absorbed.result import Absorbed
 from rglm.errors import SeparationWarning, listing, warn
 from rglm.families.targets import Target
 from rglm.models.measures import Measures
@@ -45,8 +46,11 @@ def rows_that_move(
     A `target` of several parts may have a finite limit, as the mean has when theta is infinite.
     """
     expansion, breach = measures.estimate.design.expansion, _breach(measures) if new else None
+    absorbed = measures.estimate.absorbed if new else None
+    factors, open_effects = (absorbed.factors, absorbed.open_effects) if absorbed else (None, None)
+    breach = absorbed.open_slopes if absorbed else breach
     width = len(expansion.assign)
-    drift = measures.drift.reshape(-1, width)
+    drift = measures.drift.reshape(measures.estimate.design.copies, width)
     probes = np.vstack([np.zeros(width) if breach is None else breach, drift])
     # Columns far from zero, such as times, cancel to rounding error that is large in itself.
     limits = 1 + ROUNDING * np.abs(probes) @ np.abs(measures.column_means)
@@ -54,6 +58,8 @@ def rows_that_move(
 
     def of_block(block: Block) -> Array:
         changes = block.times(probes).reshape(len(probes), expansion.predictors, block.size)
+        if factors and open_effects is not None:
+            changes[0] += factors.levels.spread(open_effects, factors.of_block(block))
         moved = np.abs(changes).max(axis=1) > limits[:, None]
         if target and expansion.predictors > 1 and not expansion.has_thresholds:
             slopes = target.on_scale(block.predictor(beta))[1]
@@ -72,6 +78,9 @@ def warn_of_unsettled_rows(measures: Measures, source: Source, new: bool, target
             f"The thresholds cross in {count:,} of the new rows, whose nominal terms lie beyond "
             "the data. The model gives them no probabilities, and so no class."
         )
+    if new and (absorbed := measures.estimate.absorbed):
+        _warn_of_open_effects(measures, source, absorbed)
+        return
     if not (measures.infinite or (new and design.basis.null is not None)):
         return
     moved = rows_that_move(measures, new, target)
@@ -88,6 +97,28 @@ def warn_of_unsettled_rows(measures: Measures, source: Source, new: bool, target
             f"({listing(measures.infinite)}). They show only where the iteration stopped on its "
             "way to a limit, and their errors and intervals mean nothing.",
             SeparationWarning,
+        )
+
+
+def _warn_of_open_effects(measures: Measures, source: Source, absorbed: Absorbed) -> None:
+    if absorbed.open_effects is None and np.isfinite(absorbed.values).all():
+        return
+    moved = rows_that_move(measures, True)
+
+    def counts(block: Block) -> Array:
+        is_dropped = np.isnan(block.offset)
+        return np.array([is_dropped, moved(block)[0] & ~is_dropped]).sum(axis=1)
+
+    dropped, unsettled = Design(source, measures.estimate.design.expansion).total(counts)
+    if dropped:
+        warn(
+            f"{dropped:,} of the new rows are in groups that were dropped as fitted perfectly. "
+            "Those have no effect, so the predictions are NaN."
+        )
+    if unsettled:
+        warn(
+            f"The predictions for {unsettled:,} of the new rows are arbitrary: they combine levels "
+            "that the data do not connect, or depend on an aliased coefficient."
         )
 
 

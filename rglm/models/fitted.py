@@ -11,10 +11,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rglm.arrays import Array, add
+from rglm.design.absorbed import only
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.design.random import Effects
 from rglm.design.rows import Labelled, Names, NoRows, Rows, Source
+from rglm.engine.absorbed.result import Absorbed
 from rglm.engine.estimate import Estimate
 from rglm.engine.mixed.result import Mixed
 from rglm.engine.mixed.uncertainty import Uncertainty
@@ -89,10 +91,13 @@ class Fitted(Particulars, Generic[Shape]):
     def of(
         cls, call: ModelCall, recipe: Recipe, found: Estimate, rows: Source, dropped: int
     ) -> Self:
-        """The fit with an estimate, whose random effects then go with all rows, old and new."""
-        if found.mixed:
-            recipe = replace(recipe, effects=found.mixed.effects)
-            rows = rows if isinstance(rows, NoRows) else rows.derive(found.mixed.effects.added_to)
+        """The fit with an estimate, whose effects then go with all rows, old and new."""
+        if part := found.mixed or found.absorbed:
+            recipe = replace(recipe, effects=part.effects)
+            if not isinstance(rows, NoRows):
+                for is_kept in found.absorbed.filters if found.absorbed else ():
+                    rows = only(rows, is_kept)
+                rows = rows.derive(part.effects.added_to)
         return cls(call, recipe, found, rows, dropped)
 
     def by_maximum_likelihood(self) -> Self:
@@ -103,6 +108,14 @@ class Fitted(Particulars, Generic[Shape]):
         fit = replace(self, call=replace(self.call, reml=False))
         with self.data.unedited():
             return self.of(fit.call, self.recipe, fit.model.fit(), self.rows, self.dropped)
+
+    def with_effects_as_coefficients(self) -> Self:
+        """For sums over its rows: the same fit, with any absorbed factors among its columns."""
+        if not self.absorbed:
+            return self
+        objective, beta = self.model.objective(), self.estimate.with_effects
+        found = replace(self.estimate, design=objective.design, beta=beta, information_at=beta)
+        return replace(self, estimate=replace(found, information=objective.at(beta).information))
 
     # What was fitted
 
@@ -137,7 +150,8 @@ class Fitted(Particulars, Generic[Shape]):
         """The unfitted model. A plain one holds any theta that was estimated."""
         control = replace(self.call.control, trace=False)
         if not (self.mixed or self.smoothing):
-            return Model(self.design, self.family, self.call.penalty, control)
+            penalty, absorbed = self.call.penalty, self.recipe.absorbed
+            return Model(self.design, self.family, penalty, control, absorbed=absorbed)
         family = self.call.family if self.call.family.estimates_theta else self.family
         random, smoothness = self.call.random(self.recipe), self.call.smoothness
         return Model(self.design, family, None, control, None, random, smoothness)
@@ -151,6 +165,11 @@ class Fitted(Particulars, Generic[Shape]):
     def mixed(self) -> Mixed | None:
         """The random effects and their covariances, if the model has any."""
         return self.estimate.mixed
+
+    @property
+    def absorbed(self) -> Absorbed | None:
+        """The effects of the factors after the formula's bar, if it has one."""
+        return self.estimate.absorbed
 
     @property
     def style(self) -> Style:
@@ -198,8 +217,8 @@ class Fitted(Particulars, Generic[Shape]):
 
     @property
     def rank(self) -> int:
-        """The number of coefficients that are not aliased."""
-        return len(self.estimate.beta)
+        """The number of coefficients that are not aliased, with those of any absorbed factors."""
+        return self.estimate.rank
 
     @property
     def n_parameters(self) -> int:
@@ -223,7 +242,7 @@ class Fitted(Particulars, Generic[Shape]):
     @property
     def df_null(self) -> int:
         """The residual degrees of freedom of the model with only the intercept and offset."""
-        intercepts = len(self.recipe.expansion.null.assign)
+        intercepts = len(self.recipe.expansion.null.assign) + bool(self.absorbed)
         return (self.style.observations(self) - intercepts) * self.design.copies
 
     @property
@@ -355,16 +374,28 @@ class Fitted(Particulars, Generic[Shape]):
         tables = design.tabulate(covariance.entries)
         covariance = replace(covariance, rounding=None)  # the tables hold nothing to compare with
 
-        random = self._uncertainty(design.source, effects) if effects else None
+        random = self._uncertainty(design.source, effects) if effects and self.mixed else None
+        of_levels, dispersion = self._level_variances(covariance), self.dispersion
 
         def of_block(block: Block) -> Wald:
             values, slopes = target.on_scale(block.predictor(beta))
             among = block.among(tables, outputs)
             if random:
                 among = random.added_to(among, block, covariance.matrix)
+            if of_levels:
+                among += dispersion * of_levels(block)
             return Estimand(values, OfRows(slopes, among), target.scale).wald(covariance)
 
         return of_block
+
+    def _level_variances(self, covariance: Covariance) -> Callable[[Block], Array] | None:
+        if self.absorbed:
+            self.require_rows()
+        if covariance.label:
+            self.require_written_out(
+                f"The error of a prediction from {covariance.label}", 'Give vcov="model", or'
+            )
+        return self.measures.level_variances
 
     def _uncertainty(self, rows: Source, effects: Effects) -> Uncertainty:
         if not (isinstance(rows, Rows) and self.design.in_memory):
@@ -440,6 +471,14 @@ class Fitted(Particulars, Generic[Shape]):
             raise GLMError(
                 f"{verb} is not available for a gam, whose estimates are penalised by an amount "
                 f"that the data chose. {advice}"
+            )
+
+    def require_written_out(self, verb: str, advice: str = "For that,") -> None:
+        """Refuse a verb that needs the covariance of effects which are absorbed."""
+        if self.absorbed:
+            raise GLMError(
+                f"{verb} needs the covariance of the absorbed effects, which the fit never forms. "
+                f"{advice} write the factors as terms, with no bar."
             )
 
     def require_independence(self, verb: str, advice: str = "") -> None:

@@ -1,17 +1,17 @@
-"""From a formula's random terms to their grouping factors, once the data has been seen."""
+"""From a formula's random terms or absorbed factors to groupings, once the data has been seen."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
-import pandas as pd
 
-from rglm.arrays import Array
+from rglm.arrays import Array, distinct_columns
 from rglm.design.random import Grouping
 from rglm.design.rows import Rows, Source
 from rglm.errors import DataError, FormulaError, listing
-from rglm.formula.expansion import Expansion, Term, Variable, expand_within
-from rglm.formula.random import RandomTerm
+from rglm.formula.absorbed import name_of
+from rglm.formula.expansion import INTERCEPT, Expansion, Term, Variable, expand_within
+from rglm.formula.random import RandomTerm, as_factors
 from rglm.formula.terms import Formula
 
 MAX_COLUMNS = 30  # of all random terms together: a cell's work grows with the cube of this
@@ -53,6 +53,17 @@ def _columns(
         width = sum(x.width for x in own)
         widths += [width] if term.is_correlated else [1] * width
     return Expansion(variables, tuple(columns)), tuple(widths)
+
+
+def absorbed_groupings(
+    formula: Formula, variables: tuple[Variable, ...], combinations: Mapping[str, Array]
+) -> tuple[Grouping, ...]:
+    """The factors after the bar, in their order there."""
+    intercept, groupings = Expansion(variables, (Term(INTERCEPT, ()),)), []
+    for group in formula.absorbed:
+        name, factors = name_of(group), tuple(formula.positions[x.text] for x in as_factors(group))
+        groupings.append(Grouping(name, factors, intercept, (1,), combinations.get(name), "_"))
+    return tuple(groupings)
 
 
 def _by_group(random: Sequence[RandomTerm]) -> list[list[RandomTerm]]:
@@ -100,14 +111,16 @@ def occurring_combinations(formula: Formula, source: Source) -> dict[str, Array]
 
         return source.reduce(of_rows, lambda a, b: _distinct(np.hstack([a, b])))
 
+    groups = {term.name: term.group for term, *_ in _by_group(formula.random)}
+    groups |= {name_of(group): group for group in formula.absorbed}
     return {
-        term.name: occurring([formula.positions[x.text] for x in term.factors])
-        for term, *_ in _by_group(formula.random)
-        if len(term.group) > 1
+        name: occurring([formula.positions[x.text] for x in as_factors(group)])
+        for name, group in groups.items()
+        if len(group) > 1
     }
 
 
 def _distinct(codes: Array) -> Array:
     """The distinct columns, in R's order of levels: the first factor varies slowest."""
-    distinct = pd.DataFrame(codes.T).drop_duplicates().to_numpy().T
+    distinct = codes[:, distinct_columns(codes)[1]]
     return distinct[:, np.lexsort(distinct[::-1])]

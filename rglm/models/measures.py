@@ -12,10 +12,13 @@ from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.design.layout import diagonal_of
+from rglm.design.random import without_effects
 from rglm.design.rows import Rows, Source
+from rglm.engine.absorbed.variances import MAX_LEVELS, LevelVariances
 from rglm.engine.estimate import Estimate, estimate
 from rglm.engine.starts import mean_response
 from rglm.engine.stopping import Control
+from rglm.errors import GLMError
 from rglm.families import Distribution, Family
 from rglm.models import separated
 from rglm.models.explained import Explained, explained
@@ -63,6 +66,10 @@ class Measures:
         if self.estimate.mixed:  # whose random terms have no one counterpart there
             return math.nan
         null = Design(design.source, design.expansion.null, outputs=design.outputs)
+        if absorbed := self.estimate.absorbed:  # whose factors stand in for the intercept
+            null = Design(
+                null.source.derive(without_effects), absorbed.factors.written[0].expansion
+            )
         if not null.width:
             return empty_deviance(null, family)
         if self.has_offset or not isinstance(family, Family):
@@ -87,7 +94,7 @@ class Measures:
             return found.mixed.dispersion
         if found.smoothing:
             return found.smoothing.dispersion
-        df_residual = found.design.count - len(found.beta)
+        df_residual = found.design.count - found.rank
         if not found.family.estimates_dispersion:
             return 1.0
         if not df_residual:
@@ -132,7 +139,7 @@ class Measures:
         values = design.array(
             on_blocks(self.estimate, attrgetter(f"{self.shown_residuals}_residuals"))
         )
-        if design.count - design.width > FEW_RESIDUALS:
+        if design.count - self.estimate.rank > FEW_RESIDUALS:
             quartiles = np.quantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist()
             return weighted, ["Min", "1Q", "Median", "3Q", "Max"], quartiles
         assert rows.data
@@ -176,6 +183,39 @@ class Measures:
     def explained(self) -> dict[str, float]:
         """The same by name, or nothing."""
         return dict(zip(Explained._fields, self.variance_shares or ()))
+
+    # Absorbed factors
+
+    @cached_property
+    def within_r_squared(self) -> float | None:
+        """The share that least squares explains of what the absorbed factors leave."""
+        design, family, absorbed = (
+            self.estimate.design,
+            self.estimate.family,
+            self.estimate.absorbed,
+        )
+        if not (absorbed and family.linear and design.width):
+            return None
+        beta, information = self.estimate.beta, self.estimate.information
+        explained = float(beta @ information.matrix @ beta)
+        return explained / (explained + self.estimate.deviance or math.nan)
+
+    @property
+    def has_level_variances(self) -> bool:
+        """Whether the next is within its limit."""
+        absorbed = self.estimate.absorbed
+        return not absorbed or sum(absorbed.factors.levels.sizes[1:]) <= MAX_LEVELS
+
+    @cached_property
+    def level_variances(self) -> LevelVariances | None:
+        """What any absorbed effects add to the variance of a row's η, at unit dispersion."""
+        if not self.has_level_variances:
+            raise GLMError(
+                "Leverages, HC2 to HC4 and the errors of predictions need the absorbed factors, "
+                f"other than the largest, to have at most {MAX_LEVELS:,} levels in all. For robust "
+                'errors use "HC1", or cluster them.'
+            )
+        return LevelVariances.of(self.estimate) if self.estimate.absorbed else None
 
     # The columns of the model matrix, unweighted
 

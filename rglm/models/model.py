@@ -8,8 +8,12 @@ import numpy as np
 from scipy import linalg
 
 from rglm.arrays import Array
+from rglm.design.absorbed import Factors
 from rglm.design.design import Design
 from rglm.design.random import without_effects
+from rglm.engine.absorbed.columns import AbsorbingDesign
+from rglm.engine.absorbed.estimate import estimate_absorbed
+from rglm.engine.absorbed.likelihood import AbsorbingLikelihood
 from rglm.engine.estimate import Estimate, estimate
 from rglm.engine.firth import FirthLikelihood
 from rglm.engine.likelihood import Likelihood
@@ -79,6 +83,7 @@ class Model:
         held: Of shape (m, p): combinations of the engine's coordinates that no step may change.
         random: The random part, which the likelihood integrates out.
         smoothness: How to choose that of any terms with a penalty.
+        absorbed: The factors whose effects are estimated, but are not among the coefficients.
     """
 
     design: Design
@@ -88,6 +93,7 @@ class Model:
     held: Array | None = None
     random: Random | None = None
     smoothness: Smoothness | None = None
+    absorbed: Factors | None = None
 
     @property
     def predictors(self) -> list[LinearPredictor]:
@@ -102,7 +108,11 @@ class Model:
         ]
 
     def objective(self) -> Likelihood:
-        """What a fit minimises, as a function of β."""
+        """What a fit minimises, as a function of β and then of any absorbed effects."""
+        if self.absorbed:
+            design = self.design.on(self.design.source.derive(without_effects))
+            both = AbsorbingDesign(design, self.absorbed)
+            return AbsorbingLikelihood(both, self.distribution, constraints=self.held)
         kind = self.penalty.objective if self.penalty else Likelihood
         return kind(self.design, self.distribution, constraints=self.held)
 
@@ -119,6 +129,10 @@ class Model:
 
             return estimate_additive(
                 self.design, self.distribution, self.smoothness, self.control, fit_plain
+            )
+        if self.absorbed:
+            return estimate_absorbed(
+                self.design, self.distribution, self.absorbed, self.control, start
             )
         if self.random:
             return estimate_mixed(
@@ -184,6 +198,6 @@ class Model:
         """What `check` advises, given the words for where the fit is separated."""
         if isinstance(self.distribution, Composite):
             return self.distribution.remedy_for_limits(causes)
-        if FIRTH.suits(self.distribution) and not (self.random or self.smoothness):
+        if FIRTH.suits(self.distribution) and not (self.random or self.smoothness or self.absorbed):
             return 'Try update(fit, method="firth").'
         return "Merge or drop the levels concerned."

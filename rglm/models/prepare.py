@@ -55,6 +55,7 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
         raise GLMError(f"gam takes a family with one linear predictor, not the {call.family.name}.")
     formula = formula or read_formula(call.formula, call.data.keys, call.family.parts, is_additive)
     family = call.family
+    _check_absorbed(call, formula)
     _check_random_terms(call, formula)
     request = _request(formula, *map(call.node, PER_ROW), family.has_classes, family.is_ordered)
     call, data, memory = _bind(call, request)
@@ -112,8 +113,28 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
         call.control,
         random=call.random(recipe),
         smoothness=call.smoothness,
+        absorbed=recipe.absorbed,
     )
     return Prepared(call, recipe, model, rows, census.chosen - census.complete)
+
+
+def _check_absorbed(call: ModelCall, formula: Formula) -> None:
+    if not formula.absorbed:
+        return
+    if formula.random or call.style.without_random:
+        raise FormulaError(
+            f"{formula.text} has a bar outside brackets, but a mixed model absorbs no factors. "
+            "Write a random term as in y ~ x + (1 | g), and a fixed one as factor(g)."
+        )
+    if call.family.has_classes or not isinstance(call.family, Family):
+        raise FormulaError(
+            f"The {call.family.name} model absorbs no factors. Write them as terms, with no bar."
+        )
+    if call.penalty:
+        raise GLMError(
+            f"method={call.options['method']!r} cannot absorb factors, since its penalty involves "
+            "every effect. Write them as terms, with no bar."
+        )
 
 
 def _check_random_terms(call: ModelCall, formula: Formula) -> None:

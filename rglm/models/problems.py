@@ -8,6 +8,7 @@ from rglm.engine.mixed.result import Mixed
 from rglm.errors import ConvergenceWarning, SeparationWarning, SingularWarning, listing
 from rglm.families import Distribution
 from rglm.families.composite import Composite
+from rglm.models.absorption import separation
 from rglm.models.measures import Measures
 
 SEPARATING_SPREAD = 10  # of η: then three groups in four have chances beyond 0.05 or 0.95
@@ -17,8 +18,10 @@ PERFECT = 1 - 1e-10  # a correlation that is 1 but for rounding
 
 def problems(measures: Measures) -> list[tuple[str, type[Warning]]]:
     """Each message, with its category."""
-    mixed = measures.estimate.mixed
+    mixed, absorbed = measures.estimate.mixed, measures.estimate.absorbed
     family = measures.estimate.family
+    if absorbed and absorbed.separated:
+        return [(separation(measures, absorbed), SeparationWarning), *_of_coefficients(measures)]
     return _of_coefficients(measures) + (_of_variances(mixed, family) if mixed else [])
 
 

@@ -39,6 +39,7 @@ class Profile:
         fit: The fit.
         critical: The value of the root √((D − D̂)/φ) at the ends of an interval.
         dispersion: φ.
+        beta: The estimate, with the effects of any absorbed factors.
         likelihood: The one that is profiled, with a barrier if the means have a boundary.
         best: The iterate at its maximum.
         least_deviance: D̂, without the barrier.
@@ -46,11 +47,11 @@ class Profile:
 
     @np.errstate(all="ignore")
     def __init__(self, fit: Fitted, critical: float) -> None:
-        found = fit.estimate
         require_maximum(fit)
+        self.beta = fit.estimate.with_effects
         self.fit, self.critical, self.dispersion = fit, critical, fit.dispersion
         self.likelihood = self._objective(None)
-        start = fit.model.objective().at(found.beta)
+        start = fit.model.objective().at(self.beta)
         if self.likelihood.barrier:
             with suppress(GLMError):
                 start = mean_start(self.likelihood)
@@ -68,10 +69,10 @@ class Profile:
     def ends(self, weights: Array, name: str, is_infinite: bool) -> list[float]:
         """The lower and the upper end for a combination of the coefficients."""
         gradient = self.fit.parameters.gradients(weights[None])[0]
+        gradient = np.pad(gradient, (0, len(self.beta) - len(gradient)))
         return [self._end(gradient, side, name, is_infinite) for side in (-1, 1)]
 
     def _end(self, gradient: Array, side: int, name: str, is_infinite: bool) -> float:
-        found = self.fit.estimate
         unit = math.sqrt(self.dispersion * gradient @ self.best.information.solve(gradient))
         if is_infinite:
             endless, unit = endless_sides(self.fit, gradient)
@@ -80,13 +81,13 @@ class Profile:
         distance = self._distance(side * gradient, unit)
         if math.isnan(distance):
             warn(f"The profile of {name} did not converge.", ConvergenceWarning)
-        return float(gradient @ found.beta) + side * distance
+        return float(gradient @ self.beta) + side * distance
 
     @np.errstate(all="ignore")
     def _distance(self, gradient: Array, unit: float) -> float:
         """How far gradient · β can rise above its estimate. `unit` is about a standard error."""
         likelihood, iterate = self._objective(gradient[None]), self.best
-        estimate = gradient @ self.fit.estimate.beta
+        estimate = gradient @ self.beta
         information_is_steady = not (self.fit.infinite or likelihood.barrier)
         allowed_rise = OVERSHOOT * self.critical**2 * self.dispersion
         inside, outside = 0.0, math.inf  # distances that bracket the end

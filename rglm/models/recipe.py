@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
+from rglm.design.absorbed import Factors
 from rglm.design.random import Effects, Grouping
 from rglm.design.rows import PartitionedRows, Rows, Source, Tangent
 from rglm.errors import DataError
@@ -25,13 +26,14 @@ from rglm.formula.syntax import Node
 from rglm.formula.terms import Formula
 from rglm.formula.unseen import settle_unseen
 from rglm.formula.values import Factor, entries, length, numeric, take
-from rglm.models.groupings import groupings_of
+from rglm.models.groupings import absorbed_groupings, groupings_of
 from rglm.models.omissions import Omissions, without_random
 
 FOR_NEW_LEVELS = (
     "In predict, augment or a margin, give allow_new_levels=True to set its random effects to "
     'zero, or re_form="~0" to leave them all out.'
 )
+FOR_NEW_GROUPS = 'An absorbed factor has no effect for it. Give predict unseen="nan" for such rows.'
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,9 @@ class Recipe:
     variables: tuple[Variable, ...]
     classes: tuple[str, ...] = ()  # the levels of a categorical response
     combinations: Mapping[str, Array] = field(default_factory=dict)  # see `Grouping`
-    effects: Effects | None = None  # the random ones that its rows carry, once they are known
+    effects: Effects | None = (
+        None  # the random or absorbed ones that its rows carry, once they are known
+    )
     allows_new_levels: bool = False  # of a grouping factor
     omissions: Omissions | None = None  # the terms of an additive model that its rows leave out
 
@@ -51,6 +55,12 @@ class Recipe:
         """The factors of the random terms."""
         formula = self.formula
         return groupings_of(formula.random, formula.positions, self.variables, self.combinations)
+
+    @cached_property
+    def absorbed(self) -> Factors | None:
+        """The factors after the bar, if there are any."""
+        groupings = absorbed_groupings(self.formula, self.variables, self.combinations)
+        return Factors(groupings) if groupings else None
 
     @cached_property
     def used(self) -> list[int]:
@@ -94,7 +104,9 @@ class Recipe:
         y, weights, trials = response_arrays(frame, self.request, family, self.classes)
         shown = frame.chosen if pad else frame.rows
         used = [*{*self.expansion.used, *self.formula.groups, *self.formula.random_slopes}]
-        return self._rows(frame, used, y=y, weights=weights, trials=trials, shown=shown)
+        return self._rows(
+            frame, used, y=y, weights=weights, trials=trials, shown=shown, is_padded=pad
+        )
 
     def partition_rows(self, part: Data, family: Distribution, pad: bool) -> Rows:
         """The rows of the fit in one partition."""
@@ -119,9 +131,15 @@ class Recipe:
                 rows = rows.where(np.flatnonzero(~is_new))
             elif is_new.any():
                 factors = (frame.values[self.variables[i].label] for i in grouping.factors)
-                label = ":".join(x.levels[rows.take(x.codes)[is_new.argmax()]] for x in factors)
-                raise _new_level(grouping.name, label)
+                labels = (x.levels[rows.take(x.codes)[is_new.argmax()]] for x in factors)
+                label = grouping.separator.join(labels)
+                raise _new_level(grouping.name, label, self.for_new_levels)
         return self.effects.added_to(rows)
+
+    @property
+    def for_new_levels(self) -> str:
+        """What to do about a level of a grouping factor that the fit never saw."""
+        return FOR_NEW_GROUPS if self.formula.absorbed else FOR_NEW_LEVELS
 
     def new_source(self, newdata: Any, unseen: str = "error") -> Source:
         """Rows to predict at, from a table of any kind."""
@@ -142,10 +160,9 @@ class Recipe:
         factors = [*(i for x in groupings for i in x.factors), *self._random_factors]
         nodes = (self.formula.variables[i] for i in factors)
         if lacking := [x for node in nodes for x in self.memory.columns(node) if x not in data]:
-            raise DataError(
-                f"The data has no column {lacking[0]!r}, which the random effects need. Give "
-                're_form="~0" to leave them out.'
-            )
+            cause = 'random effects need. Give re_form="~0" to leave them out'
+            cause = "absorbed factors need" if self.formula.absorbed else cause
+            raise DataError(f"The data has no column {lacking[0]!r}, which the {cause}.")
 
     @cached_property
     def _random_factors(self) -> list[int]:
@@ -279,8 +296,8 @@ class Recipe:
             raise _new_level(name, new[0])
 
 
-def _new_level(name: str, label: str) -> DataError:
-    return DataError(f"{name} has the level {label!r}, which the fit never saw. {FOR_NEW_LEVELS}")
+def _new_level(name: str, label: str, advice: str = FOR_NEW_LEVELS) -> DataError:
+    return DataError(f"{name} has the level {label!r}, which the fit never saw. {advice}")
 
 
 def _encode(value: Any, variable: Variable, unseen: str, rows: Array | None) -> Array:

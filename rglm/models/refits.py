@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rglm.arrays import Array
+from rglm.design.absorbed import Factors
 from rglm.design.basis import PLAIN
 from rglm.design.block import Block
 from rglm.design.design import Design
@@ -39,7 +40,7 @@ class Refit(NamedTuple):
 
     @classmethod
     def of(cls, found: Estimate) -> "Refit":
-        return cls(found.deviance + found.penalty, len(found.beta), found)
+        return cls(found.deviance + found.penalty, found.rank, found)
 
     @classmethod
     def held(cls, model: Model) -> "Refit":
@@ -121,7 +122,7 @@ class Refits:
             return Refit.held(replace(whole, design=widest.design).restricted(terms))
 
         model = whole if whole.penalty else whole.restricted(terms)
-        if not (model.design.width or self.for_scores or model.random):
+        if not (model.design.width or self.for_scores or model.random or model.absorbed):
             return Refit(empty_deviance(model.design, fit.family), 0)
         start = None if like_r or model.random else self._start(model.design)
         if start is not None and fit.family.linear and self.design is fit.design:
@@ -129,8 +130,13 @@ class Refits:
             change = fit.estimate.beta.copy()
             change[np.isin(self.design.expansion.assign, list(terms))] -= start
             rise = change @ (fit.estimate.information.stored @ change)
-            return Refit(fit.deviance + rise, len(start))
+            return Refit(fit.deviance + rise, fit.rank - len(change) + len(start))
         found = model.fit(start)
+        if found.design.count != fit.design.count:
+            raise GLMError(
+                "A model to compare with is separated in other rows than this one, and those are "
+                "dropped beside absorbed factors. Fit the widest model, and use drop1 on that."
+            )
         if not (found.converged or found.separation):
             labels = " + ".join(term.label for term in model.design.expansion.terms)
             warn(f"The refit with the terms {labels} did not converge.", ConvergenceWarning)
@@ -167,6 +173,15 @@ class Refits:
             start[shared] = parent.information.select(in_parent).solve(pull[in_parent])
         return start
 
+    def before_absorbing(self) -> list[Refit]:
+        """The fits before that of all absorbed factors: an intercept, and then each in turn."""
+        fit = self.fit
+        if not fit.absorbed:
+            return []
+        model, written = fit.model.restricted([]), fit.absorbed.factors.written
+        fewer = (replace(model, absorbed=Factors(written[:k])) for k in range(1, len(written)))
+        return [Refit(fit.null_deviance, 1), *(Refit.of(x.fit()) for x in fewer)]
+
     def score_test(self, smaller: Iterable[int], larger: Iterable[int]) -> float:
         """Rao's statistic for the terms that the larger model adds."""
         return rao(self.fit, self[smaller].estimate, self[larger].estimate)
@@ -194,6 +209,8 @@ def rao(fit: Fitted, null: Estimate | None, alternative: Estimate | None) -> flo
         )
     fit.require_rows(in_memory=True)
     assert null and alternative
+    if null.absorbed or alternative.absorbed:
+        raise GLMError("Rao's test is not available with absorbed factors. Use test='Chisq'.")
     scores = null.design.array(on_blocks(null, lambda row: row.scores))
     weights = null.design.array(on_blocks(null, lambda row: row.weights))
 

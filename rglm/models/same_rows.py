@@ -34,6 +34,14 @@ def refuse_different_rows(fits: Sequence[Fitted]) -> None:
     first = fits[0]
     for fit in fits[1:]:
         counts = first.design.count, fit.design.count
+        if counts[0] != counts[1] and any(
+            x.absorbed and x.absorbed.all_dropped for x in (first, fit)
+        ):
+            raise GLMError(
+                f"The fits use different rows ({counts[0]:,} and {counts[1]:,}), since absorbing "
+                "drops those that are fitted perfectly. Fit both to data.loc[fitted(fit).index], "
+                "for the fit with fewer."
+            )
         if counts[0] != counts[1]:
             raise GLMError(
                 f"The fits use different rows ({counts[0]:,} and {counts[1]:,}), as when only one "

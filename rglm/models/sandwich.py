@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from rglm.arrays import Array
-from rglm.design.design import Design
+from rglm.design.design import Design, OnBlock
 from rglm.design.layout import Bordered
 from rglm.design.rows import Rows
 from rglm.engine.estimate import Estimate
@@ -40,10 +40,13 @@ def sandwich(
     )
 
 
-def heteroskedastic(found: Estimate, type: str) -> Meat:
-    """Σ ωᵢuᵢ²xᵢxᵢ′, with the weights ω of MacKinnon and White (1985)."""
-    design, n, rank = found.design, found.design.count, len(found.beta)
+def heteroskedastic(found: Estimate, type: str, of_levels: OnBlock[Array] | None = None) -> Meat:
+    """Σ ωᵢuᵢ²xᵢxᵢ′, with the weights ω of MacKinnon and White (1985).
+
+    From HC2 on, absorbed factors need `of_levels`, which is `Measures.level_variances`.
+    """
     tables = None
+    design, n, rank = found.design, found.design.count, found.rank
     if type not in ("HC0", "HC1"):
         tables = design.layout.tabulate(found.information.inverse_entries)
     correction = n / _df_residual(found) if type == "HC1" else 1
@@ -52,7 +55,7 @@ def heteroskedastic(found: Estimate, type: str) -> Meat:
         u = row.scores
         squares = correction * row.block.outer(u)
         if tables:
-            hat = row.leverages(tables)
+            hat = row.leverages(tables, of_levels)
             if hat.max(initial=0) == 1:
                 raise GLMError(
                     f"{type} is undefined here: a row has leverage 1, as when a level occurs only "
@@ -101,7 +104,7 @@ def clustered(found: Estimate, clusterings: list[list[Extra]], type: str) -> Mea
 
 
 def _df_residual(found: Estimate) -> float:
-    return found.design.count - len(found.beta) / found.design.copies or np.nan
+    return found.design.count - found.rank / found.design.copies or np.nan
 
 
 def _eliminates(found: Estimate) -> bool:

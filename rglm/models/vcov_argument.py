@@ -36,9 +36,11 @@ def covariance_for(fit: "Fitted", vcov: VcovArgument) -> Covariance:
         )
     fit.require_no_smoothing("A robust covariance", ADDITIVE_CLUSTERS)
     fit.require_independence("A robust covariance", MODELS_CLUSTERS)
+    of_levels = None
     if vcov not in ("HC0", "HC1"):
         fit.require_leverages(vcov, "Use HC0 or HC1.")
-    meat = heteroskedastic(fit.estimate, vcov)
+        of_levels = fit.measures.level_variances
+    meat = heteroskedastic(fit.estimate, vcov, of_levels)
     return sandwich(fit.estimate, meat, fit.style.robust_df(fit), vcov)
 
 
@@ -52,6 +54,7 @@ def cluster_robust(fit: "Fitted", cluster: Any, type: str | None) -> Covariance:
     fit.require_rows()
     if type not in ("HC0", "HC1"):
         fit.require_leverages(type, "Use HC0 or HC1.")
+        fit.require_written_out(f"A clustered {type}", "Use HC0 or HC1, or")
     clusterings = read_clusters(fit.rows, cluster)
     names = (":".join(column.label for column in clustering) for clustering in clusterings)
     return sandwich(

@@ -89,9 +89,13 @@ class Working:
         chance = self.family.distribution_function(self.y, self.eta, 1.0)
         return normal_quantile(chance)
 
-    def leverages(self, tables: list[Array]) -> Array:
-        """The diagonal of the hat matrix, given `Layout.tabulate` of the unscaled covariance."""
-        hat = self.weights * self.block.quadratic(tables)
+    def leverages(self, tables: list[Array], of_levels: Callable[[Block], Array] | None) -> Array:
+        """The diagonal of the hat matrix, given `Layout.tabulate` of the unscaled covariance.
+
+        `of_levels` is `Measures.level_variances`.
+        """
+        variances = self.block.quadratic(tables)
+        hat = self.weights * (variances + of_levels(self.block) if of_levels else variances)
         return np.where(hat > FULL_LEVERAGE, 1.0, hat)
 
 

@@ -267,7 +267,9 @@ def _notes(
     for group, (value, low, high) in zip(fit.parameters.groups or [""], base):
         of = f" of {group} against {fit.family.classes[0]}" if group else ""
         yield f"Base {name}{of}{per_unit}{where}: {value:.4g} ({low:.4g} to {high:.4g})"
-    if not len(base) and not fit.recipe.formula.sides:
+    if fit.absorbed:
+        yield f"These hold {' and '.join(x.name for x in fit.absorbed.factors.written)} fixed."
+    elif not len(base) and not fit.recipe.formula.sides:
         yield f"With no intercept, a factor that has no reference level shows each level's {name}."
     terms = fit.recipe.expansion.terms
     if curves := [

@@ -14,11 +14,13 @@ from typing import Any, TypeVar
 from scipy import sparse
 
 from rglm.arrays import Array
+from rglm.design.absorbed import Factors
 from rglm.design.basis import Basis
 from rglm.design.design import Design
 from rglm.design.layout import Bordered
 from rglm.design.random import Effects
 from rglm.design.rows import NoRows
+from rglm.engine.absorbed.result import Absorbed
 from rglm.engine.estimate import Estimate
 from rglm.engine.information import factored
 from rglm.engine.mixed.result import Mixed
@@ -51,8 +53,8 @@ FORMAT = 2
 def save(fit: Fitted, path: str | os.PathLike[str]) -> None:
     """Write a fit to one JSON file, atomically and without its rows. R: `saveRDS`.
 
-    The file of a mixed model holds the label and the random effects of every group. So does that
-    of a `gam`, whose knots are values of its covariates: for a thin-plate basis, up to 2,000.
+    The file holds the label and the effects of every group, whether random or absorbed. A `gam`'s
+    knots are values of its covariates: for a thin-plate basis, up to 2,000.
     A fit that uses a function, family or link of your own cannot be saved; pickle it instead.
 
     Examples:
@@ -186,6 +188,7 @@ def _describe(fit: Fitted) -> dict[str, Any]:
         "covariance": fit.carried and _describe_covariance(fit.carried),
         **({"random": _describe_random(fit, fit.mixed)} if fit.mixed else {}),
         **({"smoothing": vars(fit.smoothing)} if fit.smoothing else {}),
+        **({"absorbed": _describe_absorbed(fit, fit.absorbed)} if fit.absorbed else {}),
     }
 
 
@@ -212,6 +215,18 @@ def _restore_random(saved: dict[str, Any], recipe: Recipe) -> Mixed:
     if found != 2 * shapes + [(q, q) for q, _ in shapes] or len(mixed.singular) != sets:
         raise ValueError("its random effects do not fit its formula")
     return mixed
+
+
+def _describe_absorbed(fit: Fitted, absorbed: Absorbed) -> dict[str, Any]:
+    own = {name: x for name, x in vars(absorbed).items() if name not in ("factors", "filters")}
+    return {"estimate": own, "combinations": list(fit.recipe.combinations.items())}
+
+
+def _restore_absorbed(saved: dict[str, Any], factors: Factors) -> Absorbed:
+    absorbed = Absorbed(factors, **saved["estimate"])
+    if absorbed.values.shape != (factors.levels.count,):
+        raise ValueError("its absorbed effects do not fit its formula")
+    return absorbed
 
 
 def _check_smoothing(smoothing: Smoothing, recipe: Recipe, rank: int) -> None:
@@ -269,7 +284,7 @@ def restore_recipe(saved: dict[str, Any], formula: Formula) -> Recipe:
         Variable(**v | {"contrast": v["contrast"] and Contrast(**v["contrast"])})
         for v in saved["variables"]
     )
-    combinations = dict(saved.get("random", {}).get("combinations", ()))
+    combinations = dict((saved.get("random") or saved.get("absorbed", {})).get("combinations", ()))
     return Recipe(formula, request, memory, variables, saved["classes"], combinations)
 
 
@@ -288,6 +303,7 @@ def _restore(saved: dict[str, Any], cls: type[M]) -> M:
         information_at=None,
         mixed=_restore_random(saved["random"], recipe) if random or formula.random else None,
         smoothing=smoothing,
+        absorbed=_restore_absorbed(saved["absorbed"], recipe.absorbed) if recipe.absorbed else None,
         **saved["estimate"],
     )
     if found.beta.shape != (math.prod(found.design.shape),):

@@ -12,7 +12,7 @@ from rglm.printing.table import Frame
 from rglm.report.tidy import glance
 
 STATISTICS = {"N": "nobs", "ll": "loglik", "aic": "AIC", "bic": "BIC", "deviance": "deviance"}
-STATISTICS |= {"r2": "r_squared", "adj_r2": "adj_r_squared"}
+STATISTICS |= {"r2": "r_squared", "adj_r2": "adj_r_squared", "r2_within": "within_r_squared"}
 # maketables has no labels for these, and so shows their keys.
 STATISTICS |= {"ICC": "icc", "Marginal R²": "r_squared_marginal"}
 STATISTICS |= {"Conditional R²": "r_squared_conditional"}
@@ -29,6 +29,11 @@ def coefficient_table(fit: Fitted) -> pd.DataFrame:
     return table.iloc[kept[fit.parameters.are_parametric[kept]]].rename(
         index={"(Intercept)": "Intercept"}
     )
+
+
+def absorbed_factors(fit: Fitted) -> str | None:
+    """maketables marks each in a row of its own."""
+    return "+".join(x.name for x in fit.absorbed.factors.written) if fit.absorbed else None
 
 
 def default_statistics(fit: Fitted) -> list[str]:

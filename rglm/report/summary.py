@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.errors import GLMError
+from rglm.models.absorption import levels_line
 from rglm.models.covariance import ModelBased
 from rglm.models.fitted import Fitted
 from rglm.models.smooth_tests import smooth_table
@@ -100,6 +101,8 @@ def fit_parts(fit: Fitted) -> list[Part]:
 
 
 def _notes(fit: Fitted, notes: list[str]) -> list[Part]:
+    if fit.absorbed:
+        notes = [levels_line(fit.absorbed), *notes]
     notes = notes + [message for message, _ in fit.problems]
     return [
         "\n" + textwrap.fill(note, WIDTH, break_long_words=False, break_on_hyphens=False)

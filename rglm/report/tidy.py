@@ -206,6 +206,8 @@ def augment(
     elif newdata is None and fit.mixed:
         added.append(residuals(fit).to_frame(".resid"))
         added.append(predict(fit, type=type, re_form="~0").to_frame(".fixed"))
+    elif newdata is None and not fit.measures.has_level_variances:
+        added.append(residuals(fit).to_frame(".resid"))
     elif newdata is None and fit.has_leverages:
         of_kind = attrgetter(f"{fit.style.residuals}_residuals")
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.families import Distribution, Gamma, Gaussian, Link, NegativeBinomial
+from rglm.models.absorption import dropped_rows
 from rglm.models.tails import chi_square, f_test
 from rglm.printing.console import Vector
 from rglm.printing.document import Part
@@ -162,7 +163,7 @@ class Style:
             f"Analysis of Deviance Table\n\nModel: {fit.family.name}, link: {fit.family.link.name}"
             f"\n\nResponse: {fit.response}\n\nTerms added sequentially (first to last)\n\n"
         )
-        labels = ["NULL", *fit.recipe.formula.labels]
+        labels = ["NULL", *fit.recipe.formula.sequence]
         return Table.of(columns | self.test_columns(fit, test, models), labels, heading)
 
     def likelihood_ratio_table(self, fits: Sequence["Fitted"], test: str) -> Table | None:
@@ -229,11 +230,12 @@ def coefficient_table(fit: "Fitted", table: pd.DataFrame) -> list[Part]:
 
 
 def deleted(fit: "Fitted") -> str:
-    """R's line about incomplete rows, if there were any."""
+    """R's line about incomplete rows, if there were any, and the like for absorbed factors."""
+    others = dropped_rows(fit.absorbed) if fit.absorbed else ""
     if not fit.dropped:
-        return ""
+        return others
     noun = "observation" if fit.dropped == 1 else "observations"
-    return f"  ({fit.dropped} {noun} deleted due to missingness)\n"
+    return f"  ({fit.dropped} {noun} deleted due to missingness)\n{others}"
 
 
 def _aligned(cells: list[str]) -> list[str]:

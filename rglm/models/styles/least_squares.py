@@ -59,6 +59,8 @@ class LeastSquaresStyle(Style):
         value, df, df_error = fit.fstatistic
         value = math.nan if fit.carried else value  # which it would ignore
         shares = {"r_squared": fit.r_squared, "adj_r_squared": fit.adj_r_squared}
+        if (within := fit.measures.within_r_squared) is not None:
+            shares["within_r_squared"] = within
         p = special.fdtrc(df, df_error, value)
         return shares | {"sigma": fit.sigma, "statistic": value, "p_value": p, "df": df}
 
@@ -88,7 +90,7 @@ class LeastSquaresStyle(Style):
         with np.errstate(all="ignore"):
             columns = {"Df": df, "Sum Sq": squares, "Mean Sq": squares / df}
         columns |= {"F value": np.append(value, np.nan), "Pr(>F)": np.append(p, np.nan)}
-        labels = [label for label, kept in zip(fit.recipe.formula.labels, shown[1:]) if kept]
+        labels = [label for label, kept in zip(fit.recipe.formula.sequence, shown[1:]) if kept]
         heading = f"Analysis of Variance Table\n\nResponse: {fit.response}"
         return Table.of(columns, [*labels, "Residuals"], heading)
 
@@ -108,6 +110,8 @@ class LeastSquaresStyle(Style):
         if df:
             footer += f"Multiple R-squared:  {_short(fit.r_squared)},\t"
             footer += f"Adjusted R-squared:  {_short(fit.adj_r_squared)} \n"
+        if (within := fit.measures.within_r_squared) is not None:
+            footer += f"Within R-squared:  {_short(within)}\n"
         if df and not robust:  # this F test would ignore a robust covariance
             p = format_p_values([special.fdtrc(df, df_error, value)], 4)[0]
             footer += f"F-statistic: {_short(value)} on {df} and {df_error} DF,  p-value: {p}\n"

@@ -1,0 +1,297 @@
+"""The whole fit with absorbed factors: drop the rows that say nothing, and maximise on the rest."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from rglm.arrays import TINY, Array
+from rglm.design.absorbed import CentredDesign, Factors, only
+from rglm.design.block import Block
+from rglm.design.design import Design
+from rglm.design.random import without_effects
+from rglm.design.rows import NoRows, Rows
+from rglm.engine import strategies
+from rglm.engine.absorbed import aliases
+from rglm.engine.absorbed.cells import Cells
+from rglm.engine.absorbed.columns import AbsorbingBlock, AbsorbingDesign
+from rglm.engine.absorbed.likelihood import AbsorbingInformation, AbsorbingLikelihood, Progress
+from rglm.engine.absorbed.rank import NullSpace, connected_sets, null_space
+from rglm.engine.absorbed.result import Absorbed
+from rglm.engine.absorbed.stopping import LEAVING, AbsorbingRule, leaving
+from rglm.engine.estimate import Estimate, total_deviance
+from rglm.engine.irls import Run
+from rglm.engine.likelihood import Iterate
+from rglm.engine.starts import IllConditioned, mean_start
+from rglm.engine.stopping import EXACT, R_ROWS, Control
+from rglm.engine.theta import estimate_theta
+from rglm.errors import DataError
+from rglm.families import Distribution
+from rglm.threads import single_threaded_blas
+
+MAX_ENTRIES = (
+    100_000_000  # levels times columns: the solver holds a few such arrays, of 800 MB each
+)
+NULL_NOISE = 1e-6  # of a null vector's entries, which are near 1
+
+
+@np.errstate(all="ignore")  # a wild step is judged by its deviance
+def estimate_absorbed(
+    design: Design, family: Distribution, factors: Factors, control: Control, start: Array | None
+) -> Estimate:
+    """The estimate, whose design is centred and whose rows carry the effects."""
+    design = Design(design.source.derive(without_effects), design.expansion)
+    if factors.levels.count * design.width > MAX_ENTRIES:
+        raise DataError(
+            f"The model has {design.width:,} coefficients and {factors.levels.count:,} absorbed "
+            f"levels, whose product may be at most {MAX_ENTRIES:,}. Absorb its other factors too."
+        )
+    with single_threaded_blas():
+        problem = Problem.of(design, family, factors)
+        problem.given = start
+        if not family.estimates_theta:
+            return problem.reported(problem.fit(problem.design, family, control))
+        found = estimate_theta(problem.design, family.link, control, fit_at=problem.fit)
+        return problem.reported(found)
+
+
+@dataclass
+class Problem:
+    """The rows and columns that are left to fit. Finding separation or an alias changes them.
+
+    Attributes:
+        design: On the rows kept.
+        codes: Those of their cells.
+        null: That of the factors, counting the levels that have no rows.
+        known: What will be reported, but for the effects and their rank.
+        given: The user's starting slopes, until they are used.
+        is_conditioned: Whether the aliased columns are known.
+    """
+
+    design: AbsorbingDesign
+    codes: Array
+    null: NullSpace
+    known: Absorbed
+    given: Array | None = None
+    is_conditioned: bool = False
+    progress: Progress = field(default_factory=Progress)
+
+    @classmethod
+    def of(cls, design: Design, family: Distribution, factors: Factors) -> "Problem":
+        """Without the groups that are fitted perfectly."""
+        levels, cells = factors.levels, Cells.of(design.source, factors, family)
+        codes, is_kept = cells.codes, cells.informative(levels)
+        if not is_kept.any():
+            names = " and ".join(x.name for x in factors.written)
+            raise DataError(
+                f"No rows are left: absorbing {names} fits all of them perfectly, since each group "
+                f"has one row{', or no events, or only events' * family.attains_bounds}."
+            )
+        known = Absorbed(factors, np.zeros(0), 0)
+        if not is_kept.all():
+            codes = codes[:, is_kept]
+            keep = partial(_in_levels, factors, levels.sums(None, codes) == 0)
+            source = only(design.source, keep)
+            known = replace(known, dropped=design.count - source.count, filters=(keep,))
+            design = design.on(source)
+        return cls(AbsorbingDesign(design, factors), codes, null_space(codes, levels), known)
+
+    @property
+    def rank(self) -> int:
+        return self.design.shape[0] - self.null.dimension
+
+    def fit(
+        self, design: Design, family: Distribution, control: Control, start: Array | None = None
+    ) -> Estimate:
+        """The estimate of slopes and effects together, in the place of `engine.estimate`."""
+        start = start if design is self.design else None
+        run, route = self._maximise(family, control, start, seeks_separation=True)
+        if family.attains_bounds and _is_moving(run):
+            if found := self._without_separated(run.iterate, family, control):
+                return replace(found, iterations=run.iterations + found.iterations)
+            run, _ = self._maximise(family, control, run.iterate.beta, seeks_separation=False)
+
+        last = run.iterate
+        beta, deviance, information = last.beta, last.deviance, last.information
+        if run.converged and not run.on_boundary:
+            beta, deviance = beta + last.step, max(deviance - last.newton_decrement, 0)
+        if not (family.canonical and run.converged and not run.on_boundary):
+            information = self._likelihood(family).at(beta).information
+        if not family.loss_is_deviance:
+            deviance = total_deviance(self.design, family, beta)
+        return Estimate(
+            *(self.design, family, beta, deviance, information, beta),
+            *(run.iterations, run.converged, run.on_boundary),
+            route=route,
+        )
+
+    def _likelihood(self, family: Distribution) -> AbsorbingLikelihood:
+        return AbsorbingLikelihood(self.design, family, progress=self.progress)
+
+    def _maximise(
+        self, family: Distribution, control: Control, start: Array | None, seeks_separation: bool
+    ) -> tuple[Run, tuple[str, ...]]:
+        # Small data is compared to every printed digit, and scoring converges only linearly.
+        tolerance = control.epsilon * (EXACT if self.design.count <= R_ROWS else 1)
+        tolerance *= 1 if family.canonical else EXACT
+        likelihood = replace(
+            self._likelihood(family),
+            observed=True,
+            final_share=tolerance * (len(self.codes) + 1),
+            checks_rank=not self.is_conditioned,
+        )
+        rule = AbsorbingRule(likelihood, control, tolerance, seeks_separation)
+        try:
+            first = self._start(likelihood, start)
+            run, route = strategies.follow(strategies.FIT, Run(rule, first, first))
+        except IllConditioned:
+            self._condition()
+            run, route = self._maximise(family, control, None, seeks_separation)
+            return run, ("QR whitening", *route)
+        return run, route
+
+    def _condition(self) -> None:
+        factors = self.design.factors
+        columns, slopes, effects = aliases.condition(self.design, factors)
+        self.design, self.progress = AbsorbingDesign(columns, factors), Progress()
+        self.is_conditioned, self.given = True, None
+        if slopes.any():
+            self.known = replace(self.known, open_slopes=slopes, open_effects=effects)
+
+    def _start(self, likelihood: AbsorbingLikelihood, start: Array | None) -> Iterate:
+        """The first that is valid of the given coefficients, the responses and their mean."""
+        design, family = self.design, likelihood.family
+        if start is not None and not math.isnan((first := likelihood.at(start)).deviance):
+            return first
+        if family.attains_bounds:
+            starting = partial(_halfway, family, _group_means(design))
+            first = likelihood.from_predictors(starting, with_score=True)
+        else:
+            first = likelihood.from_means()
+        if math.isnan(first.deviance):
+            return mean_start(likelihood)
+        if self.given is None:
+            return first
+        assert isinstance(first.information, AbsorbingInformation)
+        slopes, effects = np.split(first.step, [design.width])
+        effects = effects + first.information.centres @ (slopes - self.given)
+        start, self.given = np.append(self.given, effects), None
+        return self._start(likelihood, start)
+
+    def _without_separated(
+        self, last: Iterate, family: Distribution, control: Control
+    ) -> Estimate | None:
+        """The fit without the rows that are leaving, if the model then has a parameter to spare."""
+        design = self.design
+        keep = partial(_staying, design.on(NoRows(0)), family, last.beta, last.step)
+        source = only(design.source, keep)
+        if source.count == design.count:
+            return None
+        rest = None
+        with suppress(DataError):
+            if source.reduce(lambda rows: rows.count, int.__add__):
+                rest = Problem.of(Design(source, design.expansion), family, design.factors)
+        if rest is None:
+            raise DataError(
+                "Separation: the predictors and the absorbed factors fit every response perfectly, "
+                "so the estimates are infinite. Simplify the model."
+            )
+        start = None
+        if not self.is_conditioned:  # so the two have the same coordinates
+            start, rest.progress = last.beta, replace(self.progress)
+        found = rest.fit(rest.design, family, control, start)
+        if rest.rank >= self.rank:
+            return None
+        rest.known = replace(
+            rest.known,
+            dropped=self.known.dropped,
+            separated=self.known.separated + design.count - rest.design.count,
+            separating=tuple(sorted(rest.design.basis.aliased - design.basis.aliased)),
+            filters=(*self.known.filters, keep, *rest.known.filters),
+        )
+        vars(self).update(vars(rest))
+        return replace(found, route=("separated rows dropped", *found.route))
+
+    def reported(self, found: Estimate) -> Estimate:
+        """With the slopes alone as its coefficients."""
+        design, information, known = self.design, found.information, self.known
+        assert isinstance(information, AbsorbingInformation)
+        factors, centres = design.factors, information.centres
+        slopes, effects = np.split(found.beta, [design.width])
+        if isinstance(design.columns, CentredDesign):
+            effects = effects - design.columns.centres @ slopes
+            centres = centres + design.columns.centres
+
+        has_rows = factors.levels.sums(None, self.codes) > 0
+        rank = factors.levels.count - self.null.dimension
+        known = replace(known, values=np.where(has_rows, effects, np.nan), rank=rank)
+        _set_references(known, self.codes)
+        if known.unidentified:
+            open_effects = self.null.vector / NULL_NOISE
+            open_effects += 0 if known.open_effects is None else known.open_effects
+            known = replace(known, open_effects=open_effects)
+
+        source = design.source.derive(known.effects.added_to)
+        return replace(
+            found,
+            design=CentredDesign(source, design.expansion, design.basis, factors, centres),
+            beta=slopes,
+            information=information.within,
+            information_at=slopes,
+            route=("absorbed factors", *found.route),
+            absorbed=known,
+        )
+
+
+def _in_levels(factors: Factors, is_dropped: Array, rows: Rows) -> Array:
+    return ~factors.levels.spread(is_dropped, factors.codes(rows))
+
+
+def _staying(
+    design: AbsorbingDesign, family: Distribution, beta: Array, step: Array, rows: Rows
+) -> Array:
+    return ~design.on(rows).array(partial(leaving, family, beta, step))
+
+
+def _is_moving(run: Run) -> bool:
+    return (
+        run.converged
+        and not run.on_boundary
+        and run.rule.likelihood.largest_eta_change(run.iterate) > LEAVING
+    )
+
+
+def _group_means(design: AbsorbingDesign) -> Array:
+    """The mean response in each level of the largest factor."""
+
+    def sums(block: Block) -> Array:
+        assert isinstance(block, AbsorbingBlock)
+        both = block.weighted(block.y), block.weights
+        return np.array([np.bincount(block.codes[0], x, block.levels.sizes[0]) for x in both])
+
+    responses, weights = design.total(sums)
+    return responses / (weights + TINY)
+
+
+def _halfway(family: Distribution, means: Array, block: Block) -> Array:
+    """η between each response and its group's mean. Unlike R's start, that is free of units."""
+    assert isinstance(block, AbsorbingBlock)
+    return family.eta_at_mean((block.y + means[block.codes[0]]) / 2)
+
+
+def _set_references(absorbed: Absorbed, codes: Array) -> None:
+    """Make each later factor's first effect zero, in each set that the first factor connects."""
+    factors = absorbed.factors
+    first, *later = factors.apart(absorbed.values)
+    by_first, *by_later = (codes[factors.groupings.index(x)] for x in factors.written)
+    for effects, own in zip(later, by_later):
+        sets = [np.zeros(len(x), int) for x in (first, effects)]
+        if absorbed.unidentified:
+            sets = connected_sets(by_first, own, (len(first), len(effects)))
+        shifts, kept = np.zeros(len(first) + len(effects)), np.flatnonzero(np.isfinite(effects))
+        labels, places = np.unique(sets[1][kept], return_index=True)
+        shifts[labels] = effects[kept[places]]
+        first += shifts[sets[0]]
+        effects -= shifts[sets[1]]
