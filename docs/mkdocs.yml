@@ -20,6 +20,7 @@ nav:
       - docs/several-parts.md
       - docs/mixed.md
       - docs/smooths.md
+      - docs/absorbed.md
       - docs/penalties.md
       - docs/after-the-fit.md
       - docs/differences.md

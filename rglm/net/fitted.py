@@ -69,7 +69,7 @@ class FittedPath:
             options, call = call.options, with_indicators(printed(call, settings, folding))
             call, recipe, model, rows, dropped = prepare(call)
             call = replace(call, options=options)
-            if getattr(recipe.formula, "absorbed", None):
+            if recipe.formula.absorbed:
                 raise FormulaError(
                     "A penalised path absorbs no factors. Write those after the | as terms, and "
                     "give them a penalty_factor of 0."

@@ -20,6 +20,8 @@ bundle <- function(package, name, about, authors, change = identity, index_name 
 bundle("AER", "NMES1988", "Doctor visits by 4,406 older Americans", "Deb and Trivedi (1997)",
        \(d) transform(d, health = factor(health, c("average", "poor", "excellent"))))
 bundle("AER", "MurderRates", "Murder rates and executions in 44 US states", "McManus (1985)")
+bundle("AER", "Fatalities", "Traffic deaths in 48 US states, 1982 to 1988", "Ruhm (1996)",
+       \(d) d[c("state", "year", "fatal", "pop", "beertax", "drinkage", "unemp", "income")])
 bundle("datasets", "mtcars", "Fuel use and design of 32 cars", "Henderson and Velleman (1981)", index_name = "model")
 bundle("datasets", "warpbreaks", "Breaks in yarn during weaving", "Tippett (1950)")
 bundle("datasets", "ToothGrowth", "Tooth growth in guinea pigs given vitamin C", "Crampton (1947)")
