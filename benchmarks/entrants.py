@@ -80,12 +80,12 @@ def statsmodels(w: Workload, df: pd.DataFrame) -> Job | None:
         if w.family == "negbin":
             fit = smf.negativebinomial(w.formula, df).fit(method="newton", disp=0)
         else:
-            weights = df.w if w.weighted else None
+            rows, weights = _used(w, df), df.w if w.weighted else None
             fit = smf.glm(
                 w.formula,
-                _used(w, df),
+                rows,
                 family=family,
-                offset=df.get("log_exposure"),
+                offset=rows.get("log_exposure"),
                 var_weights=weights,
             ).fit()
         return fit.params["x0"], fit.bse["x0"]
@@ -130,9 +130,13 @@ def rustystats(w: Workload, df: pd.DataFrame) -> Job | None:
     import polars as pl
     import rustystats as rs
 
-    if sum(w.levels) > 500 or w.firth or "**" in w.extra or w.family == "inverse.gaussian":
-        return None
-    if not w.main_effects:
+    if (
+        sum(w.levels) > 500
+        or w.firth
+        or w.link
+        or "**" in w.extra
+        or w.family == "inverse.gaussian"
+    ):
         return None
     table = pl.from_pandas(df)
     terms = {x: {"type": "linear"} for x in w.numeric_names}
@@ -157,7 +161,6 @@ def rustystats(w: Workload, df: pd.DataFrame) -> Job | None:
             terms,
             rows,
             interactions=crossed,
-            link=w.link,
             weights="w" if w.weighted else None,
             family=w.family.replace("negbin", "negbinomial"),
             theta="estimate" if w.family == "negbin" else None,
@@ -176,9 +179,7 @@ def pyfixest(w: Workload, df: pd.DataFrame) -> Job | None:
     varied = w.extra or w.link or w.weighted or w.subset or w.firth
     if varied or w.family not in ("gaussian", "binomial", "poisson"):
         return None
-    formula = (
-        "y ~ " + " + ".join(w.numeric_names) + (" | " + " + ".join(w.factor_names)) * bool(w.levels)
-    )
+    formula = w.absorbed_formula
     common = {"data": df, "vcov": "iid", "copy_data": False, "store_data": False}
 
     def job():

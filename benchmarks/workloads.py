@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 
 @dataclass(frozen=True)
 class Workload:
-    """A model of main effects, which every peer can express, and how a corner varies it."""
+    """A model of main effects, which every peer can express, and how a shape varies it."""
 
     family: (
         str  # gaussian, binomial, poisson, gamma, negbin, multinomial, tweedie, inverse.gaussian
@@ -23,7 +23,6 @@ class Workload:
     exposure: bool = False
     seed: int = 0
     extra: str = ""  # more terms, in syntax that R and formulaic share
-    main_effects: bool = True  # if not, the factors enter only through `extra`
     link: str | None = None
     storage: str = "categorical"  # or text, polars, arrow
     missing: float = 0.0  # the share of rows that lack x1
@@ -31,6 +30,8 @@ class Workload:
     subset: bool = False  # only the rows where w > 1
     firth: bool = False
     classes: int = 5
+    rarity: float = 1.0  # events, or their odds, are so many times rarer
+    skew: float = 0.5  # the share of a factor's k-th level falls as this power of k
 
     @property
     def numeric_names(self) -> list[str]:
@@ -42,29 +43,23 @@ class Workload:
 
     @property
     def formula(self) -> str:
-        terms = [*self.numeric_names, *self.factor_names * self.main_effects, self.extra]
+        terms = [*self.numeric_names, *self.factor_names, self.extra]
         return "y ~ " + " + ".join(
             x for x in terms if x and not (x == "x1" and "bs(" in self.extra)
         )
 
+    @property
+    def absorbed_formula(self) -> str:
+        """The same model as fixest is given it, with the factors after a bar."""
+        terms = self.formula.removeprefix("y ~ ").split(" + ")
+        absorbed = ["f0^f1"] if "f0:f1" in terms else self.factor_names[:2]
+        absorbed += self.factor_names[2:]
+        written = " + ".join(term for term in terms if not term.startswith("f"))
+        return f"y ~ {written}" + f" | {' + '.join(absorbed)}" * bool(absorbed)
+
     def frame(self) -> pd.DataFrame:
         rng = np.random.default_rng(self.seed)
-        n, outputs = self.rows, self.classes - 1 if self.family == "multinomial" else 1
-        size = 0.8 / np.sqrt(self.numerics + len(self.levels))
-        columns, eta = {}, np.zeros((n, outputs))
-        common = rng.normal(size=n)
-        for name in self.numeric_names:
-            z = 0.5 * common + rng.normal(size=n)
-            columns[name] = rng.uniform(-20, 60) + rng.uniform(0.5, 15) * z
-            eta += np.outer(z, rng.normal(0, size, outputs))
-        for name, k in zip(self.factor_names, self.levels):
-            share = 1 / np.arange(2, k + 2) ** 0.5
-            codes = rng.choice(k, n, p=share / share.sum())
-            columns[name] = pd.Categorical.from_codes(codes, [f"l{i:04d}" for i in range(k)])
-            eta += rng.normal(0, size, (k, outputs))[codes]
-        if self.exposure:
-            columns["log_exposure"] = np.log(rng.uniform(0.05, 1, n))
-            eta += columns["log_exposure"][:, None] - 1.5
+        n, (columns, eta) = self.rows, self._predictors(rng)
         frame = pd.DataFrame({"y": self._response(rng, eta), **columns})
         if "**3" in self.extra:  # calendar years, whose powers are nearly collinear
             frame["x1"] = rng.integers(1990, 2025, n).astype(float)
@@ -76,12 +71,32 @@ class Workload:
             frame.astype(dict.fromkeys(self.factor_names, str)) if self.storage == "text" else frame
         )
 
+    def _predictors(self, rng: np.random.Generator) -> tuple[dict, np.ndarray]:
+        """The columns, and the linear predictors that they give."""
+        n, outputs = self.rows, self.classes - 1 if self.family == "multinomial" else 1
+        size = 0.8 / np.sqrt(self.numerics + len(self.levels))
+        columns, eta = {}, np.zeros((n, outputs))
+        common = rng.normal(size=n)
+        for name in self.numeric_names:
+            z = 0.5 * common + rng.normal(size=n)
+            columns[name] = rng.uniform(-20, 60) + rng.uniform(0.5, 15) * z
+            eta += np.outer(z, rng.normal(0, size, outputs))
+        for name, k in zip(self.factor_names, self.levels):
+            share = 1 / np.arange(2, k + 2) ** self.skew
+            codes = rng.choice(k, n, p=share / share.sum())
+            columns[name] = pd.Categorical.from_codes(codes, [f"l{i:04d}" for i in range(k)])
+            eta += rng.normal(0, size, (k, outputs))[codes]
+        if self.exposure:
+            columns["log_exposure"] = np.log(rng.uniform(0.05, 1, n))
+            eta += columns["log_exposure"][:, None] - 1.5
+        return columns, eta
+
     def _response(self, rng: np.random.Generator, eta: np.ndarray) -> np.ndarray | pd.Categorical:
         if self.family == "multinomial":
             shares = softmax(np.column_stack([np.zeros(len(eta)), eta]), axis=1)
             codes = (shares.cumsum(axis=1)[:, :-1] < rng.random((len(eta), 1))).sum(axis=1)
             return pd.Categorical.from_codes(codes, list(ascii_lowercase[: self.classes]))
-        eta = eta[:, 0]
+        eta = eta[:, 0] - np.log(self.rarity)
         draws = {
             "gaussian": lambda: rng.normal(eta),
             "binomial": lambda: rng.binomial(1, expit(eta - 0.7)),
@@ -104,43 +119,4 @@ WORKLOADS = {
     "clinics": Workload("poisson", 1_000_000, 4, (3, 1000)),
     "negbin": Workload("negbin", 300_000, 8, (5, 12)),
     "multinomial": Workload("multinomial", 100_000, 12, (6,)),
-}
-
-
-def _corner(family: str = "poisson", **changes) -> Workload:
-    return Workload(
-        **{"family": family, "rows": 300_000, "numerics": 6, "levels": (5, 12)} | changes
-    )
-
-
-CORNERS = {
-    "text": _corner(storage="text"),
-    "polars": _corner(storage="polars"),
-    "arrow": _corner(storage="arrow"),
-    "missing": _corner(missing=0.05),
-    "weights": _corner(weighted=True),
-    "subset": _corner(subset=True),
-    "factor_by_factor": _corner(extra="f0:f1"),
-    "factor_by_number": _corner(extra="x1:f1"),
-    "splines": _corner(extra="bs(x1, df=6)"),
-    "500_numbers": _corner(rows=50_000, numerics=500, levels=()),
-    "5000_levels": _corner(levels=(5000,)),
-    "two_500_levels": _corner(levels=(500, 500)),
-    "written_cells": _corner(
-        rows=50_000, levels=(15, 15, 15, 13), extra="f0:f1:f3 + f2:f3", main_effects=False
-    ),
-    "gravity": _corner(
-        rows=50_000, levels=(40, 40, 20), extra="f0:f2 + f1:f2 + f0:f1", main_effects=False
-    ),
-    "50000_rows": _corner(rows=50_000),
-    "100000_rows": _corner(rows=100_000),
-    "200000_rows": _corner(rows=200_000),
-    "needs_qr": _corner(extra="I(x1**2) + I(x1**3)"),
-    "probit": _corner("binomial", link="probit"),
-    "cloglog": _corner("binomial", link="cloglog"),
-    "tweedie": _corner("tweedie"),
-    "inverse_gaussian": _corner("inverse.gaussian"),
-    "firth": _corner("binomial", rows=100_000, firth=True),
-    "firth_small": _corner("binomial", rows=500, firth=True),
-    "20_classes": _corner("multinomial", rows=50_000, numerics=12, levels=(6,), classes=20),
 }
