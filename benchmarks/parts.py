@@ -3,17 +3,14 @@
 Each time is from a frame to estimates with standard errors.
 """
 
-import json
-import os
-import subprocess
 import sys
-import tempfile
 import tracemalloc
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from mixed import in_r
 from scipy.special import expit
 from tabulate import tabulate
 from verbs import best
@@ -61,19 +58,15 @@ def frame(rows: int) -> pd.DataFrame:
     )
 
 
-def in_r(d: pd.DataFrame) -> dict[str, float]:
-    codes = {x.format(job[1]): name for name, job in JOBS.items() for x in job[3]}
-    with tempfile.TemporaryDirectory() as folder:
-        d.to_csv(data := Path(folder, "d.csv"), index=False)
-        (jobs := Path(folder, "jobs.json")).write_text(json.dumps(list(codes)))
-        script = Path(__file__).with_suffix(".R")
-        output = subprocess.check_output([os.environ.get("RSCRIPT", "Rscript"), script, data, jobs])
-    return pd.Series(json.loads(output), list(codes.values())).groupby(level=0).min().to_dict()
+def fastest_in_r(d: pd.DataFrame) -> dict[str, float]:
+    codes = {f"vcov({x.format(job[1])})": name for name, job in JOBS.items() for x in job[3]}
+    seconds = pd.Series(in_r(d, list(codes), Path(__file__).with_suffix(".R")))
+    return seconds.groupby(codes).min().to_dict()
 
 
 def timings(rows: int) -> list[list[float]]:
     d = frame(rows)
-    theirs, table = in_r(d), []
+    theirs, table = fastest_in_r(d), []
     for name, (fitter, formula, dist, _) in JOBS.items():
         code = f"{fitter}({formula!r}, d{f', {dist!r}' * bool(dist)}).vcov()"
         seconds = best(code, names := vars(rglm) | {"d": d})

@@ -71,18 +71,10 @@ attempt <- function(model, d, tight) {
        blocks = blocks, interior = fit$regular && smallest > 1e-4, seconds = seconds)
 }
 
+source("random_models.R")
 for (stem in commandArgs(TRUE)) {
   model <- jsonlite::read_json(paste0(stem, ".json"))
   d <- read.csv(paste0(stem, ".csv"), stringsAsFactors = TRUE)
-  results <- lapply(c(tight = TRUE, default = FALSE), function(tight) {
-    warned <- character()
-    result <- tryCatch(
-      withCallingHandlers(suppressMessages(attempt(model, d, tight)), warning = function(w) {
-        warned <<- union(warned, conditionMessage(w))
-        invokeRestart("muffleWarning")
-      }),
-      error = function(e) list(error = conditionMessage(e)))
-    c(result, list(warnings = I(warned)))
-  })
+  results <- lapply(c(tight = TRUE, default = FALSE), \(tight) caught(attempt(model, d, tight)))
   jsonlite::write_json(results, paste0(stem, ".r.json"), digits = I(17), auto_unbox = TRUE, na = "null")
 }

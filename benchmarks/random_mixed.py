@@ -8,11 +8,8 @@ where the two sides differ. Those of `lmer` are in closed form, and are taken as
 R fails if it stops, runs out of time, or has estimates outside the model.
 """
 
-import argparse
 import json
-import os
 import re
-import subprocess
 import time
 import warnings
 from dataclasses import dataclass
@@ -20,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from random_models import arguments, fitted_in_r, report
 from random_parts import LATENT, Predictors, log_tails
 from scipy import linalg, sparse, special, stats
 from tabulate import tabulate
@@ -328,26 +326,9 @@ def score(model: Model, fit: dict) -> float:
 # R's side, kept in the folder
 
 
-def stem(folder: Path, seed: int, number: int) -> Path:
-    return folder / f"{seed}-{number:03d}"
-
-
 def load(path: Path) -> Model:
     data = pd.read_csv(path.with_suffix(".csv"))
     return Model(**json.loads(path.with_suffix(".json").read_text()) | {"data": data})
-
-
-def fit_in_r(folder: Path, seed: int, numbers: list[int]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = {number: stem(folder, seed, number) for number in numbers}
-    missing = {k: path for k, path in paths.items() if not path.with_suffix(".r.json").exists()}
-    for number, path in missing.items():
-        model = draw(seed, number)
-        model.data.to_csv(path.with_suffix(".csv"), index=False)
-        path.with_suffix(".json").write_text(json.dumps(vars(model) | {"data": None}))
-    if missing:
-        command = [os.environ.get("RSCRIPT", "Rscript"), Path(__file__).with_suffix(".R")]
-        subprocess.run([*command, *missing.values()], check=True)
 
 
 def results_of_r(model: Model, path: Path) -> dict:
@@ -448,42 +429,16 @@ def flags(rows: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def report(rows: pd.DataFrame) -> None:
-    table = {}
-    for kind, x in [*rows.groupby("kind", sort=False), ("all", rows)]:
-        speed = (x.r_seconds / x.seconds).dropna()
-        table[kind] = {"fits": len(x), **flags(x).sum()} | {
-            "worst errors": f"{x.errors_gap.max():.1e}",
-            "worst gap": f"{(x.rglm - x.r).min():.1e}",
-            "R's time / rglm's, median": f"{speed.median():.1f}",
-            "R's time / rglm's, least": f"{speed.min():.1f}",
-        }
-    print(tabulate(pd.DataFrame(table), "keys", "github", disable_numparse=True), end="\n\n")
-    harmless = ["rglm at a boundary", "rglm higher", "errors compared"]
-    for name, found in flags(rows).drop(columns=harmless).items():
-        if found.any() and not name.startswith("R"):
-            print(f"{name}:", *rows.number[found])
+def worst(rows: pd.DataFrame) -> dict[str, float]:
+    return {"errors": rows.errors_gap.max(), "gap": (rows.rglm - rows.r).min()}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="for the data and R's results")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--count", type=int, default=300)
-    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
-    parser.add_argument("--case", type=int, help="fit this model alone, and show both sides")
-    parser.add_argument("--dump", type=int, help="show this model and R's results, without rglm")
-    args = parser.parse_args()
-    one = args.dump if args.case is None else args.case
-    numbers = [k for k in range(args.count) if ROTATION[k % len(ROTATION)] in args.kinds]
-    numbers = numbers if one is None else [one]
-    fit_in_r(args.folder, args.seed, numbers)
-    rows = []
-    for number in numbers:
-        path = stem(args.folder, args.seed, number)
+    args, rows = arguments(__doc__, list(KINDS)), []
+    for path in fitted_in_r(args, ROTATION, draw, Path(__file__).with_suffix(".R")):
         model = load(path)
         in_r = results_of_r(model, path)
-        if one is None:
+        if args.one is None:
             rows.append(compare(model, in_r))
             continue
         print(f"d = pd.read_csv('{path}.csv')\n{model.call()}")
@@ -491,9 +446,7 @@ def main() -> None:
             print(f"\nR, {name}", *(f"  {key}: {value}" for key, value in fit.items()), sep="\n")
         if args.case is not None:
             print(tabulate(compare(model, in_r, verbose=True).items(), tablefmt="plain"))
-    if rows:
-        pd.DataFrame(rows).to_csv(args.folder / f"results-{args.seed}.csv", index=False)
-        report(pd.DataFrame(rows))
+    report(args, rows, flags, worst, ["rglm at a boundary", "rglm higher", "errors compared"])
 
 
 if __name__ == "__main__":

@@ -21,19 +21,11 @@ attempt <- function(model, d, control) {
 }
 
 invisible(gam(mpg ~ s(wt), data = mtcars, method = "REML"))  # so that no timed fit loads code
+source("random_models.R")
 for (stem in commandArgs(TRUE)) {
   model <- jsonlite::read_json(paste0(stem, ".json"))
   d <- read.csv(paste0(stem, ".csv"), stringsAsFactors = TRUE)
   d$o <- ordered(d$o)
-  results <- lapply(list(tight = TIGHT, default = list()), function(control) {
-    warned <- character()
-    result <- tryCatch(
-      withCallingHandlers(attempt(model, d, control), warning = function(w) {
-        warned <<- union(warned, conditionMessage(w))
-        invokeRestart("muffleWarning")
-      }),
-      error = function(e) list(error = conditionMessage(e)))
-    c(result, list(warnings = I(warned)))
-  })
+  results <- lapply(list(tight = TIGHT, default = list()), \(control) caught(attempt(model, d, control)))
   jsonlite::write_json(results, paste0(stem, ".r.json"), digits = I(15), auto_unbox = TRUE, na = "null", null = "null")
 }
