@@ -157,7 +157,7 @@ def check_family(call: ModelCall) -> None:
 def with_indicators(call: ModelCall) -> ModelCall:
     """With the contrast "indicators" resolved. Only a penalty can identify a column per level."""
     given: dict[str, Any] = dict(call.options["contrasts"] or {})
-    own = {k: Contrast(x) for k, x in given.items() if isinstance(x, str) and x == "indicators"}
+    own: dict[str, Any] = {k: Contrast(x) for k, x in given.items() if str(x) == "indicators"}
     options = call.options.copy()
     options["contrasts"] = given | own
     return replace(call, options=options)

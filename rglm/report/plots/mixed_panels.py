@@ -27,12 +27,8 @@ from rglm.report.plots.canvas import (
     thinned,
 )
 
-TITLES = {
-    1: "Residuals vs Fitted",
-    2: "Q-Q Residuals",
-    3: "Scale-Location",
-    6: "Q-Q Random effects",
-}
+OF_RESIDUALS = {1: "Residuals vs Fitted", 2: "Q-Q Residuals", 3: "Scale-Location"}
+TITLES = OF_RESIDUALS | {6: "Q-Q Random effects"}
 DRAWN = "at a draw of the random effects, given the data"
 
 

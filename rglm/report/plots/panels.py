@@ -22,15 +22,9 @@ from rglm.report.plots.canvas import (
     smoother,
     thinned,
 )
-from rglm.report.plots.mixed_panels import mixed_diagnostics
+from rglm.report.plots.mixed_panels import OF_RESIDUALS, mixed_diagnostics
 
-TITLES = {
-    1: "Residuals vs Fitted",
-    2: "Q-Q Residuals",
-    3: "Scale-Location",
-    4: "Cook's distance",
-    5: "Residuals vs Leverage",
-}
+TITLES = OF_RESIDUALS | {4: "Cook's distance", 5: "Residuals vs Leverage"}
 
 
 def diagnostics(fit: Fitted, which: Sequence[int] | None = None, seed: Any = None) -> Any:
