@@ -133,3 +133,19 @@ def test_beside_another_random_effect_a_null_one_has_uniform_p_values():
 def test_a_constant_response_is_refused(family):
     with pytest.raises(rglm.GLMError, match="every response exactly"):
         rglm.gam("y ~ s(x)", DATA.assign(y=3.0), family)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_far_out_row_that_a_line_misses_does_not_stop_the_search(seed):
+    rng = np.random.default_rng(seed)
+    x = np.append(rng.lognormal(size=300), 150)
+    eta = 2 * np.tanh(x - 1) * (-1) ** (seed // 2)
+    data = {
+        "x": x,
+        "wins": rng.binomial(10, 1 / (1 + np.exp(-eta))),
+        "y": rng.poisson(np.exp(eta + 2)),
+    }
+    response, family = [("y", "poisson"), ("cbind(wins, 10 - wins)", "binomial")][seed % 2]
+    fit = gam(f"{response} ~ s(x)", data, family)
+    assert fit.converged
+    assert np.median(np.abs(fit.predict() - eta - 2 * (family == "poisson"))) < 0.25

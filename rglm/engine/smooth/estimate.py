@@ -6,18 +6,20 @@ with a penalty is always identified, and always finite.
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import lapack
 
-from rglm.arrays import Array
+from rglm.arrays import TINY, Array
 from rglm.design.basis import PLAIN, Basis
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.engine.descent import Minimum
 from rglm.engine.estimate import Estimate
 from rglm.engine.information import Information
+from rglm.engine.likelihood import Likelihood
 from rglm.engine.mixed.estimate import refuse_exact_fit
 from rglm.engine.mixed.response import Response
 from rglm.engine.separation import Separation
@@ -26,12 +28,14 @@ from rglm.engine.smooth.dispersion import Dispersion, fletcher
 from rglm.engine.smooth.penalties import Penalties, penalty_weights
 from rglm.engine.smooth.result import Smoothing, Smoothness
 from rglm.engine.smooth.search import beyond_range, lowest
+from rglm.engine.starts import mean_start
 from rglm.engine.stopping import Control
 from rglm.engine.theta import finite_or_limit
-from rglm.errors import DataError
+from rglm.errors import DataError, GLMError
 from rglm.families import Distribution, Family
 from rglm.threads import few_blas_threads
 
+MISFIT = 5  # times the deviance: a larger Pearson's χ² comes from a few rows
 LEAST_CURVATURE = 0.1  # in log λ, of minus the log-likelihood: a vague prior for a flat direction
 UNMOVED = 1e-8  # per row, of a last step's squared length in standard errors: η moves by its root
 
@@ -47,9 +51,8 @@ def estimate_additive(
     """`fit_plain` fits a design of some of the columns, which it is told."""
     weights = penalty_weights(design.expansion, method.select)
     free = np.flatnonzero(~weights.any(axis=0))
-    plain = _widened(
-        fit_plain(Design(design.source, design.expansion.leading(free)), free), design, free
-    )
+    plain = fit_plain(Design(design.source, design.expansion.leading(free)), free)
+    plain = _widened(replace(plain, beta=_start(plain)), design, free)
     penalties = Penalties(weights[:, plain.design.basis.kept(weights.shape[1])])
     if design.count <= np.count_nonzero(~penalties.penalised):
         raise DataError(
@@ -68,6 +71,24 @@ def estimate_additive(
     return finite_or_limit(
         plain, family, fit, lambda x: 2 * x.smoothing.criterion if x.smoothing else 0
     )
+
+
+def _start(plain: Estimate) -> Array:
+    """Its coefficients, or if those misfit some rows grossly, ones that give every row the mean.
+
+    A straight line can miss a far-out row so badly that its working response swamps all others.
+    """
+    if plain.family.linear:
+        return plain.beta
+
+    def pearson(block: Block) -> float:
+        _, score, weight = plain.family.working(block.y, block.predictor(plain.beta))
+        return block.weighted_sum(score * score / (weight + TINY))
+
+    if plain.design.total(pearson) > MISFIT * plain.deviance:
+        with suppress(GLMError):
+            return mean_start(Likelihood(plain.design, plain.family)).beta
+    return plain.beta
 
 
 def _widened(plain: Estimate, design: Design, free: Array) -> Estimate:
