@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import rglm
+
 VIGNETTES = Path(__file__).parents[1] / "vignettes"
 RENDER = runpy.run_path(str(VIGNETTES / "render.py"))
 
@@ -19,3 +21,8 @@ def test_the_quickstart_prints_rs_numbers(capsys):
     printed = capsys.readouterr().out
     assert "quasipoisson family taken to be 7.098678" in printed
     assert printed.count("Residual deviance: 24213  on 4398  degrees of freedom") == 2
+
+
+def test_the_reference_has_every_public_name():
+    text = (VIGNETTES.parent / "docs/reference.md").read_text("utf-8")
+    assert not [name for name in rglm.__all__ if f"::: rglm.{name}\n" not in text]
