@@ -6,6 +6,7 @@ exclude_docs: |
   /*
   !/README.md
   !/CHANGELOG.md
+  !/CONTRIBUTING.md
   !/docs/
   !/vignettes/
   *.py
@@ -13,21 +14,22 @@ exclude_docs: |
   __pycache__/
 nav:
   - README.md
-  - Manual:
+  - Starting:
       - docs/from-r.md
       - docs/formulas.md
+  - Models:
       - docs/families.md
       - docs/several-parts.md
       - docs/mixed.md
       - docs/smooths.md
       - docs/absorbed.md
       - docs/penalties.md
+  - Manual:
       - docs/after-the-fit.md
+      - docs/saving.md
       - docs/differences.md
       - docs/limits.md
-      - docs/saving.md
       - docs/performance.md
-      - docs/architecture.md
       - docs/reference.md
   - Vignettes:
       - vignettes/coming-from-r.md
@@ -42,12 +44,15 @@ nav:
       - vignettes/exponential-family.md
       - vignettes/large-data.md
   - CHANGELOG.md
+  - CONTRIBUTING.md
+  - docs/architecture.md
 plugins:
   - search
   - mkdocstrings:
       handlers:
         python:
           options:
+            heading_level: 3
             show_source: false
             show_root_heading: true
             show_root_full_path: false
