@@ -78,7 +78,7 @@ from rglm.report.saving import save
 from rglm.report.summary import summary
 from rglm.report.tidy import augment, glance, tidy
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AIC",
