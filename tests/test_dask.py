@@ -19,6 +19,7 @@ from numpy.testing import assert_allclose
 
 import rglm
 from rglm import GLMError, glm
+from rglm.formula import quantiles
 
 DATA = simulated(3000).sort_values("g", ignore_index=True)
 DATA.loc[::50, "x"] = np.nan
@@ -159,6 +160,24 @@ def test_the_callers_values_and_functions_categories_and_pickling(tmp_path):
     assert pickle.loads(pickle.dumps(fit)).vcov_hc().equals(fit.vcov_hc())
 
 
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "ns(x, df = 4) + bs(log(z), df = 6)",
+        "ns(pmax(x, 0), df = 3) + bs(w, df = 4)",
+        "ns(z, df = 3, Boundary.knots = c(1.5, 3)) + ns(day, df = 3)",
+        "cut(z, quantile(z), include.lowest = TRUE) + I(x > median(x, na.rm = TRUE))",
+        "I(z / IQR(z)) + I(day > median(day))",
+    ],
+)
+@pytest.mark.parametrize("bins", [quantiles.MAX_BINS, 1])
+def test_knots_and_quantiles_are_exactly_those_in_memory(lazy, terms, bins, monkeypatch):
+    monkeypatch.setattr(quantiles, "MAX_BINS", bins)
+    fit, expected = (rglm.lm(f"real ~ {terms}", table, **OPTIONS) for table in (lazy, DATA))
+    assert fit.recipe.memory.learned == expected.recipe.memory.learned
+    assert_same(fit, expected)
+
+
 def test_what_cannot_be_exact_is_refused(lazy):
     def centred(v):
         return v - v.mean()
@@ -167,7 +186,6 @@ def test_what_cannot_be_exact_is_refused(lazy):
         return np.cumsum(v)
 
     for formula, message in [
-        ("real ~ ns(z, df = 4)", "knots"),
         ("real ~ centred(z)", "other rows"),
         ("real ~ running(z)", "other rows"),
     ]:

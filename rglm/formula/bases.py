@@ -10,7 +10,13 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.formula.factors import MAX_LEVELS, cut_at
 from rglm.formula.registry import Context, function
-from rglm.formula.summaries import count_missing, learn_mean, learn_range, learn_spread, present
+from rglm.formula.summaries import (
+    count_missing,
+    learn_mean,
+    learn_quantiles,
+    learn_range,
+    learn_spread,
+)
 from rglm.formula.terms import MAX_COEFFICIENTS
 from rglm.formula.values import Matrix, numeric
 
@@ -151,13 +157,7 @@ def _knots(call: Context, given: Any, count: int, boundary: Any, order: int) -> 
         if not ((low <= inner) & (inner <= high)).all():
             raise ValueError(f"its knots must lie within the boundary knots, {low:g} and {high:g}")
     else:
-        shares = np.linspace(0, 1, count + 2)[1:-1]
-
-        def quantiles(x: Any) -> list[float]:
-            x = present(x)
-            return np.quantile(x[(low <= x) & (x <= high)], shares).tolist()
-
-        inner = np.array(call.learn(quantiles, None))
+        inner = learn_quantiles(call, np.linspace(0, 1, count + 2)[1:-1], low, high)
         # With heavy ties a quantile can fall on a boundary. R moves it an eighth of the way in.
         for end, others in ((low, inner[inner > low][:1]), (high, inner[inner < high][-1:])):
             if (inner == end).any():

@@ -10,6 +10,8 @@ from rglm.formula.syntax import Call
 from rglm.formula.values import Factor
 
 F = TypeVar("F", bound=Callable[..., Any])
+# One reading of a column in parts: given how to summarise a part, and how to merge two summaries.
+Pass = Callable[[Callable[[Any], Any], Callable[..., Any]], Any]
 
 
 class Context(Protocol):
@@ -19,14 +21,19 @@ class Context(Protocol):
     args: list[Any]  # as written
 
     def learn(
-        self, summarise: Callable[[Any], Any], merge: Callable[..., Any] | None = add, of: int = 0
+        self, summarise: Callable[[Any], Any], merge: Callable[..., Any] = add, of: int = 0
     ) -> Any:
         """Summarise argument number `of` over the whole training column, and remember it.
 
         On new rows this returns what was remembered, so a function written once serves for
-        fitting, for `predict` and for partitions. `merge` joins the summaries of two partitions;
-        None means that they cannot be joined. Summaries are plain numbers, text and lists.
+        fitting, for `predict` and for partitions. `merge` joins the summaries of two partitions.
+        Summaries are plain numbers, text and lists.
         """
+
+    def learn_in_passes(
+        self, summarise: Callable[[Any], Any], search: Callable[[Pass], Any], of: int = 0
+    ) -> Any:
+        """The same where summaries do not join: on partitions, `search` makes its own passes."""
 
     def seen(self, x: Factor, of: int = 0) -> Factor:
         """A factor made from argument number `of`, without levels that the fit never saw."""

@@ -16,7 +16,7 @@ from rglm.formula.data import Data
 from rglm.formula.factors import as_factor
 from rglm.formula.operators import apply_operator
 from rglm.formula.partitions import Partitions
-from rglm.formula.registry import FUNCTIONS, look_up
+from rglm.formula.registry import FUNCTIONS, Pass, look_up
 from rglm.formula.syntax import EMPTY, Call, Chain, Literal, Name, Node
 from rglm.formula.types import ColumnType
 from rglm.formula.unseen import settle_unseen
@@ -229,7 +229,12 @@ class _Context:
     asked: int = 0
 
     def learn(
-        self, summarise: Callable[[Any], Any], merge: Callable[..., Any] | None = add, of: int = 0
+        self, summarise: Callable[[Any], Any], merge: Callable[..., Any] = add, of: int = 0
+    ) -> Any:
+        return self.learn_in_passes(summarise, lambda over_parts: over_parts(summarise, merge), of)
+
+    def learn_in_passes(
+        self, summarise: Callable[[Any], Any], search: Callable[[Pass], Any], of: int = 0
     ) -> Any:
         data, memory = self.scope.data, self.scope.memory
         learned = memory.learned.setdefault(self.node.text, [])
@@ -237,17 +242,15 @@ class _Context:
             argument, value = self.node.args[self.order[of]], self.args[self.order[of]]
             if not (isinstance(data, Partitions) and memory.columns(argument)):
                 learned.append(summarise(_without_blank_rows(value, data)))
-            elif merge is None:
-                raise FormulaError(
-                    f"{self.node.text} needs quantiles, which rglm does not compute over a Dask "
-                    "frame. Give the values themselves, as in ns(x, knots = c(30, 50))."
-                )
             else:
 
-                def on_part(part: Data) -> Any:
-                    return summarise(Scope(part, memory).evaluate(argument))
+                def over_parts(of_part: Callable[[Any], Any], merge: Callable[..., Any]) -> Any:
+                    def on_part(part: Data) -> Any:
+                        return of_part(Scope(part, memory).evaluate(argument))
 
-                learned.append(data.reduce(on_part, merge, argument.names()))
+                    return data.reduce(on_part, merge, argument.names())
+
+                learned.append(search(over_parts))
         self.asked += 1
         return learned[self.asked - 1]
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rglm.arrays import Array
+from rglm.formula.quantiles import quantiles_in_passes
 from rglm.formula.registry import Context, function
 from rglm.formula.values import Time, exact, is_long, length, missing, numeric
 
@@ -37,6 +38,23 @@ def learn_spread(call: Context, centre: float, degrees: int) -> float:
 def learn_range(call: Context, of: int = 0) -> list[float]:
     """The least and the greatest value."""
     return call.learn(_ends, lambda a, b: [min(a[0], b[0]), max(a[1], b[1])], of)
+
+
+def learn_quantiles(
+    call: Context, shares: Any, low: float = -np.inf, high: float = np.inf
+) -> Array:
+    """The quantiles of the values from `low` to `high`, by R's default rule."""
+
+    def numbers(x: Any) -> Array:
+        values = present(x)
+        return values[(low <= values) & (values <= high)]
+
+    return np.array(
+        call.learn_in_passes(
+            lambda x: np.quantile(numbers(x), shares).tolist(),
+            lambda over_parts: quantiles_in_passes(over_parts, numbers, shares).tolist(),
+        )
+    )
 
 
 def _ends(x: Any) -> list[float]:
@@ -120,7 +138,7 @@ def quantile(
     call: Context, x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = False
 ) -> Any:
     _complete(call, na_rm)
-    return _like(x, np.array(call.learn(lambda x: np.quantile(present(x), probs).tolist(), None)))
+    return _like(x, learn_quantiles(call, probs))
 
 
 @function("median", "np.median", summary=True)
