@@ -146,6 +146,6 @@ def test_a_far_out_row_that_a_line_misses_does_not_stop_the_search(seed):
         "y": rng.poisson(np.exp(eta + 2)),
     }
     response, family = [("y", "poisson"), ("cbind(wins, 10 - wins)", "binomial")][seed % 2]
-    fit = gam(f"{response} ~ s(x)", data, family)
+    fit = rglm.gam(f"{response} ~ s(x)", data, family)
     assert fit.converged
     assert np.median(np.abs(fit.predict() - eta - 2 * (family == "poisson"))) < 0.25
