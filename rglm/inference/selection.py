@@ -152,7 +152,12 @@ def step(
         label, changed = moves[best - 1]
         options = with_defaults({"start": None}, call.options)
         before, fit = fit, fit.from_call(replace(call, formula=changed().text, options=options))
-        _same_rows(before, fit.design.count, label)
+        _same_rows(before, _complete(fit), label)
+        if fit.design.count != before.design.count:
+            raise GLMError(
+                f"{label} changes which rows are separated, so the models cannot be compared. Fit "
+                "to data.loc[fitted(fit).index] first."
+            )
         show("\nStep")
         if _aic(fit, k) >= _aic(before, k) + 1e-7:
             break
@@ -201,11 +206,15 @@ def _addable(present: Collection[Key], upper: list[Key]) -> list[Key]:
     return [key for key in absent if not any(other < key for other in absent)]
 
 
+def _complete(fit: Fitted) -> int:
+    """The number of its rows, with any that absorbing dropped."""
+    return fit.design.count + (fit.absorbed.all_dropped if fit.absorbed else 0)
+
+
 def _same_rows(fit: Fitted, count: int, what: str) -> None:
-    perfect = fit.absorbed.all_dropped if fit.absorbed else 0
-    if count not in (fit.design.count, fit.design.count + perfect):
+    if count != _complete(fit):
         raise GLMError(
-            f"Missing values in {what} change the rows used, from {fit.design.count:,} to "
+            f"Missing values in {what} change the rows used, from {_complete(fit):,} to "
             f"{count:,}, so the models cannot be compared. Drop those rows from the data first."
         )
 

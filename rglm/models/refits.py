@@ -60,6 +60,7 @@ class Refits:
         recoded: Whether a column's name may mean another column than it does in the parent.
         distribution: That of the wider model, if it is not the parent's.
         random: Its random part, which numbers the variables as it does.
+        absorbed: Likewise its absorbed factors.
         known: The fits made so far.
     """
 
@@ -69,6 +70,7 @@ class Refits:
     recoded: bool = False
     distribution: Distribution | None = None
     random: Random | None = None
+    absorbed: Factors | None = None
     known: dict[frozenset[int], Refit] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -85,7 +87,7 @@ class Refits:
     @classmethod
     def around(cls, fit: Fitted, wider: Model, own: frozenset[int], for_scores: bool) -> "Refits":
         """The models within a wider one, of whose terms the fit has its `own`."""
-        refits = cls(fit, wider.design, for_scores, random=wider.random)
+        refits = cls(fit, wider.design, for_scores, random=wider.random, absorbed=wider.absorbed)
         if isinstance(wider.distribution, Composite):  # terms can change a link, as a precision's
             refits.distribution = wider.distribution
         elif not fit.model.penalty:  # which would be that of the wider design
@@ -114,7 +116,10 @@ class Refits:
             fit.model, design=self.design, distribution=self.distribution or fit.model.distribution
         )
         whole = replace(
-            whole, control=replace(whole.control, like_r=like_r), random=self.random or whole.random
+            whole,
+            control=replace(whole.control, like_r=like_r),
+            random=self.random or whole.random,
+            absorbed=self.absorbed or whole.absorbed,
         )
         if whole.penalty and terms != self.everything:
             widest = self[self.everything].estimate
