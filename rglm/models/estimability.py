@@ -101,20 +101,13 @@ def warn_of_unsettled_rows(measures: Measures, source: Source, new: bool, target
 
 
 def _warn_of_open_effects(measures: Measures, source: Source, absorbed: Absorbed) -> None:
-    if absorbed.open_effects is None and np.isfinite(absorbed.values).all():
+    if absorbed.open_effects is None:
         return
-    moved = rows_that_move(measures, True)
-
-    def counts(block: Block) -> Array:
-        is_dropped = np.isnan(block.offset)
-        return np.array([is_dropped, moved(block)[0] & ~is_dropped]).sum(axis=1)
-
-    dropped, unsettled = Design(source, measures.estimate.design.expansion).total(counts)
-    if dropped:
-        warn(
-            f"{dropped:,} of the new rows are in groups that were dropped as fitted perfectly. "
-            "Those have no effect, so the predictions are NaN."
-        )
+    moved, design = (
+        rows_that_move(measures, True),
+        Design(source, measures.estimate.design.expansion),
+    )
+    unsettled = design.total(lambda block: moved(block)[0].sum())
     if unsettled:
         warn(
             f"The predictions for {unsettled:,} of the new rows are arbitrary: they combine levels "

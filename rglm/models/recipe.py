@@ -12,7 +12,7 @@ from rglm.arrays import Array
 from rglm.design.absorbed import Factors
 from rglm.design.random import Effects, Grouping
 from rglm.design.rows import PartitionedRows, Rows, Source, Tangent
-from rglm.errors import DataError
+from rglm.errors import DataError, warn
 from rglm.families import Distribution
 from rglm.families.ordinal import thresholds
 from rglm.formula.data import Data
@@ -134,6 +134,8 @@ class Recipe:
                 labels = (x.levels[rows.take(x.codes)[is_new.argmax()]] for x in factors)
                 label = grouping.separator.join(labels)
                 raise _new_level(grouping.name, label, self.for_new_levels)
+        if self.formula.absorbed:
+            rows = _without_dropped_groups(rows, self.effects)
         return self.effects.added_to(rows)
 
     @property
@@ -294,6 +296,17 @@ class Recipe:
         if new := sorted(value.occurring(rows).difference(levels)):
             name = ":".join(self.memory.columns(self.formula.variables[number]))
             raise _new_level(name, new[0])
+
+
+def _without_dropped_groups(rows: Rows, effects: Effects) -> Rows:
+    is_dropped = np.isnan(effects.at(rows, 0, rows.count))
+    if not is_dropped.any():
+        return rows
+    warn(
+        f"{is_dropped.sum():,} of the new rows are in groups that were dropped as fitted "
+        "perfectly. Those have no effect, so the rows have no prediction."
+    )
+    return rows.where(np.flatnonzero(~is_dropped))
 
 
 def _new_level(name: str, label: str, advice: str = FOR_NEW_LEVELS) -> DataError:
