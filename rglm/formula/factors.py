@@ -12,7 +12,7 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.errors import listing
 from rglm.formula.contrasts import Contrast, as_contrast, completed
-from rglm.formula.labels import clean, collate, label, labels_of
+from rglm.formula.labels import LONG, clean, collate, label, labels_of
 from rglm.formula.registry import Context, function
 from rglm.formula.summaries import count_missing
 from rglm.formula.values import Factor, Time, from_labels, logical, missing, numeric
@@ -33,7 +33,17 @@ def as_factor(x: Any) -> Factor:
     codes, distinct = pd.factorize(np.ravel(values), sort=True)
     if isinstance(x, Time):
         distinct = pd.to_datetime(distinct, unit="s")
-    return from_labels(codes.reshape(values.shape), labels_of(distinct), "factor")
+    result = from_labels(codes.reshape(values.shape), labels_of(distinct), "factor")
+    if (
+        len(result.levels) < len(distinct)
+        and distinct.dtype.kind == "f"
+        and np.abs(distinct).max() > LONG
+    ):
+        raise ValueError(
+            "its numbers are too long for floats, so different ones would be one level. Read "
+            'such identifiers as text or as "Int64"'
+        )
+    return result
 
 
 def spelled_as(written: Factor, column: Factor) -> Factor:
