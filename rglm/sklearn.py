@@ -14,7 +14,7 @@ from rglm.basics.random import conditional
 from rglm.diagnostics.performance import deviance_explained
 from rglm.diagnostics.scored import Scored
 from rglm.errors import GLMError, choice, require
-from rglm.families import Binomial, Multinomial
+from rglm.families import Binomial, FormulaPart, Multinomial
 from rglm.families.names import as_family
 from rglm.fit import Fit, model_call
 from rglm.formula.data import Data
@@ -55,7 +55,7 @@ class _Estimator(BaseEstimator):
         self, table: pd.DataFrame, y: Any, family: Any, sample_weight: Any, **options: Any
     ) -> None:
         validation.check_consistent_length(table, y)
-        read = read_formula(self.formula, list(map(str, table.columns)))
+        read = read_formula(self.formula, list(map(str, table.columns)), (FormulaPart("mean"),))
         response = read.response
         if response and not isinstance(response, Name):
             raise GLMError(f'The response is y, so leave {response.text} out: write "~ x1 + x2".')
@@ -142,11 +142,6 @@ class _Estimator(BaseEstimator):
             detach: Any = without_rows if self.penalty_ is None else path_without_rows
             state["fit_"] = detach(self.fit_)
         return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """An estimator that an earlier release pickled has no penalty."""
-        none = {"penalty": None, "mixture": 1, "penalty_factor": None, "standardize": True}
-        super().__setstate__(none | ({"penalty_": None} if "fit_" in state else {}) | state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
