@@ -56,7 +56,7 @@ class Data:
             except (TypeError, nw.exceptions.DuplicateError) as error:
                 raise DataError(
                     "data must be a pandas, polars or Dask frame, an Arrow table or a dict of "
-                    f"columns, with distinct column names. {error}"
+                    f"columns, with distinct column names, not {type(frame).__name__}."
                 ) from error
             if not part and math.prod(self.frame.shape) <= COPIED_CELLS:
                 self.frame, owned = nw.from_native(true_copy(frame), eager_only=True), True

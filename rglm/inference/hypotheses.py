@@ -101,6 +101,8 @@ def delta_method(
 def _read(fit: Fitted, text: str) -> tuple[Node, list[int]]:
     """An expression with each coefficient's name, however odd, replaced by its position."""
     position = {name: j for j, name in enumerate(fit.parameters.names)}
+    if not position:
+        raise GLMError("The fit has no coefficients.")
     position |= {f"`{name}`": j for name, j in position.items() if f"`{name}`" not in position}
     if "(Intercept)" in position:
         position.setdefault("Intercept", position["(Intercept)"])

@@ -24,7 +24,7 @@ def coefficient_table(fit: Fitted) -> pd.DataFrame:
     columns = dict(zip(["b", "se", "t", "p"], [wald.estimate, wald.error, *wald.test()]))
     for percent in (95, 90):
         columns |= zip([f"ci{percent}l", f"ci{percent}u"], wald.interval(percent / 100))
-    table = Frame(columns, fit.parameters.names)
+    table = Frame(columns, fit.parameters.names, dtype=float if len(wald.error) else object)
     kept = fit.parameters.kept
     return table.iloc[kept[fit.parameters.are_parametric[kept]]].rename(
         index={"(Intercept)": "Intercept"}

@@ -25,6 +25,8 @@ def forest(
     every, parameters = fit.recipe.expansion.terms, fit.parameters
     chosen = chosen_terms(fit, _parametric(fit, terms)) or range(len(every))
     positions = np.flatnonzero(np.isin(parameters.terms, chosen)).tolist()
+    if not positions:
+        raise GLMError("The fit has no coefficients to plot.")
     names, way = parameters.names[positions], Intervals.of(fit, level, method, vcov)
     wald, ends = way.for_combinations([Combination(x, {j: 1.0}) for x, j in zip(names, positions)])
     rows = [Row(name, (x, low, high)) for name, x, (low, high) in zip(names, wald.estimate, ends)]
