@@ -24,6 +24,7 @@ from rglm.formula.syntax import Name, Node, parse
 from rglm.formula.terms import Formula, read_formula
 from rglm.models.call import ModelCall, caller_namespaces
 from rglm.models.census import Census, take_census
+from rglm.models.empty_levels import without_empty_levels
 from rglm.models.groupings import occurring_combinations
 from rglm.models.levels import check_ordered, describe_variables, response_classes, with_classes
 from rglm.models.model import Model
@@ -98,14 +99,16 @@ def prepare(call: ModelCall, formula: Formula | None = None) -> Prepared:
         rows = PartitionedRows(data, census.complete, encode, tuple(request.names))
     else:
         rows = recipe.training_rows(frame, family, pad)
-    weighted = (
+    weighted: Source = (
         rows
         if census.weighted == census.complete
         else rows.derive(Rows.with_positive_weight, census.weighted)
     )
-    design = Design(weighted, recipe.expansion, outputs=family.outputs)
     if combinations := occurring_combinations(formula, rows):
         recipe = replace(recipe, combinations=combinations)
+    if formula.absorbed:
+        recipe, rows, weighted = without_empty_levels(recipe, rows, weighted, family)
+    design = Design(weighted, recipe.expansion, outputs=family.outputs)
     model = Model(
         design,
         family,
@@ -217,7 +220,7 @@ def _check_rows(call: ModelCall, census: Census, frame: Frame) -> None:
         cause = "every weight is zero" if census.complete else "the data has none"
         cause = "the subset selects none" if call.node("subset") and not census.chosen else cause
         raise DataError(f"No rows are left: {cause}.")
-    if census.fractional:
+    if census.fractional and call.style.has_likelihood:
         warn(
             f"The response has counts that are not whole numbers, so the {call.family.name} "
             "likelihood and its AIC do not apply. Use the quasi family, or for proportions give "

@@ -53,6 +53,8 @@ class PathOptions(TypedDict, total=False):
 class PathStyle(Style):
     """Only what a call asks of a style. A path prints itself."""
 
+    has_likelihood = False
+
     def __init__(self, function: str) -> None:
         self.function = function
 

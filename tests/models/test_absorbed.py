@@ -119,6 +119,7 @@ def test_other_verbs(name):
     for options in ({"type": 2}, {"type": 3}, {"type": 3, "vcov": "HC1"}):
         assert_same(fit.anova(**options), written.anova(**options), 1e-4)
     assert_same(fit.add1("~ . + z:k", test="Chisq"), written.add1("~ . + z:k", test="Chisq"))
+    assert_same(fit.add1("~ . + o + w"), written.add1("~ . + o + w"))
     assert_same(fit.waldtest("z"), written.waldtest("z"))
     assert_same(fit.lrtest("z"), written.lrtest("z"))
     assert_same(fit.predict(type="terms"), written.predict(type="terms"))
@@ -127,7 +128,7 @@ def test_other_verbs(name):
     assert fit.check().problems == written.check().problems
     links = [str(x.check()).partition("squared linear predictor")[2][:25] for x in (fit, written)]
     assert links[0] == links[1] != ""
-    assert fit.step(trace=False).formula.endswith("| firm + year")
+    assert fit.step("~ . + o", trace=False).formula.endswith("| firm + year")
     assert_same(fit.simulate(seed=1), written.simulate(seed=1))
 
 
@@ -284,6 +285,51 @@ def test_disconnected_levels_are_not_compared():
     assert "leave 1 more" in str(fixef(fit))
     with pytest.warns(GLMWarning, match="for 1 of the new rows are arbitrary"):
         fit.predict({"x": [0, 0], "firm": [2, 2], "site": [3, 13]})
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, lambda data: dd.from_pandas(data, 2)])
+def test_a_level_that_only_dropped_rows_have_is_no_reference(frame):
+    data = DATA.assign(k=DATA.k.where(DATA.firm != 3, "0"), count=DATA["count"] * (DATA.firm != 3))
+    _, written, _ = both("poisson", "x + k", ("firm",), data)
+    fit = glm("count ~ x + k | firm", frame(data), Poisson(), offset="o")
+    assert list(fit.coef().index) == ["x", "kb", "kc"]
+    assert_same(fit.summary().coefficients, written.summary().coefficients)
+
+
+def test_new_rows_in_dropped_groups_are_not_scored():
+    fit, _, kept = both("logit", "x", ("firm",))
+    with pytest.warns(GLMWarning, match="groups that were dropped"):
+        assert_same(fit.performance(DATA), fit.performance(kept))
+
+
+def test_identifiers_too_long_for_floats_are_refused():
+    with pytest.raises(GLMError, match="too long for floats"):
+        lm("normal ~ x | firm", DATA.assign(firm=1e17 + 16.0 * DATA.firm))
+
+
+def test_a_gaussian_mean_that_falls_to_zero():
+    family, data = rglm.Gaussian(link="log"), DATA.assign(y=DATA.positive * (DATA.year > 0))
+    assert glm("y ~ x | year", data, family).nobs() == (DATA.year > 0).sum()
+    with pytest.warns(rglm.ConvergenceWarning):
+        glm("I(y - 0.1) ~ x | year", data, family)
+
+
+def test_a_fit_with_no_coefficients():
+    from maketables import ETable
+
+    fit = lm("normal ~ 1 | firm", DATA)
+    assert fit.deviance == pytest.approx(lm("normal ~ factor(firm)", DATA).deviance)
+    assert ETable([fit, fit.update(". ~ x")]).df.shape[1] == 2
+    for verb in (lambda: fit.plot("forest"), lambda: fit.linear_hypothesis("x = 0")):
+        with pytest.raises(GLMError, match="no coefficients"):
+            verb()
+
+
+def test_in_a_scikit_learn_estimator():
+    from rglm.sklearn import GLMRegressor
+
+    model = pickle.loads(pickle.dumps(GLMRegressor("~ x | town").fit(DATA, DATA.normal)))
+    assert_allclose(model.predict(DATA), lm("normal ~ x + town", DATA).fitted())
 
 
 def test_new_levels():

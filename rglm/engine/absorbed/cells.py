@@ -1,5 +1,6 @@
 """The combinations of levels that the rows have, and which levels are fitted perfectly."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -7,10 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from rglm.arrays import Array, by_level, distinct_columns
-from rglm.design.absorbed import Factors, Levels
+from rglm.design.absorbed import Factors, Levels, only
 from rglm.design.rows import Rows, Source
 from rglm.errors import DataError
 from rglm.families import Distribution
+from rglm.families.links import LINKS
 
 MAX_CELLS = 20_000_000  # on Dask, where one process must hold them all
 
@@ -64,13 +66,45 @@ class Cells(NamedTuple):
         return is_kept
 
 
+class Kept(NamedTuple):
+    """Some rows, their cells' codes, and what chose them if they are not all."""
+
+    source: Source
+    codes: Array
+    filters: tuple[Callable[[Rows], Array], ...]
+
+
+def without_perfect_groups(source: Source, factors: Factors, family: Distribution) -> Kept:
+    """The rows that say something of the coefficients."""
+    cells = Cells.of(source, factors, family)
+    is_kept = cells.informative(factors.levels)
+    if is_kept.all():
+        return Kept(source, cells.codes, ())
+    if not is_kept.any():
+        names = " and ".join(x.name for x in factors.written)
+        raise DataError(
+            f"No rows are left: absorbing {names} fits all of them perfectly, since each group "
+            f"has one row{', or no events, or only events' * family.attains_bounds}."
+        )
+    codes = cells.codes[:, is_kept]
+    keep = partial(_in_levels, factors, factors.levels.sums(None, codes) == 0)
+    return Kept(only(source, keep), codes, (keep,))
+
+
+def _in_levels(factors: Factors, is_dropped: Array, rows: Rows) -> Array:
+    return ~factors.levels.spread(is_dropped, factors.codes(rows))
+
+
 def _is_perfect(totals: Array) -> Array:
     rows, from_rising, from_falling = totals
     return (rows > 0) & ((rows == 1) | (from_rising == 0) | (from_falling == 0))
 
 
 def _of_rows(factors: Factors, family: Distribution, rows: Rows) -> Cells:
-    tallies = np.vstack([np.ones(rows.count, bool), family.observed_classes(rows.take(rows.y))])
+    y = rows.take(rows.y)
+    tallies = np.vstack([np.ones(rows.count, bool), family.observed_classes(y)])
+    if family.link is LINKS["log"]:  # a Gaussian mean can fall to zero too
+        tallies[2] &= y != 0
     cells = Cells(np.array(factors.codes(rows)), tallies)
     return cells.distinct() if rows.data and rows.data.part else cells
 

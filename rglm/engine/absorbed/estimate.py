@@ -15,9 +15,14 @@ from rglm.design.random import without_effects
 from rglm.design.rows import NoRows, Rows
 from rglm.engine import strategies
 from rglm.engine.absorbed import aliases
-from rglm.engine.absorbed.cells import Cells
+from rglm.engine.absorbed.cells import without_perfect_groups
 from rglm.engine.absorbed.columns import AbsorbingBlock, AbsorbingDesign
-from rglm.engine.absorbed.likelihood import AbsorbingInformation, AbsorbingLikelihood, Progress
+from rglm.engine.absorbed.likelihood import (
+    AbsorbingInformation,
+    AbsorbingLikelihood,
+    Progress,
+    has_no_units,
+)
 from rglm.engine.absorbed.rank import NullSpace, connected_sets, null_space
 from rglm.engine.absorbed.result import Absorbed
 from rglm.engine.absorbed.stopping import LEAVING, AbsorbingRule, leaving
@@ -81,22 +86,10 @@ class Problem:
     @classmethod
     def of(cls, design: Design, family: Distribution, factors: Factors) -> "Problem":
         """Without the groups that are fitted perfectly."""
-        levels, cells = factors.levels, Cells.of(design.source, factors, family)
-        codes, is_kept = cells.codes, cells.informative(levels)
-        if not is_kept.any():
-            names = " and ".join(x.name for x in factors.written)
-            raise DataError(
-                f"No rows are left: absorbing {names} fits all of them perfectly, since each group "
-                f"has one row{', or no events, or only events' * family.attains_bounds}."
-            )
-        known = Absorbed(factors, np.zeros(0), 0)
-        if not is_kept.all():
-            codes = codes[:, is_kept]
-            keep = partial(_in_levels, factors, levels.sums(None, codes) == 0)
-            source = only(design.source, keep)
-            known = replace(known, dropped=design.count - source.count, filters=(keep,))
-            design = design.on(source)
-        return cls(AbsorbingDesign(design, factors), codes, null_space(codes, levels), known)
+        source, codes, filters = without_perfect_groups(design.source, factors, family)
+        known = Absorbed(factors, np.zeros(0), 0, design.count - source.count, filters=filters)
+        both = AbsorbingDesign(design.on(source), factors)
+        return cls(both, codes, null_space(codes, factors.levels), known)
 
     @property
     def rank(self) -> int:
@@ -112,6 +105,8 @@ class Problem:
             if found := self._without_separated(run.iterate, family, control):
                 return replace(found, iterations=run.iterations + found.iterations)
             run, _ = self._maximise(family, control, run.iterate.beta, seeks_separation=False)
+        elif family.bounds[0] == -math.inf and has_no_units(family) and _is_moving(run):
+            run = run._replace(converged=False)  # negative responses take a mean towards zero
 
         last = run.iterate
         beta, deviance, information = last.beta, last.deviance, last.information
@@ -243,10 +238,6 @@ class Problem:
             route=("absorbed factors", *found.route),
             absorbed=known,
         )
-
-
-def _in_levels(factors: Factors, is_dropped: Array, rows: Rows) -> Array:
-    return ~factors.levels.spread(is_dropped, factors.codes(rows))
 
 
 def _staying(

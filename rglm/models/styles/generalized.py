@@ -62,6 +62,7 @@ class Style:
     cluster_type = "HC0"
     default_plot = "diagnostics"
     shown_residuals = ""  # the kind whose quartiles the summary has
+    has_likelihood = True  # whether any of its results rests on one
     shows_pseudo_r_squared = False
     means_mode = ""  # that of emmeans, if it is not the link or else the response
     panels = Panels(
