@@ -189,7 +189,7 @@ def _collinearity(fit: Fitted) -> Finding | None:
     if len(groups) < 2 or not expansion.has_constant or fit.infinite:
         return None
     factors, df = inflation(fit, groups)
-    factors = factors ** (1 / df)
+    factors = (factors ** (1 / df)).round(8)  # so that rounding error settles no tie
     figure = (
         f"among the main effects alone, the largest variance inflation per coefficient is "
         f"{factors.max():.1f}, for {factors.idxmax()} (limit {MAX_INFLATION})"
