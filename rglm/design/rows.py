@@ -125,7 +125,8 @@ class PartitionedRows:
         self, change: Callable[[Rows], Rows], count: int | None = None, names: Sequence[str] = ()
     ) -> "PartitionedRows":
         encode = partial(_then, self.encode, change)
-        return PartitionedRows(self.data, count or self.count, encode, (*self.names, *names))
+        count = self.count if count is None else count
+        return PartitionedRows(self.data, count, encode, (*self.names, *names))
 
     def label(self, function: Callable[[Rows], Array], names: Names) -> Labelled:
         encode = self.encode

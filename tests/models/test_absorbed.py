@@ -254,8 +254,9 @@ def test_rows_that_the_factors_separate_together_are_dropped():
     with pytest.warns(SeparationWarning, match="together fit 2 more rows"):
         fit = glm("y ~ x | g + h", data, Poisson())
     assert (fit.nobs(), fit.rank) == (16, 7)
-    with pytest.raises(GLMError, match="fit every response perfectly"):
-        glm("I(x > 0) ~ x | year", DATA, Binomial())
+    for table in (DATA, dd.from_pandas(DATA.head(100), 2)):
+        with pytest.raises(GLMError, match="fit every response perfectly"):
+            glm("I(x > 0) ~ x | year", table, Binomial())
 
 
 def test_a_maximum_on_the_boundary_is_found():

@@ -7,16 +7,15 @@ from functools import partial
 
 import numpy as np
 
-from rglm.arrays import TINY, Array
+from rglm.arrays import Array
 from rglm.design.absorbed import CentredDesign, Factors, only
-from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.design.random import without_effects
 from rglm.design.rows import NoRows, Rows
 from rglm.engine import strategies
 from rglm.engine.absorbed import aliases
 from rglm.engine.absorbed.cells import without_perfect_groups
-from rglm.engine.absorbed.columns import AbsorbingBlock, AbsorbingDesign
+from rglm.engine.absorbed.columns import AbsorbingDesign
 from rglm.engine.absorbed.likelihood import (
     AbsorbingInformation,
     AbsorbingLikelihood,
@@ -25,20 +24,19 @@ from rglm.engine.absorbed.likelihood import (
 )
 from rglm.engine.absorbed.rank import NullSpace, connected_sets, null_space
 from rglm.engine.absorbed.result import Absorbed
+from rglm.engine.absorbed.starts import first_iterate
 from rglm.engine.absorbed.stopping import LEAVING, AbsorbingRule, leaving
 from rglm.engine.estimate import Estimate, total_deviance
 from rglm.engine.irls import Run
 from rglm.engine.likelihood import Iterate
-from rglm.engine.starts import IllConditioned, mean_start
+from rglm.engine.starts import IllConditioned
 from rglm.engine.stopping import EXACT, R_ROWS, Control
 from rglm.engine.theta import estimate_theta
 from rglm.errors import DataError
 from rglm.families import Distribution
 from rglm.threads import single_threaded_blas
 
-MAX_ENTRIES = (
-    100_000_000  # levels times columns: the solver holds a few such arrays, of 800 MB each
-)
+MAX_ENTRIES = 100_000_000  # levels times columns: the solver holds a few such arrays, of 800 MB
 NULL_NOISE = 1e-6  # of a null vector's entries, which are near 1
 
 
@@ -71,7 +69,7 @@ class Problem:
         codes: Those of their cells.
         null: That of the factors, counting the levels that have no rows.
         known: What will be reported, but for the effects and their rank.
-        given: The user's starting slopes, until they are used.
+        given: The user's starting slopes, while the columns are as they were given.
         is_conditioned: Whether the aliased columns are known.
     """
 
@@ -117,8 +115,15 @@ class Problem:
         if not family.loss_is_deviance:
             deviance = total_deviance(self.design, family, beta)
         return Estimate(
-            *(self.design, family, beta, deviance, information, beta),
-            *(run.iterations, run.converged, run.on_boundary),
+            self.design,
+            family,
+            beta,
+            deviance,
+            information,
+            information_at=beta,
+            iterations=run.iterations,
+            converged=run.converged,
+            on_boundary=run.on_boundary,
             route=route,
         )
 
@@ -139,7 +144,7 @@ class Problem:
         )
         rule = AbsorbingRule(likelihood, control, tolerance, seeks_separation)
         try:
-            first = self._start(likelihood, start)
+            first = first_iterate(likelihood, start, self.given)
             run, route = strategies.follow(strategies.FIT, Run(rule, first, first))
         except IllConditioned:
             self._condition()
@@ -155,26 +160,6 @@ class Problem:
         if slopes.any():
             self.known = replace(self.known, open_slopes=slopes, open_effects=effects)
 
-    def _start(self, likelihood: AbsorbingLikelihood, start: Array | None) -> Iterate:
-        """The first that is valid of the given coefficients, the responses and their mean."""
-        design, family = self.design, likelihood.family
-        if start is not None and not math.isnan((first := likelihood.at(start)).deviance):
-            return first
-        if family.attains_bounds:
-            starting = partial(_halfway, family, _group_means(design))
-            first = likelihood.from_predictors(starting, with_score=True)
-        else:
-            first = likelihood.from_means()
-        if math.isnan(first.deviance):
-            return mean_start(likelihood)
-        if self.given is None:
-            return first
-        assert isinstance(first.information, AbsorbingInformation)
-        slopes, effects = np.split(first.step, [design.width])
-        effects = effects + first.information.centres @ (slopes - self.given)
-        start, self.given = np.append(self.given, effects), None
-        return self._start(likelihood, start)
-
     def _without_separated(
         self, last: Iterate, family: Distribution, control: Control
     ) -> Estimate | None:
@@ -186,7 +171,7 @@ class Problem:
             return None
         rest = None
         with suppress(DataError):
-            if source.reduce(lambda rows: rows.count, int.__add__):
+            if source.count:
                 rest = Problem.of(Design(source, design.expansion), family, design.factors)
         if rest is None:
             raise DataError(
@@ -252,24 +237,6 @@ def _is_moving(run: Run) -> bool:
         and not run.on_boundary
         and run.rule.likelihood.largest_eta_change(run.iterate) > LEAVING
     )
-
-
-def _group_means(design: AbsorbingDesign) -> Array:
-    """The mean response in each level of the largest factor."""
-
-    def sums(block: Block) -> Array:
-        assert isinstance(block, AbsorbingBlock)
-        both = block.weighted(block.y), block.weights
-        return np.array([np.bincount(block.codes[0], x, block.levels.sizes[0]) for x in both])
-
-    responses, weights = design.total(sums)
-    return responses / (weights + TINY)
-
-
-def _halfway(family: Distribution, means: Array, block: Block) -> Array:
-    """η between each response and its group's mean. Unlike R's start, that is free of units."""
-    assert isinstance(block, AbsorbingBlock)
-    return family.eta_at_mean((block.y + means[block.codes[0]]) / 2)
 
 
 def _set_references(absorbed: Absorbed, codes: Array) -> None:
