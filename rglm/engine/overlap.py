@@ -6,6 +6,8 @@ add up to zero. After a Newton step s, the linearised scores u − WXs satisfy X
 they are such multiples, for the rows where the step leaves their signs alone.
 """
 
+import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
-from rglm.design.layout import selected
+from rglm.design.layout import diagonal_of, selected
 from rglm.engine.information import factored
 from rglm.engine.likelihood import Iterate
 from rglm.engine.rank import dependencies
@@ -23,6 +25,18 @@ from rglm.families.family import with_reference
 LEAST_SCORE = 1e-7  # the sign of a smaller score could be lost in the rounding of X′u
 MAX_SHRINKAGE = 0.5  # a step may take this share of a score, which keeps well clear of its sign
 MAX_ROUNDS = 8  # each takes up to three passes; after so many, a search of all directions is due
+
+
+class Candidates(NamedTuple):
+    """What spans the directions that move no overlapping row.
+
+    Attributes:
+        axes: The coordinates that move none by themselves, as that of a level with no events.
+        combinations: Of shape (m, Kp): the other directions, which are zero in those.
+    """
+
+    axes: Array
+    combinations: Array
 
 
 class _Overlapping(NamedTuple):
@@ -39,8 +53,8 @@ class _Overlapping(NamedTuple):
     retained: Array
 
 
-def candidate_directions(design: Design, family: Distribution, iterate: Iterate) -> Array | None:
-    """Rows that span the directions which move no overlapping row. None if the proof fails.
+def candidate_directions(design: Design, family: Distribution, iterate: Iterate) -> Candidates:
+    """The directions that move no overlapping row, or all directions if the proof fails.
 
     Drop each class whose score the step would come near to reversing, and solve for the step of
     what remains. When a step drops nothing more, what remains overlaps.
@@ -52,8 +66,10 @@ def candidate_directions(design: Design, family: Distribution, iterate: Iterate)
         score, weight, _ = _overlapping(block, family, beta, steps)
         return block.transposed(score).ravel(), block.cross(weight)
 
-    def squared_norm(direction: Array) -> float:
+    def squared_norm(used: Array, part: Array) -> float:
         """The weighted sum of squares of how far a direction moves retained classes apart."""
+        direction = np.zeros(beta.size)
+        direction[used] = part
 
         def of_block(block: Block) -> float:
             _, weight, retained = _overlapping(block, family, beta, steps)
@@ -73,16 +89,26 @@ def candidate_directions(design: Design, family: Distribution, iterate: Iterate)
     for _ in range(MAX_ROUNDS):
         score, cross = design.total(sums)
         gram = design.assemble(cross)
-        found = dependencies(gram, squared_norm)
+        squares = diagonal_of(gram)
+        axes, used = np.flatnonzero(squares == 0), np.flatnonzero(squares)
+        found = dependencies(selected(gram, used), partial(squared_norm, used))
         if found is None:
-            return None
-        independent = np.delete(np.arange(len(score)), found.columns)
+            break
+        independent = np.delete(used, found.columns)
         step = np.zeros(len(score))
         step[independent] = factored(selected(gram, independent)).solve(score[independent])
         steps.append(step.reshape(shape))
         if not design.total(dropped_by_last_step):
-            return found.null
-    return None
+            combinations = np.zeros((len(found.null), beta.size))
+            combinations[:, used] = found.null
+            return Candidates(axes, combinations)
+    return all_directions(design)
+
+
+def all_directions(design: Design) -> Candidates:
+    """The candidates where no row is known to overlap."""
+    size = math.prod(design.shape)
+    return Candidates(np.arange(size), np.zeros((0, size)))
 
 
 def _overlapping(

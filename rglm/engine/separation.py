@@ -7,20 +7,22 @@ classes: a zero shows only the lower one. A coefficient is infinite if some such
 So each row and class gives a linear constraint a′d ≥ 0, and a′d is its margin. A fit usually proves
 its own finiteness. Where it does not, `overlap.py` leaves few candidate directions, and the
 constraints are added a few at a time, the worst first, until one direction meets them all.
+That is slow with many candidates, so then the fit's own next step is the first direction to try.
 """
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
+from rglm.design.layout import diagonal_of
 from rglm.engine.likelihood import Iterate, Likelihood
-from rglm.engine.overlap import candidate_directions
+from rglm.engine.overlap import Candidates, all_directions, candidate_directions
 from rglm.engine.stopping import SETTLED_ETA
 from rglm.families import Distribution
 from rglm.families.family import with_reference
@@ -30,6 +32,7 @@ ZERO = 1e-9  # a direction that changes a row by less does not move it
 NONZERO_SHARE = 1e-7  # of a coefficient's scale: well above ZERO, which mapping back can amplify
 RANK_TOLERANCE = 1e-11  # constraints that cancel to this are dependent; well below ZERO
 POSITIVE_MARGIN = 1e-13  # a smaller margin may be only the rounding of x′d
+CLEAR_MARGIN = 1e-6  # asked of a direction that is only a guess, and so need not be the widest
 SUPPORT_SHARE = 1e-6  # of the largest multiplier: a smaller one may be only the solver's rounding
 
 # A separated row's η moves by 1 a step under exponential tails, but by about 1/η under probit's.
@@ -37,6 +40,9 @@ SETTLED_ETA_IN_THIN_TAILS = 1e-3
 SATURATED = 1e-9  # a mean this near its bound adds less to the deviance than a fit's tolerance
 AT_LIMIT = 1e-6  # a mean this near a limit, as a share of the response's distance, is on it
 FLAT_SLOPE = math.sqrt(AT_LIMIT)  # a slope dμ/dη with this share of the steepest may be near one
+
+FEW_DIRECTIONS = 100  # among so few candidates, the widest margin costs less than the fit did
+LEAN = 0.1  # a change in η of about the size that a step gives a separated row
 
 MAX_ROUNDS = 200  # of adding constraints, each a pass; a handful is usual
 LEAST_BATCH = 200  # constraints added in a round, since a pass costs more than solving for them
@@ -55,19 +61,23 @@ class Separation(NamedTuple):
 
     Attributes:
         span: Of shape (Kp, m). Its orthonormal columns span the directions, each times `scale`.
+            It may be a sparse array, since each level with no events has a column.
         scale: The root mean square of each coordinate's column, of shape (Kp,).
         direction: One direction that gives a positive margin wherever any does, of shape (Kp,).
     """
 
-    span: Array
+    span: Any
     scale: Array
     direction: Array
 
     def infinite(self, design: Design) -> Array:
         """Which coefficients of the kept columns are infinite."""
+        basis = design.basis.of_blocks
+        if basis.shift is None and basis.whitening is None:  # each is its own coordinate
+            return np.sqrt((self.span**2).sum(axis=1)) > NONZERO_SHARE
         standard_steps = np.diag(1 / self.scale[: design.width])
         coefficient_scale = np.linalg.norm(design.basis.coefficients(standard_steps), axis=0)
-        directions = (self.span.T / self.scale).reshape(-1, design.copies, design.width)
+        directions = (dense(self.span).T / self.scale).reshape(-1, design.copies, design.width)
         change = np.linalg.norm(design.basis.coefficients(directions), axis=0)
         return (change > NONZERO_SHARE * coefficient_scale).ravel()
 
@@ -85,6 +95,11 @@ class _Constraints(NamedTuple):
     margins: Array
     keys: Array
     normals: Array
+
+
+def dense(span: Any) -> Array:
+    """A span in full."""
+    return span.toarray() if sparse.issparse(span) else span
 
 
 # Responses on a bound of the mean
@@ -110,7 +125,29 @@ def find(likelihood: Likelihood, iterate: Iterate) -> Separation | None:
     if not iterate.own_information:  # a step on older weights is too short to show what separates
         iterate = likelihood.at(iterate.beta)
     candidates = _standardised(design, candidate_directions(design, family, iterate))
+    if candidates.span.shape[1] > FEW_DIRECTIONS:
+        candidates = candidates._replace(direction=first_guess(design, family, iterate))
     return narrow(design, observed_classes(family), candidates)
+
+
+def first_guess(design: Design, family: Distribution, iterate: Iterate) -> Array:
+    """The next step, which pushes each separated row on while the others have come to rest.
+
+    A level with no events, beside a reference level with none, could tend to either infinity.
+    So the coefficient of a level with only one outcome is made to lean towards that outcome.
+    """
+
+    def sums(block: Block) -> tuple[Array, Array]:
+        observed = family.observed_classes(block.y)
+        always = observed & (observed.sum(axis=0) == 1)
+        pull = (1.0 * always - ~observed)[1:]
+        pull = pull[0] if design.outputs == 1 else pull
+        return block.transposed(pull).ravel(), block.transposed(np.ones(pull.shape)).ravel()
+
+    pulls, rows = design.total(sums)
+    step = np.where(np.isfinite(iterate.step), iterate.step, 0)
+    sides = np.sign(pulls) * (np.abs(pulls) == rows)
+    return np.where(sides != 0, sides * np.maximum(sides * step, LEAN), step)
 
 
 def observed_classes(family: Distribution) -> ObservedClasses:
@@ -172,7 +209,7 @@ def find_at_limits(design: Design, family: Distribution, beta: Array) -> Separat
         at_high = (block.y >= high) | (high - mu < AT_LIMIT * (high - block.y))
         return np.array([~at_high, ~at_low])
 
-    return narrow(design, observed, _standardised(design, None))
+    return narrow(design, observed, _standardised(design, all_directions(design)))
 
 
 def _link_limits(family: Distribution) -> tuple[float, float]:
@@ -185,31 +222,33 @@ def _link_limits(family: Distribution) -> tuple[float, float]:
 # The search
 
 
-def _standardised(design: Design, directions: Array | None) -> Separation:
-    """As candidates, the span of some directions, or for None of all."""
-    mean_squares = design.gram(lambda block: None).diagonal() / design.count
-    scale = np.tile(np.sqrt(mean_squares), design.outputs)
-    span = np.eye(len(scale)) if directions is None else np.linalg.qr((directions * scale).T).Q
-    return Separation(span, scale, np.zeros(len(scale)))
+def _standardised(design: Design, candidates: Candidates) -> Separation:
+    """The span of some candidates, with no direction as yet."""
+    squares = diagonal_of(design.assemble(design.total(lambda block: block.cross(None))))
+    scale = np.tile(np.sqrt(squares / design.count), design.outputs)
+    axes = sparse.eye_array(len(scale), format="csc")[:, candidates.axes]
+    others = np.linalg.qr((candidates.combinations * scale).T).Q
+    return Separation(sparse.hstack([axes, sparse.csc_array(others)]), scale, np.zeros(len(scale)))
 
 
 def narrow(design: Design, observed: ObservedClasses, candidates: Separation) -> Separation | None:
     """Narrow candidates down to the directions that separate all rows; None if there are none."""
     span, scale = candidates.span, candidates.scale
     direction = span @ (span.T @ (candidates.direction * scale))
+    direction /= np.linalg.norm(direction) or 1
     normals = np.empty((0, len(scale)))
     for _ in range(MAX_ROUNDS):
-        if not span.size:
+        if not (dimension := span.shape[1]):
             return None
-        dimension = span.shape[1]
         probe = span @ np.random.default_rng(0).normal(size=dimension)
         batch = LEAST_BATCH + BATCH_PER_DIRECTION * dimension
-        unmet = _unmet(design, observed, direction / scale, probe / scale, batch)
+        least = POSITIVE_MARGIN if len(normals) else CLEAR_MARGIN
+        unmet = _unmet(design, observed, direction / scale, probe / scale, batch, least)
         if not len(unmet):
             break
         normals = np.vstack([normals, unmet / scale])
-        span, direction = _widest_margin(normals, span)
-    return Separation(span, scale, direction / scale) if span.size else None
+        span, direction = _widest_margin(normals, dense(span))
+    return Separation(span, scale, direction / scale) if span.shape[1] else None
 
 
 def _margins(observed: Array, eta: Array) -> Array:
@@ -220,9 +259,14 @@ def _margins(observed: Array, eta: Array) -> Array:
 
 
 def _unmet(
-    design: Design, observed_in: ObservedClasses, direction: Array, probe: Array, batch: int
+    design: Design,
+    observed_in: ObservedClasses,
+    direction: Array,
+    probe: Array,
+    batch: int,
+    least: float,
 ) -> Array:
-    """The normals of the worst constraints that bind some candidate and have no positive margin."""
+    """The normals of the worst constraints that bind some candidate and lack the least margin."""
     direction, probe = direction.reshape(design.shape), probe.reshape(design.shape)
     indicators = np.eye(design.outputs + 1)[:, 1:]  # of each class's predictor; the first has none
 
@@ -230,13 +274,13 @@ def _unmet(
         observed = observed_in(block)
         margins = _margins(observed, block.times(direction))
         # Each row's lowest observed class has a margin of zero, so look for a second one.
-        rows = np.flatnonzero((margins < POSITIVE_MARGIN).sum(axis=0) > 1)
+        rows = np.flatnonzero((margins < least).sum(axis=0) > 1)
         margins, observed = margins[:, rows], observed[:, rows]
         lowest = (observed & (margins == 0)).argmax(axis=0)
         probed = with_reference(block.times(probe)[..., rows])
         keys = probed[lowest, np.arange(len(rows))] - probed
 
-        classes, places = np.nonzero((margins < POSITIVE_MARGIN) & (np.abs(keys) > ZERO))
+        classes, places = np.nonzero((margins < least) & (np.abs(keys) > ZERO))
         chosen = _worst(margins[classes, places], keys[classes, places], batch)
         classes, places = classes[chosen], places[chosen]
         # A normal is x in the lowest observed class's coefficients, and −x in the other class's.

@@ -4,6 +4,7 @@ Estimates written out in full are R 4.5's.
 """
 
 import warnings
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from scipy import optimize
 
 import rglm
 from rglm import Binomial, Poisson, SeparationWarning, glm
+from rglm.engine import separation
 
 
 def by_linear_program(fit, y):
@@ -175,3 +177,42 @@ def test_partial_separation_is_reported():
     with pytest.warns(rglm.SeparationWarning):
         fit = rglm.glm("y ~ ward", data=df, family=rglm.Binomial())
     assert_allclose(fit.deviance, 9.560713518, rtol=1e-5)
+
+
+def many_levels(family, seed, reference_events, levels=400):
+    """Most levels show only one outcome. The reference level has two rows."""
+    rng = np.random.default_rng(seed)
+    g = np.r_[0, 0, rng.integers(1, levels, 3 * levels)]
+    y = rng.poisson(0.3, len(g)) if isinstance(family, Poisson) else rng.random(len(g)) < 0.3
+    y[:2] = reference_events
+    return pd.DataFrame({"y": 1 * y, "x": rng.normal(size=len(g)), "g": pd.Categorical(g)})
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("reference_events", [(0, 1), (0, 0), (1, 1)])
+@pytest.mark.parametrize("family", FAMILIES[:4], ids=repr)
+def test_many_separated_levels_need_no_search(family, reference_events, seed):
+    data = many_levels(family, seed, reference_events)
+    search = mock.patch.object(separation, "_widest_margin", side_effect=AssertionError)
+    with search, pytest.warns(SeparationWarning, match="there are no events where g is"):
+        fit = glm("y ~ x + g", data, family)
+    means = data.groupby("g", observed=True).y.mean().to_numpy()
+    sides = 1 * ((means == 1) & isinstance(family, Binomial)) - (means == 0)
+    # A level with both outcomes is infinitely far from a reference level that has one.
+    expected = np.r_[sides[0], 0, np.where(sides[1:] == 0, -sides[0], sides[1:])]
+    estimates = fit.tidy().estimate.to_numpy()
+    assert (np.sign(estimates) * np.isinf(estimates)).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("step", [np.nan, np.inf, 0.0, 1.0, -1e12])
+def test_a_poor_first_guess_changes_no_infinite_estimate(step):
+    data, guess = many_levels(Binomial(), 0, (0, 0)), separation.first_guess
+
+    def poor(design, family, iterate):
+        return guess(design, family, iterate._replace(step=np.full(len(iterate.step), step)))
+
+    with pytest.warns(SeparationWarning) as expected:
+        glm("y ~ x + g", data, Binomial())
+    with mock.patch.object(separation, "first_guess", poor), pytest.warns() as found:
+        glm("y ~ x + g", data, Binomial())
+    assert [str(x.message) for x in found] == [str(x.message) for x in expected]

@@ -22,7 +22,7 @@ from rglm.engine.information import Information
 from rglm.engine.likelihood import Likelihood
 from rglm.engine.mixed.estimate import refuse_exact_fit
 from rglm.engine.mixed.response import Response
-from rglm.engine.separation import Separation
+from rglm.engine.separation import Separation, dense
 from rglm.engine.smooth.criterion import Mode, Quadratic, Working, solved
 from rglm.engine.smooth.dispersion import Dispersion, fletcher
 from rglm.engine.smooth.penalties import Penalties, penalty_weights
@@ -114,7 +114,7 @@ def _widened(plain: Estimate, design: Design, free: Array) -> Estimate:
     basis = PLAIN if own is PLAIN else Basis(aliased, null, shift, whitening)
     found = plain.separation
     separation = found and Separation(
-        spread(found.span), spread(found.scale, 1.0), spread(found.direction)
+        spread(dense(found.span)), spread(found.scale, 1.0), spread(found.direction)
     )
     return replace(
         plain, design=design.rebased(basis), beta=spread(plain.beta), separation=separation
