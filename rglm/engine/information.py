@@ -1,6 +1,5 @@
 """The information matrix A = X′WX, held as its Cholesky factor."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from rglm.arrays import Array
+from rglm.caching import cached_property
 from rglm.design.layout import Bordered, diagonal_of
 
 MAX_INFLATION = 1e8  # of any variance by collinearity; past it, X′WX has lost half its digits

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Generic, Self, TypeVar, overload
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rglm.arrays import Array, add
+from rglm.caching import cached_property
 from rglm.design.absorbed import only
 from rglm.design.block import Block
 from rglm.design.design import Design

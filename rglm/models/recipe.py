@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
+from rglm.caching import cached_property
 from rglm.design.absorbed import Factors
 from rglm.design.random import Effects, Grouping
 from rglm.design.rows import PartitionedRows, Rows, Source, Tangent
