@@ -118,7 +118,9 @@ def solution_of(likelihood: Likelihood, run: Run, route: tuple[str, ...]) -> Sol
         if likelihood.family.loss_is_deviance:  # then only rounding can make it negative
             deviance = max(deviance, 0.0)
     if run.rule.likelihood.observed or not for_errors.own_information:
-        for_errors = likelihood.at(beta)
+        # In least squares X′WX is the same at any β, and R's steps began by forming it.
+        is_known = likelihood.family.linear and isinstance(run.rule, DevianceRule)
+        for_errors = last if is_known else likelihood.at(beta)
     return Solution(
         beta, deviance, last, for_errors, run.iterations, run.converged, route, run.on_boundary
     )
