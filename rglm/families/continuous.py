@@ -30,6 +30,11 @@ class Gaussian(Family):
     def unit_deviance(self, y: Array, mu: Array) -> Array:
         return (y - mu) ** 2
 
+    def working(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
+        if not self.linear:
+            return super().working(y, eta)
+        return self.loss(y, eta), y - eta, np.ones(eta.shape)
+
     def natural(self, mu: Array) -> Array:
         return mu
 

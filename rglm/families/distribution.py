@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
@@ -186,9 +187,8 @@ class Distribution:
     @cached_property
     def edges(self) -> tuple[float, float]:
         """The values of η at which the mean reaches its lower and its upper bound."""
-        with np.errstate(all="ignore"):
-            low, high = self.link.link(np.array(self.bounds, float))
-        return float(low), float(high)
+        is_built_in = self.link is LINKS.get(self.link.name)  # any other might be changed
+        return (_known_edges if is_built_in else _edges)(self.link, *self.bounds)
 
     @cached_property
     def eta_range(self) -> tuple[float, float]:
@@ -304,3 +304,12 @@ class Distribution:
     def __repr__(self) -> str:
         arguments = ", ".join(f"{key}={value!r}" for key, value in self.arguments().items())
         return f"{type(self).__name__}({arguments})"
+
+
+def _edges(link: Link, *bounds: float) -> tuple[float, float]:
+    with np.errstate(all="ignore"):
+        low, high = link.link(np.array(bounds, float))
+    return float(low), float(high)
+
+
+_known_edges = lru_cache(maxsize=128)(_edges)
