@@ -4,6 +4,7 @@ args <- commandArgs(TRUE)
 d <- read.csv(args[1], stringsAsFactors = TRUE)
 fit <- glm(y ~ x0 + x1 + x2 + f0 + f1, poisson, d)
 small <- update(fit, . ~ . - f1)
+resample <- d[sample(nrow(d), replace = TRUE), ]  # one turn of a bootstrap
 linear <- lm(formula(fit), d)
 binary <- update(fit, I(y > 0) ~ ., family = binomial)
 validated <- function(fit, d) {  # the AUC, Brier score and calibration that performance() gives

@@ -25,6 +25,7 @@ VERBS = {
     "step(small, '~ . + x3 + f1', trace=0)": "step(small, ~ . + x3 + f1, trace = 0)",
     "confint(fit)": "confint(fit)",
     "update(fit, '. ~ . + x3')": "update(fit, . ~ . + x3)",
+    "update(fit, data=resample).coef()": "coef(update(fit, data = resample))",
     "str(summary(fit))": "capture.output(summary(fit))",
     "predict(fit, one, 'response')": "predict(fit, d[1, ], 'response')",
     "predict(fit, d, 'response')": "predict(fit, d, 'response')",
@@ -90,6 +91,7 @@ def timings(rows: int, chosen: dict[str, str]) -> dict[str, tuple[float, float]]
         in_r = json.loads(subprocess.check_output(command, text=True).strip().splitlines()[-1])
     fit = rglm.glm("y ~ x0 + x1 + x2 + f0 + f1", d, "poisson")
     names = vars(rglm) | {"d": d, "one": d[:1], "fit": fit, "small": fit.update(". ~ . - f1")}
+    names["resample"] = d.sample(frac=1, replace=True, random_state=0)
     names["linear"] = rglm.lm(fit.formula, d)
     names["binary"] = fit.update("I(y > 0) ~ .", family="binomial")
     return {code: (best(code, names), in_r[code]) for code in chosen}

@@ -99,11 +99,12 @@ def with_new_inputs(call: ModelCall, formula: str | None, data: Any, changes: Op
     table = call.data if data is None else as_data(data)
     texts = [formula, *(changes.get(name) for name in PER_ROW)]
     mentioned = [parse(text) for text in texts if isinstance(text, str)]
+    captured = capture(mentioned, table, [*caller_namespaces()]) if mentioned else {}
     return replace(
         call,
         data=table,
         names={k: v for k, v in call.names.items() if k not in replaced}
         | names_of_tables(data, changes),
-        captured=call.captured | capture(mentioned, table, [*caller_namespaces()]),
+        captured=call.captured | captured,
         contrasts_checked=call.contrasts_checked and "contrasts" not in changes,
     )

@@ -1,6 +1,8 @@
 """A fit's options follow it through `update`."""
 
 import composite
+import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -53,3 +55,30 @@ def test_either_part_can_be_changed(kind, change, formula):
 def test_an_argument_of_another_fitter_is_refused(changes):
     with pytest.raises(GLMError, match=next(iter(changes))):
         composite.fitted("betareg").update(**changes)
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("y ~ x + g", "gaussian"),
+        ("y ~ ns(x, df = 3) + g + k", "poisson"),
+        ("I(y > 2) ~ scale(x) + k", "binomial"),
+    ],
+)
+def test_new_data_gives_exactly_a_fresh_fit(formula, family, seed):
+    rng = np.random.default_rng(seed)
+    cases = pd.DataFrame({"y": rng.poisson(3, 200), "x": rng.normal(size=200)})
+    cases = cases.assign(g=rng.choice(list("abcd"), 200), k=rng.integers(3, size=200))
+    fit = rglm.glm(formula, cases[cases.g != "a"], family)
+
+    resample = cases.sample(frac=1, replace=True, random_state=seed)  # which has a new level
+    if seed % 2:
+        resample = resample[resample.g != "b"].astype({"g": "category", "k": "category"})
+    if seed % 3:
+        resample = resample.assign(x=resample.x.where(resample.x < 1.5))
+    updated, fresh = fit.update(data=resample), rglm.glm(formula, resample, family)
+    assert updated.tidy().equals(fresh.tidy())
+    assert str(updated.summary()) == str(fresh.summary())  # with the call and the iterations
+    rows = resample.dropna()
+    assert updated.predict(rows).equals(fresh.predict(rows))
