@@ -162,10 +162,9 @@ def _long_decimals(column: pd.Series, numbers: Any) -> bool:
 def _mixed(column: pd.Series, name: str, cleaned: bool) -> Any:
     """Text, or a spreadsheet's column in which blank cells or words stand among other values."""
     try:
-        codes, distinct = pd.factorize(column)
+        codes, values = _distinct(column)
     except (TypeError, NotImplementedError) as error:
         raise _nested(name) from error
-    values = distinct.tolist()
     words = [x for x in values if isinstance(x, str) and x.strip()]
     others = [x for x in values if not isinstance(x, str)]
     if others and not words and not cleaned:
@@ -177,6 +176,17 @@ def _mixed(column: pd.Series, name: str, cleaned: bool) -> Any:
             "pd.to_datetime(errors='coerce')."
         )
     return _text(codes, [label(x) for x in values])
+
+
+def _distinct(column: pd.Series) -> tuple[Any, list[Any]]:
+    """`pd.factorize`, which on a few hundred rows of text spends most of its time on wrappers."""
+    if isinstance(array := column.array, pd.arrays.ArrowStringArray):
+        text = array.__arrow_array__()
+        if text.num_chunks == 1 and not text.null_count:
+            coded = text.chunk(0).dictionary_encode()
+            return np.array(coded.indices.to_numpy()), coded.dictionary.to_pylist()
+    codes, distinct = pd.factorize(column)
+    return codes, distinct.tolist()
 
 
 def _nested(name: str) -> DataError:

@@ -3,7 +3,7 @@
 import copy
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from datetime import date, timedelta
@@ -17,6 +17,7 @@ from rglm.arrays import Array
 from rglm.errors import DataError, listing, suggestion
 from rglm.formula.checksums import checksum
 from rglm.formula.columns import as_series, moment, read_narwhals, read_pandas, true_copy
+from rglm.formula.labels import listed
 from rglm.formula.misread import NUMBER
 from rglm.formula.values import Matrix, entries
 from rglm.threads import in_order, workers
@@ -24,6 +25,8 @@ from rglm.threads import in_order, workers
 PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3  # whose copy-on-write protects a shallow copy
 COPIED_CELLS = 500_000  # a table up to this size costs less to copy than to watch
 THREADED_CELLS = 2_000_000  # fewer are read in less time than threads take to start
+MANY_COLUMNS = 6  # pandas hands over so many together in less time than one by one
+FEW_ROWS = 5000  # unless it must copy more rows than these
 
 T = TypeVar("T")
 _unchanged: ContextVar[object] = ContextVar("unchanged", default=None)
@@ -43,10 +46,10 @@ class Data:
                 k: np.where(x.is_null().to_numpy(), np.nan, 0) for k, x in self.series.items()
             }
             frame = _table({**frame, **blanks})
-        elif nw.dependencies.is_polars_lazyframe(frame):
+        elif not isinstance(frame, pd.DataFrame) and nw.dependencies.is_polars_lazyframe(frame):
             frame = frame.collect()  # all at once: a second run may order the rows otherwise
         if isinstance(frame, pd.DataFrame):
-            keys = frame.columns.tolist()
+            keys = listed(frame.columns)
             owned = owned or not PANDAS_3 or len(frame.index) * len(keys) <= COPIED_CELLS
             self.frame = frame if part or is_dict else frame.copy(deep=owned)
             self.index = self.frame.index
@@ -87,6 +90,24 @@ class Data:
             read = read_pandas if isinstance(stored, pd.Series) else read_narwhals
             self.values[name] = read(stored, name)
         return self.values[name]
+
+    def read_ahead(self, names: Collection[str]) -> None:
+        """Read many columns of floats in one call, where pandas's cost for each would dominate."""
+        if len(names) < MANY_COLUMNS or len(self.index) > FEW_ROWS:
+            return
+        if self.part or self.shares_memory or self.repeated:
+            return
+        unread = set(names).difference(self.values)
+        if len(unread) < MANY_COLUMNS or not isinstance(self.frame, pd.DataFrame):
+            return
+        floats = {
+            name: j
+            for j, (name, dtype) in enumerate(zip(self.keys, self.frame.dtypes.tolist()))
+            if name in unread and isinstance(dtype, np.dtype) and dtype == np.float64
+        }
+        if len(floats) >= MANY_COLUMNS:
+            table = self.frame.take(np.array([*floats.values()]), axis=1).to_numpy()
+            self.values.update(zip(floats, table.T))
 
     def head(self, rows: int) -> "Data":
         """The first rows, with none of the values that were added."""

@@ -36,6 +36,7 @@ def evaluate_frame(
     request: Request, data: Data, memory: Memory, chosen: Array | None = None
 ) -> Frame:
     """In R's order: evaluate on all rows, take the subset, then drop incomplete rows."""
+    data.read_ahead(request.names)
     scope = Scope(data, memory)
     values = {node.text: scope.evaluate(node) for node in request.nodes}
     subset = request.subset and scope.evaluate(request.subset)
@@ -89,6 +90,8 @@ def _in_words(text: str) -> str:
 def _column(value: Any, node: Node, data: Data) -> Any:
     """Check that a value has one entry per row."""
     size = len(data.index)
+    if isinstance(value, np.ndarray) and value.shape == (size,) and value.dtype.kind != "O":
+        return value
     if isinstance(value, Time) or getattr(value, "dtype", None) == np.object_:
         value = numeric(value)
     array = entries(value)

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import lru_cache, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,22 @@ ASCII_BLANKS = " \t\n\r\f\v\0"  # fixed-width exports pad with NUL
 SEPARATORS = "\x1c\x1d\x1e\x1f"  # which Python counts as blanks too
 BLANK = r"[\s\0\u200b\ufeff]"
 UNSEEN_ENDS = re.compile(f"^{BLANK}+|(?<!{BLANK}){BLANK}+$")
+SORTED_AS = {ord(c): i + 1 for i, c in enumerate(PUNCTUATION)}
+SORTED_AS |= str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe"})  # type: ignore[arg-type]
+FEW_LABELS = 200  # what is found from up to so many is cached, since each refit meets them again
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def cached_if_few(function: F) -> F:
+    """Cache a function whose first argument is labels, but never keep a long list of them alive."""
+    cached = lru_cache(maxsize=256)(function)
+
+    @wraps(function)
+    def either(labels: tuple[str, ...], *others: Any) -> Any:
+        return (cached if len(labels) <= FEW_LABELS else function)(labels, *others)
+
+    return cast(F, either)
 
 
 def clean(text: str) -> str:
@@ -33,8 +50,6 @@ def are_bare(labels: Iterable[str]) -> bool:
 
 def collate(labels: Iterable[str]) -> list[str]:
     """Distinct labels in an English locale's order: punctuation, digits, then a, A, á, b."""
-    table = {ord(c): i + 1 for i, c in enumerate(PUNCTUATION)}
-    table |= str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe"})  # type: ignore[arg-type]
 
     def key(text: str) -> str:
         letters = folded = text.casefold()
@@ -45,7 +60,7 @@ def collate(labels: Iterable[str]) -> list[str]:
                 for c in folded
                 if not unicodedata.combining(c)
             )
-        return f"{letters.translate(table)}\0{folded}\0{text.swapcase()}"
+        return f"{letters.translate(SORTED_AS)}\0{folded}\0{text.swapcase()}"
 
     return sorted(dict.fromkeys(labels), key=key)
 
@@ -57,8 +72,18 @@ def labels_of(values: Any) -> list[str]:
     if values.dtype.kind in "iu":
         return list(map(str, values.tolist()))
     if isinstance(values.dtype, pd.StringDtype):
-        return values.tolist()
+        return listed(values)
     return list(map(label, np.asarray(values) if values.dtype == np.float32 else values.tolist()))
+
+
+def listed(values: Any) -> list[Any]:
+    """`tolist` of an index or an array, which for text in Arrow would go by way of NumPy."""
+    array = getattr(values, "array", values)
+    if isinstance(array, pd.arrays.ArrowStringArray):
+        text = array.__arrow_array__()
+        if len(text) <= FEW_LABELS and not text.null_count:
+            return text.to_pylist()
+    return values.tolist()
 
 
 def label(value: Any) -> str:

@@ -28,7 +28,7 @@ class ColumnType(NamedTuple):
             return cls(value.kind, value.cleaned().levels)
         if isinstance(value, Time):
             return cls("time", (), value.unit, value.zone, not (value.on_clock() % DAY > 0).any())
-        return cls("numeric")
+        return NUMERIC
 
     def merge(self, other: "ColumnType") -> "ColumnType":
         """The type of two parts of one column together."""
@@ -96,3 +96,6 @@ class ColumnType(NamedTuple):
             f"Column {name!r} held {WORDS.get(self.kind, 'labels')} in the fit, but holds "
             f"{WORDS.get(found, 'labels')} here. Convert it to the type that it had."
         )
+
+
+NUMERIC = ColumnType("numeric")

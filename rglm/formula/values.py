@@ -15,7 +15,7 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.errors import DataError, listing
 from rglm.formula import misread
-from rglm.formula.labels import LONG, are_bare, clean, collate
+from rglm.formula.labels import LONG, are_bare, cached_if_few, clean, collate
 
 DAY = 86_400.0
 
@@ -38,10 +38,14 @@ class Factor:
         """Give each row the value of its level."""
         return np.append(per_level, missing).take(self.codes)
 
+    def changed(self, **changes: Any) -> "Factor":
+        """`dataclasses.replace`, in half its time."""
+        return Factor(**vars(self) | changes)
+
     def recode(self, levels: Sequence[str], keep_others: bool = False, **changes: Any) -> "Factor":
         """The same labels under other levels. Labels not among them go missing, or to the end."""
         if self.levels == tuple(levels):
-            return replace(self, unseen=0, **changes)
+            return self.changed(unseen=0, **changes)
         position = {level: i for i, level in enumerate(levels)}
         others = [x for x in self.levels if x not in position] if keep_others else []
         position |= {level: i for i, level in enumerate(others, len(levels))}
@@ -49,11 +53,11 @@ class Factor:
         if levels[: len(self.levels)] != self.levels:
             table = [*(position.get(level, -1) for level in self.levels), -1]
             codes = np.array(table, np.min_scalar_type(-len(levels) - 1)).take(codes)
-        return replace(self, codes=codes, levels=levels, unseen=len(others), **changes)
+        return self.changed(codes=codes, levels=levels, unseen=len(others), **changes)
 
     def cleaned(self) -> "Factor":
         """Labels that differ only unseen as one level."""
-        tidy = self.levels if are_bare(self.levels) else tuple(map(clean, self.levels))
+        tidy = _tidied(self.levels)
         if tidy == self.levels or self.verbatim:
             return self
         indented = next((x for x in self.levels if x[:1].isspace() and x.strip()), "")
@@ -79,6 +83,11 @@ class Factor:
     def labels(self) -> list[str]:
         """Each value's label, leaving out the missing ones."""
         return [self.levels[code] for code in self.codes.ravel() if code >= 0]
+
+
+@cached_if_few
+def _tidied(labels: tuple[str, ...]) -> tuple[str, ...]:
+    return labels if are_bare(labels) else tuple(map(clean, labels))
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,9 +130,11 @@ def _rezoned(seconds: Array, change: Any) -> Array:
 
 def entries(value: Any) -> Any:
     """The array inside a value, with rows along its last axis."""
-    return getattr(
-        value, {Factor: "codes", Matrix: "values", Time: "seconds"}.get(type(value), ""), value
-    )
+    if isinstance(value, Factor):
+        return value.codes
+    if isinstance(value, Matrix):
+        return value.values
+    return value.seconds if isinstance(value, Time) else value
 
 
 def length(value: Any) -> int:
@@ -223,5 +234,11 @@ def refuse_misread(factor: Factor) -> None:
     if factor.value_label:
         misread.refuse_partly_labelled(factor.source, factor.value_label)
     if factor.kind == "text":
-        misread.refuse_numbers_as_text(factor.source, factor.levels)
-        misread.refuse_dates_as_text(factor.source, factor.levels)
+        _refuse_misread_text(factor.levels, factor.source)
+
+
+@cached_if_few
+def _refuse_misread_text(labels: tuple[str, ...], name: str) -> None:
+    """Only a pass is cached: a refusal is raised each time."""
+    misread.refuse_numbers_as_text(name, labels)
+    misread.refuse_dates_as_text(name, labels)

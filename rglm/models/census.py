@@ -96,4 +96,4 @@ def is_categorical(response: Any, family: Distribution) -> bool:
 
 def _fractional(counts: Array) -> bool:
     whole = np.rint(counts)
-    return bool((whole != counts).any() and np.abs(whole - counts).max() > 1e-3)
+    return bool(np.count_nonzero(whole != counts) and np.abs(whole - counts).max() > 1e-3)

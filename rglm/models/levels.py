@@ -8,7 +8,7 @@ from rglm.families import Distribution
 from rglm.formula.contrasts import Contrast, as_contrast
 from rglm.formula.expansion import Variable
 from rglm.formula.frame import Frame
-from rglm.formula.labels import are_bare, collate
+from rglm.formula.labels import are_bare, cached_if_few, collate
 from rglm.formula.misread import marks_no_value, refuse_numbers_as_text
 from rglm.formula.request import Request
 from rglm.formula.scope import Memory, Scope
@@ -63,28 +63,36 @@ def _levels(label: str, value: Factor, census: Census, is_group: bool = False) -
     if value.kind == "logical":
         return value.levels
     seen = census.levels[label]
-    levels = list(filter(seen.__contains__, value.levels))
+    levels = tuple(filter(seen.__contains__, value.levels))
     if len(levels) < len(seen):  # made in the partitions, from their own values
-        levels = collate(seen)
+        levels = tuple(collate(seen))
     if len(levels) < 2 and not is_group:
         raise DataError(
             f"{label} has only the level {listing(levels)} in the rows used, "
             "but a factor needs two. Leave it out of the model."
         )
+    # An identifier in text may have lost its leading zeros.
+    if groups := _alike(levels, is_group and bool(value.source)):
+        name = label.removeprefix("as.factor(")[:-1] if is_group else label
+        warn(f"{name} has levels that differ only by case or the like: {groups}.")
+    return levels
+
+
+@cached_if_few
+def _alike(levels: tuple[str, ...], ignores_zeros: bool) -> str:
+    """In words, the first few groups of levels that were probably meant as one."""
     if are_bare(levels):  # the same, but quick enough for a million
         plain = [x.removesuffix(".").lower() for x in levels]
     else:
         plain = list(map(_plainly, levels))
-    if is_group and value.source:  # an identifier in text, which may have lost its leading zeros
+    if ignores_zeros:
         plain = [x.lstrip("0") for x in plain]
-    if len(set(plain)) < len(levels):
-        alike = defaultdict(list)
-        for key, level in zip(plain, levels):
-            alike[key].append(level)
-        groups = "; ".join([listing(group) for group in alike.values() if len(group) > 1][:5])
-        name = label.removeprefix("as.factor(")[:-1] if is_group else label
-        warn(f"{name} has levels that differ only by case or the like: {groups}.")
-    return tuple(levels)
+    if len(set(plain)) == len(levels):
+        return ""
+    alike = defaultdict(list)
+    for key, level in zip(plain, levels):
+        alike[key].append(level)
+    return "; ".join([listing(group) for group in alike.values() if len(group) > 1][:5])
 
 
 def _plainly(level: str) -> str:

@@ -22,6 +22,7 @@ from rglm.errors import GLMError, choice, suggestion
 F = TypeVar("F", bound=Callable[..., Any])
 NaAction = Literal["omit", "exclude", "fail"]
 Method = Literal["ml", "firth"]
+NA_ACTIONS, METHODS = get_args(NaAction), get_args(Method)
 R_NAMES = {"REML": "reml", "nAGQ": "n_agq", "control": "epsilon, maxit or trace"}
 PER_ROW: tuple[Literal["weights", "offset", "subset"], ...] = ("weights", "offset", "subset")
 
@@ -81,8 +82,8 @@ def with_defaults(given: Options, earlier: Options = DEFAULTS) -> Options:
             )
             raise GLMError(f"There is no argument {name!r}.{hint}")
     options = earlier | given
-    choice("na_action", options["na_action"], get_args(NaAction))
-    choice("method", options["method"], get_args(Method))
+    choice("na_action", options["na_action"], NA_ACTIONS)
+    choice("method", options["method"], METHODS)
     epsilon, maxit, vcov = options["epsilon"], options["maxit"], options["vcov"]
     if not (isinstance(epsilon, int | float) and epsilon > 0):
         raise GLMError(f"epsilon must be a positive number, not {epsilon!r}.")

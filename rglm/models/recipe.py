@@ -60,8 +60,9 @@ class Recipe:
     @cached_property
     def absorbed(self) -> Factors | None:
         """The factors after the bar, if there are any."""
-        groupings = absorbed_groupings(self.formula, self.variables, self.combinations)
-        return Factors(groupings) if groupings else None
+        if not self.formula.absorbed:
+            return None
+        return Factors(absorbed_groupings(self.formula, self.variables, self.combinations))
 
     @cached_property
     def used(self) -> list[int]:
@@ -325,6 +326,7 @@ def _encode(value: Any, variable: Variable, unseen: str, rows: Array | None) -> 
     return value.codes
 
 
+@np.errstate(all="ignore")  # rows that are not used may hold anything
 def response_arrays(
     frame: Frame, request: Request, family: Distribution, classes: tuple[str, ...]
 ) -> tuple[Array, Array | None, Array | None]:
@@ -337,5 +339,4 @@ def response_arrays(
     elif not isinstance(y, np.ndarray):
         y = numeric(y)
     weights = numeric(frame.values[request.weights.text]) if request.weights else None
-    with np.errstate(all="ignore"):  # rows that are not used may hold anything
-        return family.prepare(y, weights)
+    return family.prepare(y, weights)

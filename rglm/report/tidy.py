@@ -124,9 +124,10 @@ def _frame(labels: dict[str, pd.Index], names: tuple[str, ...], numbers: Array) 
     from pandas.api.internals import create_dataframe_from_blocks
 
     blocks = [(x.array.copy(), np.array([j])) for j, x in enumerate(labels.values())]
-    blocks.append((numbers, len(labels) + np.arange(len(names))))
+    blocks.append((numbers, np.arange(len(labels), len(labels) + len(names))))
+    rows = pd.RangeIndex.from_range(range(numbers.shape[1]))
     columns = _columns((*labels, *names)).view()
-    table = create_dataframe_from_blocks(blocks, pd.RangeIndex(numbers.shape[1]), columns)
+    table = create_dataframe_from_blocks(blocks, rows, columns)
     table.__class__ = Frame  # which adds only methods
     return table
 
