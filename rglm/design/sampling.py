@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,9 @@ from rglm.design.rows import Rows, Source
 STRIDE = 8  # an eighth of the rows costs about one pass to fit, and saves several
 MAX_ROWS = 250_000  # a start from so many is close enough, and they fit in any memory
 RUNS = 500  # of neighbouring rows, which memory gives far faster than single ones
-RARE_LEVEL = 30  # rows in the sample. With fewer, a level may be missed or look separated.
-RARE_EVENT = 50  # rows for each event. Rarer events hold nearly all the information.
+RARE_LEVEL = 30  # rows or events in the sample. With fewer, a level's estimate may be wild.
+RARE_EVENT = 16  # rows for each event. Rarer events hold nearly all the information.
+COMMON_EVENT = 3  # rows for each event. With so many, a level that has enough rows has events too.
 MAX_RARE = 2  # times the sample's size: keeping more rare rows would lose the saving
 
 
@@ -44,8 +44,14 @@ def _sample(rows: Rows, levels: Sequence[int], stride: int, all_rows: int) -> Ro
     picked = picked[picked < rows.count]
     sample = rows.where(picked)
 
-    rare = _rare(rows, sample, levels, RARE_LEVEL * rows.count / all_rows)
-    if rare is None or not 0 < np.count_nonzero(rare) <= MAX_RARE * max(sample.count, run):
+    few, most = RARE_LEVEL * rows.count / all_rows, MAX_RARE * max(sample.count, run)
+    rare, events = (
+        _in_scarce_levels(rows, sample, levels, few),
+        _scarce_events(rows, sample, levels, few),
+    )
+    if np.count_nonzero(rare | events) <= most:
+        rare |= events
+    if not 0 < np.count_nonzero(rare) <= most:
         return sample
     chosen = rare.copy()
     chosen[picked] = True
@@ -56,19 +62,30 @@ def _sample(rows: Rows, levels: Sequence[int], stride: int, all_rows: int) -> Ro
     return replace(sample, share=share if sample.share is None else share * sample.share)
 
 
-def _rare(rows: Rows, sample: Rows, levels: Sequence[int], few: float) -> Array | None:
-    """Which rows have a level or an event that is scarce in the sample; None if nothing is."""
-    masks = []
+def _in_scarce_levels(rows: Rows, counted: Rows, levels: Sequence[int], few: float) -> Array:
+    """Which rows have a level that few of the `counted` rows have."""
+    found = np.zeros(rows.count, bool)
     for codes, count in zip(rows.values, levels):
         if count:
-            scarce = np.bincount(sample.take(codes), minlength=count) < few
+            scarce = np.bincount(counted.take(codes), minlength=count) < few
             if scarce.any():
-                masks.append(scarce.take(rows.take(codes)))
-    if rows.y.ndim == 1:
-        for usual in (0, 1):
-            if np.count_nonzero(sample.take(rows.y) != usual) < sample.count / RARE_EVENT:
-                masks.append(rows.take(rows.y) != usual)
-    return reduce(np.logical_or, masks) if masks else None
+                found |= scarce.take(rows.take(codes))
+    return found
+
+
+def _scarce_events(rows: Rows, sample: Rows, levels: Sequence[int], few: float) -> Array:
+    """Which rows are events, of a kind that is scarce in the sample or in one of its levels.
+
+    An event is any response but the usual one, where most are 0 or most are 1.
+    """
+    for usual in (0, 1) if rows.y.ndim == 1 else ():
+        seen = sample.where(np.flatnonzero(sample.take(rows.y) != usual))
+        if seen.count < sample.count / RARE_EVENT:
+            return rows.take(rows.y) != usual
+        if seen.count < sample.count / COMMON_EVENT:
+            found = _in_scarce_levels(rows, seen, levels, few)
+            return found & (rows.take(rows.y) != usual) if found.any() else found
+    return np.zeros(rows.count, bool)
 
 
 def _compact(rows: Rows) -> Rows:

@@ -219,6 +219,8 @@ class LookaheadRule(StoppingRule):
             return False
         if previous is current:
             contraction = self.first_contraction
+        elif current.own_information and not previous.own_information:
+            return False  # a fresh matrix after an old one most likely arrives in one step
         else:
             contraction = current.newton_decrement / max(previous.newton_decrement, TINY)
         close = PROBABLY_CLOSE * len(current.beta) * (self.control.epsilon / R_EPSILON) ** 2

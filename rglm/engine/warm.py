@@ -9,7 +9,8 @@ from dataclasses import replace
 from rglm.arrays import Array
 from rglm.design.design import Design
 from rglm.engine import separation
-from rglm.engine.likelihood import Likelihood
+from rglm.engine.information import Information
+from rglm.engine.likelihood import Iterate, Likelihood
 from rglm.engine.maximum import maximise
 from rglm.engine.separation import Separation
 from rglm.engine.starts import IllConditioned, Start, cold_start, mean_start
@@ -22,7 +23,10 @@ LEAST_ROWS_PER_COEFFICIENT = 20  # the fit to a smaller sample is too rough to s
 ORDINARY_DECREMENT = 30
 # A step on a sample's information contracts λ² by about its coefficients per row. Below this,
 # that is as good as a step on the information of all rows.
-REUSABLE_CONTRACTION = 0.002
+REUSABLE_CONTRACTION = 0.005
+# Below this, two such steps arrive. Otherwise the second is Newton's, unless X′WX is costly.
+TWICE_REUSABLE = 0.0002
+COSTLY_COLUMNS = 12  # dense ones. With so many, X′WX costs more than the rest of a pass.
 WARM_START = "warm start"
 
 
@@ -30,9 +34,12 @@ def warm_start(likelihood: Likelihood, reuse_information: bool = True) -> Start 
     """A start from a sample, which itself starts from a smaller one. None if that is no help."""
     design, family = likelihood.design, likelihood.family
     coefficients = math.prod(design.shape)
-    sample = design.sample(max(LEAST_ROWS, LEAST_ROWS_PER_COEFFICIENT * coefficients))
+    least = max(LEAST_ROWS, LEAST_ROWS_PER_COEFFICIENT * coefficients)
+    sample = design.sample(least)
     if sample is None:
         return None
+    if family.linear:  # one step is exact from any start, so the smaller sample will do
+        sample = sample.sample(least) or sample
     on_sample = replace(likelihood, design=sample)
     try:
         start = warm_start(on_sample, reuse_information=False) or cold_start(on_sample, None, True)
@@ -52,13 +59,32 @@ def warm_start(likelihood: Likelihood, reuse_information: bool = True) -> Start 
     saves_time = reuse_information and design.in_memory and not family.linear
     contraction = coefficients / sample.count
     if saves_time and contraction < REUSABLE_CONTRACTION:
-        scaled = information.scaled(_effective_rows(design) / _effective_rows(sample))
-        iterate = likelihood.at(beta, scaled)
+        iterate = _on_sample_information(likelihood, on_sample, beta, information)
+        is_costly = len(design.layout.dense) * design.outputs >= COSTLY_COLUMNS
+        if contraction > TWICE_REUSABLE and not is_costly:
+            contraction = 1.0
     else:
         iterate, contraction = likelihood.at(beta), 1.0
     if math.isnan(iterate.deviance):
         return None
     return Start(iterate, (WARM_START,), separation_is_known=True, contraction=contraction)
+
+
+def _on_sample_information(
+    likelihood: Likelihood, on_sample: Likelihood, beta: Array, information: Information
+) -> Iterate:
+    """A pass with no X′WX, whose step uses the sample's information halfway along that step.
+
+    The weights change along a step, most where events are few. Those at its midpoint allow for
+    that, which makes the step better than Newton's for the price of one pass over the sample.
+    """
+    scale = _effective_rows(likelihood.design) / _effective_rows(on_sample.design)
+    first = likelihood.at(beta, information.scaled(scale))
+    halfway = on_sample.at(beta + first.step / 2)
+    if math.isnan(first.deviance + halfway.deviance):
+        return first
+    better = halfway.information.scaled(scale)
+    return likelihood.with_step(beta, first.deviance, first.dispersion, first.score, better, False)
 
 
 def _one_step_is_enough(start: Start) -> bool:

@@ -1,0 +1,75 @@
+"""The start from a sample, judged by the passes over all rows that the fit still needs."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from rglm import Poisson, glm
+from rglm.design.design import Design
+
+LEVELS = {"a": 6, "b": 11, "c": 14, "d": 22, "e": 2}
+CLAIMS = "y ~ x + a + b + c + d + e + offset(log(exposure))"
+
+
+def claims(rows, seed, mean=0.13):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"x": rng.normal(size=rows), "exposure": rng.uniform(0.05, 1, rows)})
+    rate = data.exposure * np.exp(0.3 * data.x)
+    for name, count in LEVELS.items():
+        shares = np.arange(2, count + 2) ** -0.5
+        codes = rng.choice(count, rows, p=shares / shares.sum())
+        data[name] = pd.Categorical(codes)
+        rate *= np.exp(rng.normal(0, 0.3, count))[codes]
+    return data.assign(y=rng.poisson(mean * rate / rate.mean()))
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The number of rows in each pass so far."""
+    sizes, total = [], Design.total
+
+    def counted(design, *arguments):
+        sizes.append(design.count)
+        return total(design, *arguments)
+
+    monkeypatch.setattr(Design, "total", counted)
+    return sizes
+
+
+@pytest.mark.parametrize("rows", [150_000, 300_000, 700_000])
+def test_claims_take_three_passes_as_a_rule(rows, passes):
+    counts = []
+    for seed in range(12):
+        passes.clear()
+        assert glm(CLAIMS, claims(rows, seed), Poisson()).route == ("warm start", "Fisher scoring")
+        counts.append(passes.count(rows))
+    assert max(counts) <= 4 and counts.count(4) <= 1
+
+
+@pytest.mark.parametrize("mean", [0.005, 0.13, 2])
+def test_a_warm_start_ends_where_a_cold_one_does(mean):
+    data = claims(150_000, 0, mean)
+    warm = glm(CLAIMS, data, Poisson())
+    cold = glm(CLAIMS, data, Poisson(), start=np.zeros(len(warm.coefficients)), epsilon=1e-12)
+    errors = np.sqrt(np.diag(cold.vcov()))
+    assert_allclose((warm.coefficients - cold.coefficients) / errors, 0, atol=1e-4)
+    assert_allclose(np.sqrt(np.diag(warm.vcov())), errors, rtol=2e-3)
+
+
+def test_a_sample_keeps_every_event_of_a_level_that_has_few():
+    data = claims(150_000, 0)
+    data.loc[(data.a == 5) & (np.arange(len(data)) % 40 > 0), "y"] = 0
+    sample = glm(CLAIMS, data, Poisson()).design.sample(2000).source
+    assert set(np.flatnonzero((data.a == 5) & (data.y > 0))) <= set(sample.used)
+    assert sample.count < 1.1 * len(data) / 8
+
+
+def test_least_squares_forms_its_cross_product_once(passes):
+    data = claims(150_000, 0)
+    glm("y ~ x + a + b", data)
+    assert passes.count(len(data)) == 1
+    assert len(set(passes)) == 2  # and on one sample
+    passes.clear()
+    glm("y ~ x + a + b", data.head(5000))
+    assert len(passes) == 3  # R's start, and its two steps
