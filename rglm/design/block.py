@@ -5,6 +5,7 @@ rows and p columns, of which d are dense, and a model has K linear predictors.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -16,8 +17,11 @@ from rglm.design.basis import Basis
 from rglm.design.layout import Coded, Layout, Piece
 from rglm.design.rows import Rows
 
-NARROW = 40  # dense columns. With more, a symmetric product saves more than its square roots cost.
+NARROW = 12  # dense columns. With more, a symmetric product saves more than its square roots cost.
+WIDE = 40  # with more, a stack of small products is slower than one large one
 SMALL_PRODUCT = 500_000  # multiplications. Up to here BLAS uses a kernel about twice as fast.
+# From so many dense columns and entries, one sparse product sums them by cell faster than bincount.
+SPARSE_COLUMNS, SPARSE_ENTRIES = 3, 10_000
 
 
 class Block:
@@ -212,16 +216,13 @@ class Block:
         """
         if w is not None and w.ndim == 3:
             return [self.cross(w[pair]) for pair in combinations_with_replacement(range(len(w)), 2)]
+        sums = [_cross_product(self.dense, w)]
         if not self.cells:
-            return [_cross_product(self.dense, w, None)]
-        dense_w = None if w is None else self.dense * w
-        by_cell = {
-            part: self._by_cell(self.dense if dense_w is None else dense_w, part)
-            for part in self.cells
-        }
-        sums = [_cross_product(self.dense, w, dense_w), *by_cell.values()]
-
+            return sums
         w = np.ones(self.size) if w is None else w
+        by_cell = {part: self._dense_by_cell(w, part) for part in self.cells}
+        sums += by_cell.values()
+
         has_intercept = self.layout.dense[:1] == [()]
         for a, b in self.layout.pairs():
             if a is b and has_intercept and not a.multiplier:
@@ -279,17 +280,32 @@ class Block:
         """The sum within each cell of values times the multiplier."""
         return by_level(self._scaled(values, part), self.cells[part], part.cells)
 
+    def _dense_by_cell(self, w: Array, part: Coded) -> Array:
+        """The same for w times each dense column, of shape (d, cells)."""
+        if len(self.dense) < SPARSE_COLUMNS or self.dense.size < SPARSE_ENTRIES:
+            return self._by_cell(self.dense * w, part)
+        entries = self._scaled(w, part), self.cells[part], self._row_numbers
+        return (sparse.csc_array(entries, (part.cells, self.size)) @ self._dense_by_row).T
 
-def _cross_product(dense: Array, w: Array | None, dense_w: Array | None) -> Array:
-    """dense · W · dense′. `dense_w` is dense · W, if that is already at hand."""
+    @cached_property
+    def _dense_by_row(self) -> Array:
+        """The dense columns with each row's entries together, as a sparse product reads them."""
+        return np.ascontiguousarray(self.dense.T)
+
+    @cached_property
+    def _row_numbers(self) -> Array:
+        return np.arange(self.size + 1)
+
+
+def _cross_product(dense: Array, w: Array | None) -> Array:
+    """dense · W · dense′."""
     d, n = dense.shape
     if d > NARROW and (w is None or w.min(initial=0) >= 0):  # observed weights can be negative
         root = dense if w is None else dense * np.sqrt(w)
         return root @ root.T  # a symmetric product takes half the arithmetic
-    if dense_w is None:
-        dense_w = dense * (1.0 if w is None else w)
+    dense_w = dense * (1.0 if w is None else w)
     step = SMALL_PRODUCT // max(d * d, 1)
-    if d > NARROW or n < step:
+    if d > WIDE or n < step:
         return dense_w @ dense.T
 
     # Cut the rows into a stack of small products, and one more for those left over.

@@ -138,6 +138,14 @@ def test_the_cross_product(case, seed, block_rows):
 
 
 @for_all_layouts
+def test_the_cross_product_with_sparse_sums_by_cell(case, seed, block_rows):
+    design, x, rng = build(case, seed, block_rows)
+    w = rng.normal(size=ROWS)
+    with mock.patch.multiple("rglm.design.block", SPARSE_COLUMNS=1, SPARSE_ENTRIES=0):
+        close(design.gram(lambda block: rows(block, w)), x.T * w @ x)
+
+
+@for_all_layouts
 def test_the_cross_product_of_several_linear_predictors(case, seed, block_rows):
     design, x, rng = build(case, seed, block_rows, outputs=2)
     w = rng.normal(size=(2, 2, ROWS))
@@ -188,7 +196,7 @@ def test_the_factored_information(case, seed, block_rows):
     close(information.scaled(3).matrix, 3 * full)
 
 
-@given(st.integers(0, 10**6), st.sampled_from([25, 39, 40, 60]), st.booleans())
+@given(st.integers(0, 10**6), st.sampled_from([11, 12, 25, 39, 40, 60]), st.booleans())
 def test_the_cross_product_of_many_dense_columns(seed, width, negative):
     rng = np.random.default_rng(seed)
     data = pd.DataFrame(rng.normal(size=(ROWS, width))).add_prefix("x").assign(y=0.0)
