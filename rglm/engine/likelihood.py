@@ -7,7 +7,7 @@ working weight w = −E ∂²ℓ/∂η², all at unit dispersion (Nelder and Wed
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -78,6 +78,8 @@ class Likelihood:
     constraints: Array | None = None
     barrier: float = 0.0
     penalised = False
+    # Under unit working weights the information is the same at every β, so the first is kept.
+    _constant: list[Information] = field(default_factory=list, init=False)
 
     def at(self, beta: Array, reuse: Information | None = None) -> Iterate:
         """Evaluate at β. A pass that reuses an information matrix is several times cheaper."""
@@ -86,7 +88,7 @@ class Likelihood:
         eta_is_bounded = low > -math.inf or high < math.inf
         needs_pearson = family.estimates_dispersion and not family.linear
         needs_observed = self.observed and not family.canonical and reuse is None
-        needs_cross = reuse is None
+        needs_cross, unit_weights = reuse is None and not self._constant, self._has_unit_weights
 
         def sums(block: Block) -> _Sums:
             y, eta = block.y, block.predictor(shaped)
@@ -109,7 +111,7 @@ class Likelihood:
                 block.weighted_sum(deviance) if valid else math.nan,
                 pearson,
                 block.transposed(block.weighted(score)),
-                _cross(block, family, weight) if needs_cross else None,
+                _cross(block, weight, unit_weights) if needs_cross else None,
             )
 
         iterate = self._from_sums(beta, self.design.total(sums), reuse)
@@ -133,7 +135,7 @@ class Likelihood:
 
     def from_predictors(self, starting: Callable[[Block], Array], with_score: bool) -> Iterate:
         """The same from any η, which no coefficients need give."""
-        family = self.family
+        family, unit_weights = self.family, self._has_unit_weights
 
         def sums(block: Block) -> _Sums:
             eta = starting(block)
@@ -144,7 +146,12 @@ class Likelihood:
             if with_score:
                 target = target + score
             right_side = block.transposed(block.weighted(target))
-            return block.weighted_sum(deviance), math.inf, right_side, _cross(block, family, weight)
+            return (
+                block.weighted_sum(deviance),
+                math.inf,
+                right_side,
+                _cross(block, weight, unit_weights),
+            )
 
         zero = np.zeros(math.prod(self.design.shape))
         iterate = self._from_sums(zero, self.design.total(sums), None, from_means=True)
@@ -159,7 +166,15 @@ class Likelihood:
         self, cross: list[Any], score: Array, deviance: float, from_means: bool
     ) -> Information:
         """The information from a pass's sums. The rest is for a solver that is not exact."""
-        return factored(self.design.assemble(cross))
+        information = factored(self.design.assemble(cross))
+        if self._has_unit_weights:
+            self._constant[:] = [information]
+        return information
+
+    @property
+    def _has_unit_weights(self) -> bool:
+        is_expected = self.family.canonical or not self.observed
+        return self.family.unit_weights and is_expected and not self.barrier
 
     def _from_sums(
         self, beta: Array, sums: _Sums, reuse: Information | None, from_means: bool = False
@@ -171,8 +186,13 @@ class Likelihood:
             # Either sum can be swamped by a few extreme rows, so take the smaller.
             df_residual = max(self.design.count - len(beta), 1)
             dispersion = min(abs(deviance), pearson) / df_residual
-        information = reuse if cross is None else self.factor(cross, score, deviance, from_means)
-        assert information
+        if cross is not None:
+            information = self.factor(cross, score, deviance, from_means)
+        elif self._constant:
+            reuse, information = None, self._constant[0]
+        else:
+            assert reuse
+            information = reuse
         if cross is not None and not information.definite and isinstance(self.family, Composite):
             information = information.turned_uphill()
         return self.with_step(beta, float(deviance), dispersion, score, information, reuse is None)
@@ -219,9 +239,9 @@ def _starting_eta(block: Block, family: Distribution, common_mean: Array | None 
     return family.starting_eta(block.y, 1.0 if trials is None else trials)
 
 
-def _cross(block: Block, family: Distribution, weight: Array) -> list[Array]:
-    """The parts of X′WX. In least squares w is 1, which saves a multiplication."""
-    return block.cross(block.weights if family.linear else block.weighted(weight))
+def _cross(block: Block, weight: Array, is_one: bool) -> list[Array]:
+    """The parts of X′WX. A working weight that is known to be 1 saves a multiplication."""
+    return block.cross(block.weights if is_one else block.weighted(weight))
 
 
 def _observed_weight(family: Distribution, y: Array, eta: Array) -> Array:

@@ -55,8 +55,8 @@ def warm_start(likelihood: Likelihood, reuse_information: bool = True) -> Start 
     except (IllConditioned, GLMError):
         return None
 
-    # Least squares needs only one pass, and where rows must be read X′WX costs little beside that.
-    saves_time = reuse_information and design.in_memory and not family.linear
+    # Under unit weights one X′WX serves every pass. Where rows must be read, it costs little.
+    saves_time = reuse_information and design.in_memory and not family.unit_weights
     contraction = coefficients / sample.count
     if saves_time and contraction < REUSABLE_CONTRACTION:
         iterate = _on_sample_information(likelihood, on_sample, beta, information)

@@ -7,6 +7,7 @@ from scipy import special
 
 from rglm.arrays import Array, PerRow
 from rglm.families.family import Family
+from rglm.families.links import LINKS
 from rglm.families.stirling import remainders
 
 
@@ -65,6 +66,8 @@ class Gaussian(Family):
     def linear(self) -> bool:  # type: ignore[override]
         return self.canonical
 
+    unit_weights = linear
+
 
 class Gamma(Family):
     """The gamma distribution: θ = −1/μ, b(θ) = −log(−θ), V(μ) = μ². R: `Gamma`.
@@ -80,6 +83,10 @@ class Gamma(Family):
     links = ("inverse", "log", "identity")
     canonical_link = "inverse"
     bounds = (0.0, math.inf)
+
+    @property
+    def unit_weights(self) -> bool:  # type: ignore[override]
+        return self.link is LINKS["log"]
 
     def variance(self, mu: Array) -> Array:
         return mu * mu

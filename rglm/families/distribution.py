@@ -80,6 +80,7 @@ class Distribution:
     has_boundary = False  # whether the maximum can lie at a finite end of η's range
     canonical = False  # whether Fisher scoring is Newton's method
     linear = False  # whether the fit is plain least squares
+    unit_weights = False  # whether the working weight is 1 at every η, as it then is too
     has_several_peaks = False  # whether its likelihood often has
     has_classes = False  # whether the response is one of several classes, each with its own mean
     is_ordered = False  # whether those have an order

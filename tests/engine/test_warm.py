@@ -1,11 +1,14 @@
 """The start from a sample, judged by the passes over all rows that the fit still needs."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from rglm import Poisson, glm
+from rglm import Gamma, Poisson, glm
+from rglm.design.block import Block
 from rglm.design.design import Design
 
 LEVELS = {"a": 6, "b": 11, "c": 14, "d": 22, "e": 2}
@@ -65,11 +68,18 @@ def test_a_sample_keeps_every_event_of_a_level_that_has_few():
     assert sample.count < 1.1 * len(data) / 8
 
 
-def test_least_squares_forms_its_cross_product_once(passes):
+def test_least_squares_needs_one_small_sample_and_one_pass(passes):
     data = claims(150_000, 0)
     glm("y ~ x + a + b", data)
     assert passes.count(len(data)) == 1
     assert len(set(passes)) == 2  # and on one sample
-    passes.clear()
-    glm("y ~ x + a + b", data.head(5000))
-    assert len(passes) == 3  # R's start, and its two steps
+
+
+@pytest.mark.parametrize("family", ["gaussian", Gamma("log")])
+def test_unit_working_weights_need_one_cross_product(family):
+    data = claims(5000, 0)
+    with mock.patch.object(Block, "cross", autospec=True, side_effect=Block.cross) as cross:
+        fit = glm("I(y + 1) ~ x + a", data, family, weights="exposure")
+    assert cross.call_count == 1
+    x = np.asarray(fit.model_matrix())
+    assert_allclose(fit.vcov(), fit.dispersion * np.linalg.inv(x.T * data.exposure.values @ x))
