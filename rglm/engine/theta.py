@@ -12,7 +12,8 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.design.design import Design
-from rglm.engine.estimate import Estimate, estimate
+from rglm.engine.estimate import EXACT_ROWS, Estimate, estimate
+from rglm.engine.likelihood import Likelihood
 from rglm.engine.starts import GIVEN_START
 from rglm.engine.stopping import EXACT, R_EPSILON, ROUGH, Control
 from rglm.engine.warm import WARM_START
@@ -21,6 +22,8 @@ from rglm.families import Distribution, Link, NegativeBinomial
 MAX_TURNS = 100  # between theta and the coefficients; under ten is usual
 MAX_NEWTON_STEPS = 100  # for theta in one turn: enough to cross any range, a factor of e at a time
 MAX_LOG_STEP = 1.0  # far from its peak, the likelihood is not near a quadratic in log theta
+QUICK_TURN = 0.1  # cheap turns go on while each leaves less than this share of λ²
+CLOSE = 1000  # times the tolerance squared: a cheap turn usually cuts λ² by about this factor
 
 # Tolerances for theta, in standard errors, at R's epsilon
 PRINTED_DIGITS = 1e-7  # on small data, where every digit is compared with R's
@@ -57,7 +60,9 @@ def estimate_theta(
     if fit:
         theta, beta, route = _theta(fit), fit.beta, [WARM_START]
     else:
-        fit = fit_at(design, NegativeBinomial(math.inf, link), control, start)
+        # This fit is only a start, so where R's steps would cost time it need not take them.
+        quick = replace(control, like_r=False) if design.count > EXACT_ROWS else control
+        fit = fit_at(design, NegativeBinomial(math.inf, link), quick, start)
         design, beta, route = fit.design, fit.beta, list(fit.route)
         theta = _by_moments(design, link, beta)
         if theta == math.inf and control is not ROUGH:
@@ -66,6 +71,8 @@ def estimate_theta(
             route.append("grid of theta")
 
     route.append("alternation with theta")
+    if fit_at is estimate and fit.converged and not fit.family.has_boundary:
+        beta, theta = _approach(design, link, beta, theta, tolerance)
     for turn in range(MAX_TURNS):
         new_theta, error = _best_theta(design, link, beta, theta, tolerance)
         limit = tolerance if turn < PATIENT_TURNS else IMMATERIAL
@@ -80,6 +87,27 @@ def estimate_theta(
             break
     converged = bool(fit.converged and settled)
     return replace(fit, converged=converged, theta_error=error, route=tuple(route))
+
+
+@np.errstate(all="ignore")
+def _approach(
+    design: Design, link: Link, beta: Array, theta: float, tolerance: float
+) -> tuple[Array, float]:
+    """Come close cheaply: theta takes turns with single steps, which all use the first X′WX.
+
+    This goes on only while it is fast. The full turns that follow decide whether it has arrived.
+    """
+    best, information, decrement = (beta, theta), None, math.inf
+    while theta < math.inf:
+        iterate = Likelihood(design, NegativeBinomial(theta, link)).at(beta, information)
+        if math.isnan(iterate.deviance) or not iterate.newton_decrement < QUICK_TURN * decrement:
+            break
+        best, information, decrement = (beta, theta), iterate.information, iterate.newton_decrement
+        if decrement < CLOSE * tolerance**2:
+            return beta + iterate.step, theta
+        beta = beta + iterate.step
+        theta, _ = _best_theta(design, link, beta, theta, math.inf)
+    return best
 
 
 def _theta(fit: Estimate) -> float:

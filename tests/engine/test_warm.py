@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from rglm import Gamma, Poisson, glm
+from rglm import Gamma, NegativeBinomial, Poisson, glm, glm_nb
 from rglm.design.block import Block
 from rglm.design.design import Design
 
@@ -83,3 +83,16 @@ def test_unit_working_weights_need_one_cross_product(family):
     assert cross.call_count == 1
     x = np.asarray(fit.model_matrix())
     assert_allclose(fit.vcov(), fit.dispersion * np.linalg.inv(x.T * data.exposure.values @ x))
+
+
+@pytest.mark.parametrize("rows", [5000, 30_000])
+def test_theta_is_approached_on_one_cross_product(rows):
+    data = claims(rows, 0, mean=2)
+    data["y"] = np.random.default_rng(0).negative_binomial(2, 2 / (2.5 + data.y))
+    with mock.patch.object(
+        Design, "assemble", autospec=True, side_effect=Design.assemble
+    ) as formed:
+        fit = glm_nb(CLAIMS, data)
+    assert sum(call.args[0].count == rows for call in formed.call_args_list) <= 9
+    exact = glm(CLAIMS, data, NegativeBinomial(fit.theta), epsilon=1e-16)
+    assert_allclose(fit.coefficients, exact.coefficients, atol=1e-8)
