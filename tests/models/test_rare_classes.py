@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from composite import DATA
 from numpy.testing import assert_allclose
+from scipy import special
 
-from rglm import polr
+from rglm import GLMWarning, polr
 from rglm.inference.proportional import proportional_score
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -32,3 +33,23 @@ def test_rare_classes_seldom_make_a_true_model_fail_its_check(rows, cuts):
         data = {"x": x, "z": z, "y": np.digitize(0.7 * x + rng.logistic(size=rows), cuts)}
         alarms += bool(polr("y ~ x + z", data).check().problems)
     assert alarms <= 2
+
+
+@pytest.mark.parametrize("name", ["poor", "fair", "top"])
+@pytest.mark.parametrize("how", ["subset", "weights"])
+def test_a_class_with_no_rows_is_dropped_with_a_warning(name, how):
+    data = DATA.assign(subset=DATA.rating != name, weights=1 * (DATA.rating != name))
+    with pytest.warns(GLMWarning, match=f"never '{name}'"):
+        fit = polr("rating ~ 1", data, **{how: how})
+    shares = DATA.rating.value_counts(sort=False).drop(name) / data.weights.sum()
+    assert list(fit.predict(type="probs")) == list(shares.index)
+    assert_allclose(fit.zeta, special.logit(shares.cumsum()[:-1]), 1e-6)
+
+
+@pytest.mark.parametrize("name", ["poor", "fair", "top"])
+def test_a_class_with_one_row_has_finite_thresholds_with_a_binomials_errors(name):
+    data = with_one(name)
+    table = polr("rating ~ 1", data).tidy()
+    below = data.rating.value_counts(sort=False, normalize=True).cumsum()[:-1]
+    assert_allclose(table.estimate, special.logit(below), 1e-6)
+    assert_allclose(table.std_error, (len(data) * below * (1 - below)) ** -0.5, 1e-5)
