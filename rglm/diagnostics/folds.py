@@ -105,6 +105,8 @@ class Folds(NamedTuple):
             test, train = rows.where(np.flatnonzero(inside)), rows.where(np.flatnonzero(~inside))
             if self.by_trial:
                 train = replace(rows, weights=self.outcomes.weights - inside).with_positive_weight()
+            if fit.family.is_ordered:
+                _refuse_lost_class(fit.family.classes, train)
             design = Design(train, expansion, outputs=fit.design.outputs)
             found = replace(model, design=design).fit(start if fit.converged else None)
             if (
@@ -147,6 +149,16 @@ class Folds(NamedTuple):
         rows = rows.where(which)
         values, offset = tuple(map(rows.take, rows.values)), rows.take(rows.offset)
         return Rows(None, rows.count, values, y, weights, offset)
+
+
+def _refuse_lost_class(classes: list[str], train: Rows) -> None:
+    """Only the rows of a middle class keep its thresholds from crossing."""
+    counts = np.bincount(train.take(train.y).astype(int), minlength=len(classes))
+    if lost := [name for name, count in zip(classes[1:-1], counts[1:-1]) if not count]:
+        raise GLMError(
+            f"Every row of the class {lost[0]!r} is in one fold, so the other folds cannot fit its "
+            "thresholds. Merge it with a class beside it, or choose folds that divide its rows."
+        )
 
 
 def _whole_trials(fit: Fitted, rows: Rows) -> Outcomes | None:

@@ -7,7 +7,7 @@ from composite import DATA
 from numpy.testing import assert_allclose
 from scipy import special
 
-from rglm import GLMWarning, polr
+from rglm import GLMError, GLMWarning, polr
 from rglm.inference.proportional import proportional_score
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -53,3 +53,8 @@ def test_a_class_with_one_row_has_finite_thresholds_with_a_binomials_errors(name
     below = data.rating.value_counts(sort=False, normalize=True).cumsum()[:-1]
     assert_allclose(table.estimate, special.logit(below), 1e-6)
     assert_allclose(table.std_error, (len(data) * below * (1 - below)) ** -0.5, 1e-5)
+
+
+def test_cross_validation_names_a_middle_class_that_a_fold_takes_whole():
+    with pytest.raises(GLMError, match="class 'fair' is in one fold"):
+        polr("rating ~ x", with_one("fair")).performance(cv=5)
