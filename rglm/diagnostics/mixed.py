@@ -205,7 +205,8 @@ def proportional(fit: Fitted, name: str) -> Finding | None:
     except GLMError:
         tests = None
     if tests is None or tests.empty:
-        return Finding(name, False, "not tested, since no term can have a slope at each threshold")
+        why = "no term gives a valid fit with a slope at each threshold, as when a class is rare"
+        return Finding(name, False, f"not tested, since {why}")
     p = min(1.0, float(tests.min()) * len(tests))
     figure = (
         f"the likelihood-ratio test for a slope at each threshold is strongest for "

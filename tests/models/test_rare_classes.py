@@ -58,3 +58,9 @@ def test_a_class_with_one_row_has_finite_thresholds_with_a_binomials_errors(name
 def test_cross_validation_names_a_middle_class_that_a_fold_takes_whole():
     with pytest.raises(GLMError, match="class 'fair' is in one fold"):
         polr("rating ~ x", with_one("fair")).performance(cv=5)
+
+
+@pytest.mark.filterwarnings("ignore::rglm.SingularWarning")
+def test_the_check_of_a_mixed_fit_says_why_it_cannot_test_the_slopes():
+    text = str(polr("rating ~ g + (1 | id)", with_one("fair")).check())
+    assert "as when a class is rare" in " ".join(text.split())
