@@ -13,7 +13,6 @@ from rglm.arrays import Array
 from rglm.design.block import Block
 from rglm.engine.likelihood import Likelihood
 from rglm.engine.maximum import Solution
-from rglm.families.zeros import ZeroInflated
 
 MAX_ROWS = 20_000  # beyond which each start costs too much, for a gain of a few rows' likelihood
 MAX_COLUMNS = 100  # of the zero part, which are held as a dense matrix
@@ -28,7 +27,7 @@ LEAST_GAP = 1e-3  # in standard deviations
 def steep_starts(likelihood: Likelihood, peaks: list[Solution]) -> list[Array]:
     """Given the peaks that the plain starts have found."""
     design, family = likelihood.design, likelihood.family
-    if not isinstance(family, ZeroInflated) or design.count > MAX_ROWS:
+    if not family.inflates_zeros or design.count > MAX_ROWS:
         return []
     if not any(x.owner == 1 and not x.parts for x in design.expansion.terms):
         return []  # with no intercept the zero part cannot be low elsewhere

@@ -82,6 +82,7 @@ class Distribution:
     linear = False  # whether the fit is plain least squares
     unit_weights = False  # whether the working weight is 1 at every η, as it then is too
     has_several_peaks = False  # whether its likelihood often has
+    inflates_zeros = False  # whether its second predictor gives the chance of a certain zero
     has_classes = False  # whether the response is one of several classes, each with its own mean
     is_ordered = False  # whether those have an order
     classes: list[str] = []  # noqa: RUF012 (never changed) those, once the data has been seen

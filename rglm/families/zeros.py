@@ -283,7 +283,7 @@ class ZeroInflated(TwoPart):
 
     name, style = "zero-inflated", "zeroinfl"
     odds_of, zero_weight, sign_of_zeros = "an excess zero", 0.01, 1
-    has_several_peaks = True
+    has_several_peaks = inflates_zeros = True
     limits = (
         Limit(
             1,
