@@ -111,17 +111,33 @@ def test_thresholds_that_cross_in_a_new_row_give_no_class():
     assert classes.isna().tolist() == [False, True, True]
 
 
-@pytest.mark.filterwarnings("ignore::rglm.SeparationWarning")
-@pytest.mark.parametrize("seed", range(6))
-def test_a_zero_part_that_is_a_step_is_found(seed):
+def with_a_step(seed):
     """The two rows of largest z are zeros, which such a step fits at no cost."""
     rng = np.random.default_rng(seed)
     z = np.append(np.sort(rng.normal(size=148)), [3.5, 4])
     y = np.append(rng.poisson(3, 147), [1, 0, 0]) * np.where(
         np.arange(150) < 75, rng.random(150) > 0.1, 1
     )
+    return y, z
+
+
+@pytest.mark.filterwarnings("ignore::rglm.SeparationWarning")
+@pytest.mark.parametrize("seed", range(6))
+def test_a_zero_part_that_is_a_step_is_found(seed):
+    y, z = with_a_step(seed)
     without = stats.poisson.logpmf(y[:-2], y[:-2].mean()).sum()
     assert zeroinfl("y ~ 1 | z", {"y": y, "z": z}).loglik() > without - 1e-6
+
+
+@pytest.mark.parametrize("verb", [rglm.drop1, lambda fit: fit.anova(type=2)])
+def test_a_smaller_model_that_beats_the_fit_gives_a_warning(verb, monkeypatch):
+    y, z = with_a_step(3)
+    with monkeypatch.context() as patch:  # so that the fit misses the step, and its refits do not
+        patch.setattr("rglm.engine.peaks.steep_starts", lambda *_: [])
+        fit = zeroinfl("y ~ x | z", {"y": y, "z": z, "x": np.arange(150) % 2})
+    assert fit.loglik() < stats.poisson.logpmf(y[:-2], y[:-2].mean()).sum()
+    with pytest.warns(rglm.ConvergenceWarning, match="smaller model has a higher likelihood"):
+        verb(fit)
 
 
 def test_a_profile_is_unbounded_where_a_level_of_zeros_says_nothing_of_the_count():
