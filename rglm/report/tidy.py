@@ -47,8 +47,9 @@ def tidy(
     """A row per coefficient, with its estimate, error and test. R: `broom::tidy`.
 
     `conf_int` adds `conf_low` and `conf_high` from `confint`, whose `method` is `conf_method`.
-    `exponentiate` applies to the estimate and those. A multinomial fit has `y_level` first. As
-    in broom.mixed, a mixed model has `effect` and `group` first, and its variances last.
+    `exponentiate` applies to the estimate and those, except of `(phi)` and `Log(theta)`. A
+    multinomial fit has `y_level` first. As in broom.mixed, a mixed model has `effect` and `group`
+    first, and its variances last.
 
     A `gam` has a row for each parametric coefficient. `parametric=False`, which is broom's default,
     gives one for each smooth instead, with `edf`, `ref_df`, `statistic` and `p_value`.
@@ -64,7 +65,7 @@ def tidy(
     if not parametric:
         return _tidy_smooths(fit, conf_int or exponentiate or vcov is not None)
     wald, terms = fit.coefficient_estimand().wald(fit.covariance(vcov)), fit.recipe.expansion.names
-    scale = _exp if exponentiate else np.asarray
+    scale = partial(_exp_of_coefficients, fit) if exponentiate else np.asarray
     numbers = dict(zip(NUMBERS, [scale(wald.estimate), wald.error, *wald.test()]))
     if isinstance(wald.df, np.ndarray):
         numbers |= {"df": wald.df, "p_value": numbers.pop("p_value")}
@@ -89,6 +90,12 @@ def tidy(
             values[:, fit.parameters.are_parametric],
         )
     return _frame(labels, tuple(numbers), values)
+
+
+def _exp_of_coefficients(fit: Fitted, values: Array) -> Array:
+    """A parameter with a name of its own, such as (phi) or Log(theta), keeps its scale."""
+    stands_alone = fit.parameters.names.isin([part.alone for part in fit.family.parts])
+    return np.where(stands_alone, values, _exp(values))
 
 
 def _tidy_smooths(fit: Fitted, asks_for_more: bool) -> pd.DataFrame:

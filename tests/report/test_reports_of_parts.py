@@ -34,3 +34,13 @@ def test_a_rootogram_expects_the_sum_of_each_rows_probabilities(kind):
     expected = figure.axes[0].lines[0].get_ydata() ** 2
     plt.close(figure)
     assert_allclose(expected[:10], fit.predict(type="prob").sum()[:10])
+
+
+@pytest.mark.parametrize("kind", ["betareg", "hurdle negbin"])
+def test_tidy_exponentiates_neither_phi_nor_log_theta(kind):
+    plain, ratios = (
+        fitted(kind).tidy(True, x, conf_method="wald")[["estimate", "conf_low", "conf_high"]]
+        for x in (False, True)
+    )
+    assert_allclose(ratios[:-1], np.exp(plain[:-1]))
+    assert_allclose(ratios[-1:], plain[-1:])
