@@ -4,9 +4,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from composite import DATA, drawn, fit_to, fitted
+from mixed import grouped
 from numpy.testing import assert_allclose
 
-from rglm import GLMError, polr
+from rglm import GLMError, betareg, hurdle, polr
 
 
 @pytest.mark.parametrize("kind", ["polr", "hurdle", "zeroinfl negbin", "betareg precision"])
@@ -44,3 +45,11 @@ def test_tidy_exponentiates_neither_phi_nor_log_theta(kind):
     )
     assert_allclose(ratios[:-1], np.exp(plain[:-1]))
     assert_allclose(ratios[-1:], plain[-1:])
+
+
+@pytest.mark.parametrize("random", ["", "+ (1 | g)"])
+@pytest.mark.parametrize(("fitter", "y"), [(polr, "grade"), (hurdle, "count"), (betareg, "share")])
+def test_a_summary_counts_the_incomplete_rows_once(fitter, y, random):
+    data = grouped()
+    data.loc[:2, "x"] = np.nan
+    assert str(fitter(f"{y} ~ x {random}", data).summary()).count("3 observations deleted") == 1

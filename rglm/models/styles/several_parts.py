@@ -22,6 +22,11 @@ if TYPE_CHECKING:
     from rglm.models.fitted import Fitted
 
 
+def _deleted(fit: "Fitted") -> str:
+    """The line on missing values, unless the block of random effects has it."""
+    return "" if fit.mixed else deleted(fit).lstrip()
+
+
 class OrdinalStyle(MultinomialStyle):
     function, with_random = "polr", ""
     models = "ordinal regression models"
@@ -78,7 +83,7 @@ class OrdinalStyle(MultinomialStyle):
             *(["Coefficients:", slopes] if slopes else ["No coefficients"]),
             "\nIntercepts:",
             zeta,
-            f"\nResidual Deviance: {deviance} \nAIC: {aic} \n{deleted(fit).lstrip()}".rstrip("\n"),
+            f"\nResidual Deviance: {deviance} \nAIC: {aic} \n{_deleted(fit)}".rstrip("\n"),
         ]
 
 
@@ -137,7 +142,7 @@ class PartsStyle(Style):
 
     def likelihood_line(self, fit: "Fitted") -> str:
         value = format_number(signif(fit.measures.log_likelihood, 4)).rjust(5)
-        return f"{deleted(fit).lstrip()}Log-likelihood: {value} on {fit.n_parameters} Df"
+        return f"{_deleted(fit)}Log-likelihood: {value} on {fit.n_parameters} Df"
 
 
 class ZeroInflatedStyle(PartsStyle):
