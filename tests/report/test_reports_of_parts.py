@@ -53,3 +53,10 @@ def test_a_summary_counts_the_incomplete_rows_once(fitter, y, random):
     data = grouped()
     data.loc[:2, "x"] = np.nan
     assert str(fitter(f"{y} ~ x {random}", data).summary()).count("3 observations deleted") == 1
+
+
+def test_a_mixed_pseudo_r_squared_says_that_it_counts_the_random_effects():
+    data = grouped()
+    fit = betareg("share ~ x + (1 | g)", data)
+    share = np.corrcoef(fit.predict(type="link"), np.log(data.share / (1 - data.share)))[0, 1] ** 2
+    assert f"Pseudo R-squared: {share:.4g}, with the fitted random effects" in str(fit.summary())

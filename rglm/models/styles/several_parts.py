@@ -201,10 +201,10 @@ class BetaStyle(PartsStyle):
     def summary_parts(
         self, fit: "Fitted", table: pd.DataFrame, dispersion: float, robust: bool
     ) -> list[Part]:
-        share = fit.pseudo_r_squared
+        share, given = fit.pseudo_r_squared, ", with the fitted random effects" * bool(fit.mixed)
         return [
             *self.tables(fit, table),
             "\nType of estimator: ML (maximum likelihood)",
             self.likelihood_line(fit),
-            *[f"Pseudo R-squared: {format_number(signif(share, 4))}"] * math.isfinite(share),
+            *[f"Pseudo R-squared: {format_number(signif(share, 4))}{given}"] * math.isfinite(share),
         ]
