@@ -29,7 +29,7 @@ def update(
     dist: str | None = None,
     link_phi: str | None = None,
     method: str | None = None,
-    nominal: str | None = None,
+    nominal: str | None = ".",
     reml: bool | None = None,
     n_agq: int | None = None,
     select: bool | None = None,
@@ -40,7 +40,7 @@ def update(
 
     In the formula, a dot stands for what was there before, and ". ~ . | . + x" changes a second
     part. What is not given stays as it was. The arguments from `link` to `knots` are for
-    a fit whose fitter has them.
+    a fit whose fitter has them. `nominal=None` removes the nominal terms.
 
     Examples:
         >>> update(lm("mpg ~ wt", mtcars), ". ~ . + hp", subset="cyl > 4").formula
@@ -59,10 +59,10 @@ def update(
     if method is not None and "method" not in distribution.fitter_arguments:
         given = cast(Options, {**changes, "method": own.pop("method")})
     distribution = with_arguments(distribution, {k: v for k, v in own.items() if v is not None})
-    if nominal is not None:
+    if nominal != ".":
         if not distribution.is_ordered:
             raise GLMError("There is no argument 'nominal' for this fit. It is polr's.")
-        formula = with_nominal(formula or ". ~ .", nominal)
+        formula = with_nominal(formula or ". ~ .", "1" if nominal is None else nominal)
     style = call.style
     if family is not None:
         style = STYLES[(STYLES["glmer"] if fit.mixed else style).function_for(distribution)]

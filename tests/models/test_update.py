@@ -82,3 +82,9 @@ def test_new_data_gives_exactly_a_fresh_fit(formula, family, seed):
     assert str(updated.summary()) == str(fresh.summary())  # with the call and the iterations
     rows = resample.dropna()
     assert updated.predict(rows).equals(fresh.predict(rows))
+
+
+def test_none_removes_the_nominal_terms():
+    fit = rglm.polr("rating ~ x", composite.DATA, nominal="~ g")
+    assert_allclose(fit.update(nominal=None).zeta, rglm.polr("rating ~ x", composite.DATA).zeta)
+    assert_allclose(fit.update().zeta, fit.zeta)
