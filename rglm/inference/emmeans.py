@@ -154,6 +154,8 @@ def _notes(grid: ReferenceGrid, options: GridOptions) -> Iterator[str]:
     fit, formula = grid.fit, grid.fit.recipe.formula
     if options.mode == "latent" and not fit.family.is_ordered:
         yield "Results are given on the clr (not the response) scale. "
+    if options.mode == "link" and (name := _undoing_link(fit)) not in ("", "response"):
+        yield f'Transformed back, the link gives predict\'s type="{name}". '
     if random := [term.label for term in fit.recipe.expansion.terms if term.is_random]:
         yield f"Random effects are set to zero: {', '.join(random)}. "
     if fit.has_random_effects and not _is_linear(fit, options.mode):
@@ -262,5 +264,14 @@ def _estimand(grid: ReferenceGrid, mode: str | None) -> tuple[Estimand, tuple[st
         scale = scale_of_means(fit, Scale()) if target is mean else Scale()
         return grid.of_target(target).on(scale), target.labels
     means = grid.of_predictors(np.eye(outputs)[list(target.which)])
-    gives_mean = isinstance(mean, Predictors) and mean.which == target.which
-    return means.on(scale_of_means(fit, mean.scale) if gives_mean else Scale()), target.labels
+    if not (name := _undoing_link(fit)):
+        return means.on(Scale()), target.labels
+    scale = targets[name].scale
+    return means.on(scale_of_means(fit, scale) if name == "response" else scale), target.labels
+
+
+def _undoing_link(fit: Fitted) -> str:
+    """The type of prediction that is the inverse link of type="link", if there is one."""
+    of_predictors = {k: x.which for k, x in fit.family.targets.items() if isinstance(x, Predictors)}
+    own = of_predictors.pop("link", None)
+    return next((name for name, which in of_predictors.items() if which == own), "")
