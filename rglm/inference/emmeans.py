@@ -171,7 +171,8 @@ def _notes(grid: ReferenceGrid, options: GridOptions) -> Iterator[str]:
         yield f"These interact with {', '.join(others)}, and so may hide what differs by that. "
     is_chosen = formula.offsets and set(names_in(fit, formula.offsets)) <= chosen
     if fit.recipe.request.offsets and options.offset is None and not is_chosen:
-        yield "The offset is at a mean value. For one unit of exposure, give offset=0. "
+        aim = "For one unit of exposure" if fit.family.offset_is_exposure else "To leave it out"
+        yield f"The offset is at a mean value. {aim}, give offset=0. "
 
 
 def _is_linear(fit: Fitted, mode: str | None) -> bool:
