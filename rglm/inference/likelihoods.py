@@ -56,7 +56,7 @@ def compare_likelihoods(fits: Sequence[Fitted], test: Any) -> Table:
         for name, fit in named
     )
     heading = "\n".join([f"Data: {fits[0].call.names.get('data', 'data')}", "Models:", *listed])
-    notes = notes_on_mixed(fits)
+    notes = notes_on_theta(fits) + notes_on_mixed(fits)
     if (differences(deviances)[df > 0] < -ROUNDING * (1 + abs(deviances[0]))).any():
         notes.append("A larger model has the lower likelihood, so these are not nested: use AIC.")
     return Table.of(columns, [name for name, _ in named], heading, "\n".join(notes))
@@ -79,6 +79,16 @@ def noting_refit(table: Table, fit: Fitted) -> Table:
     """Say so under a table of likelihoods, if the fit was by REML."""
     table.footer = "\n".join(filter(None, [table.footer, *notes_on_mixed([fit])]))
     return table
+
+
+def notes_on_theta(fits: Sequence[Fitted]) -> list[str]:
+    """What a test of Poisson counts against the negative binomial must say."""
+    families = [fit.call.family for fit in fits]
+    dists = [x.arguments().get("dist") for x in families]  # of a hurdle or zero-inflated fit
+    has_poisson = "poisson" in dists or any(x.variance_is_mean for x in families)
+    has_theta = "negbin" in dists or any(x.estimates_theta for x in families)
+    note = "An infinite theta is on a boundary: to test that alone, halve the p-value."
+    return [note] * (has_poisson and has_theta)
 
 
 def notes_on_mixed(fits: Sequence[Fitted]) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.errors import GLMError, listing, suggestion
 from rglm.formula.absorbed import name_of
-from rglm.inference.likelihoods import notes_on_mixed, refuse_different_nodes
+from rglm.inference.likelihoods import notes_on_mixed, notes_on_theta, refuse_different_nodes
 from rglm.inference.nested import listing_models, noting_covariance, refuse_different_responses
 from rglm.inference.predictors import listed
 from rglm.inference.satterthwaite import BY_SATTERTHWAITE, error_df
@@ -63,11 +63,7 @@ def lrtest(fit: Fitted, *others: Other) -> Table:
     columns = {"#Df": sizes, "LogLik": values, "Df": df, "Chisq": np.abs(change)}
     columns["Pr(>Chisq)"] = chi_square(np.abs(change), np.abs(df))
     table = noting_covariance(listing_models(columns, "Likelihood ratio test", fits), fits)
-    if len({x.call.family.estimates_theta for x in fits}) > 1:
-        table.footer += (
-            "\nAn infinite theta is on a boundary: to test that alone, halve the p-value."
-        )
-    table.footer += "".join("\n" + note for note in notes_on_mixed(given))
+    table.footer += "".join("\n" + note for note in notes_on_theta(fits) + notes_on_mixed(given))
     return table
 
 

@@ -72,7 +72,7 @@ def check_comparable(fits: Sequence[Fitted]) -> None:
         if families[0] != families[1]:
             raise GLMError(
                 f"The fits have different families, {' and '.join(families)}, so their deviances "
-                "cannot be compared. Use AIC()."
+                "cannot be compared. Use AIC(), or lrtest() if one is a special case of the other."
             )
     refuse_different_responses(fits)
 
