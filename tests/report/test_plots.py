@@ -3,6 +3,7 @@
 import io
 import subprocess
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -303,3 +304,11 @@ def test_an_option_that_a_plot_lacks_is_refused_with_those_that_it_has(nasty):
     for which in ("effects", "lift", 2):
         with pytest.raises(GLMError, match=r"no option 'ax'\. It takes"):
             nasty.plot(which, ax=None)
+
+
+def test_large_numbers_on_an_axis_do_not_overlap():
+    data = {"income": np.linspace(2500, 200_000, 30), "y": np.sin(np.arange(30))}
+    figure = lm("y ~ income", data).plot("effects")
+    figure.draw_without_rendering()
+    boxes = [x.get_window_extent() for x in figure.axes[0].get_xticklabels()]
+    assert all(b.x0 - a.x1 > 3 for a, b in pairwise(boxes))

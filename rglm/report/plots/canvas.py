@@ -34,6 +34,7 @@ def canvas(
             figure.add_subplot(rows, columns, i + 1, sharey=axes[0] if share_y and i else None)
         )
         axes[-1].spines[["top", "right"]].set_visible(False)
+        axes[-1].locator_params(axis="x", nbins=6)  # more would overlap, at six digits each
     return figure, axes
 
 
