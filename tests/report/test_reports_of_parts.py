@@ -60,3 +60,10 @@ def test_a_mixed_pseudo_r_squared_says_that_it_counts_the_random_effects():
     fit = betareg("share ~ x + (1 | g)", data)
     share = np.corrcoef(fit.predict(type="link"), np.log(data.share / (1 - data.share)))[0, 1] ** 2
     assert f"Pseudo R-squared: {share:.4g}, with the fitted random effects" in str(fit.summary())
+
+
+def test_in_an_interaction_a_class_keeps_its_colour_and_no_two_lines_look_alike():
+    figure = polr("rating ~ x * g", DATA).plot("effects")
+    looks = [(x.get_color(), x.get_linestyle()) for x in figure.axes[0].lines]
+    plt.close(figure)
+    assert len(set(looks)) == 12 and len({colour for colour, _ in looks[::4]}) == 1

@@ -30,6 +30,8 @@ from rglm.report.plots.canvas import (
 MAX_SHOWN = 1000  # observations in a panel
 WIDTH = 0.6  # that the marks at one level take up
 POINTS = 40  # on a curve
+COLOURS = 10  # in matplotlib's cycle
+MARKS = (("o", "-"), ("s", "--"), ("^", ":"), ("D", "-."), ("v", (0, (8, 2))), ("x", (0, (1, 4))))
 
 
 def effects(
@@ -76,7 +78,7 @@ def effects(
     response = transform.of if transform else fit.response
     caption = f"Mean {response}" if not transform else f"{response}, transformed back"
     for ax, (along, others, lines, keys, title) in zip(axes, panels):
-        handles = _draw_lines(ax, along, lines)
+        handles = _draw_lines(ax, along, lines, min(len(classes) or COLOURS, COLOURS))
         if keys:
             legend(ax, handles, list(map(", ".join, pd.MultiIndex.from_product(keys))), title)
         y = transform.inverse(seen[-1]) if transform else seen[-1]
@@ -133,18 +135,20 @@ def _sample(fit: Fitted, predictors: list[Predictor]) -> Array:
     return fit.design.source.reduce(of_part, lambda a, b: np.hstack([a, b]))
 
 
-def _draw_lines(ax: Any, along: Predictor, lines: Array) -> list[Any]:
+def _draw_lines(ax: Any, along: Predictor, lines: Array, colours: int) -> list[Any]:
+    """Each time that the colours start again, the marks change. So a class keeps its colour."""
     handles = []
     for i, (mean, _, low, high) in enumerate(lines):
-        colour = f"C{i}" if len(lines) > 1 else INK
+        colour = f"C{i % colours}" if len(lines) > 1 else INK
+        marker, dashes = MARKS[i // colours % len(MARKS)]
         if along.values:
             x = np.arange(len(mean)) + _dodge(i, len(lines))
             ax.vlines(x, low, high, color=colour)
-            handles += ax.plot(x, mean, "o", color=colour, markersize=4)
+            handles += ax.plot(x, mean, marker, color=colour, markersize=4)
         else:
             x = _positions(along, _grid(along))
             ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
-            handles += ax.plot(x, mean, color=colour)
+            handles += ax.plot(x, mean, color=colour, linestyle=dashes)
     if along.values:
         name_levels(ax, along.labels(along.values))
     elif along.type.kind == "time" and x.dtype.kind == "M":
