@@ -1,7 +1,8 @@
 """Confidence intervals for coefficients."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import starmap
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -15,7 +16,7 @@ from rglm.models.covariance import Covariance
 from rglm.models.estimand import Wald, critical_value, interval_labels
 from rglm.models.fitted import Fitted
 from rglm.models.mixed_profile import MixedProfile
-from rglm.models.profile import Profile
+from rglm.models.profile import Profile, Wanted
 from rglm.models.variances import Component, components
 from rglm.models.vcov_argument import VcovArgument
 from rglm.printing.table import Frame, also_of_tables
@@ -92,14 +93,23 @@ class Intervals(NamedTuple):
         df = wald.df if is_t else math.inf  # as in R's confint.default
         ends = np.column_stack(wald._replace(df=df).interval(self.level))
         if self.name != "Wald":
+            is_infinite = np.isinf(wald.estimate)
+            places = np.flatnonzero(np.isfinite(wald.error) | is_infinite).tolist()
+            wanted = (
+                Wanted(self._dense(combinations[i]), combinations[i].name, is_infinite[i])
+                for i in places
+            )
             with fit.data.unedited():
-                profile = (MixedProfile if fit.mixed else Profile)(fit, critical_value(self.level))
-                for i, own in enumerate(progress("confint", combinations, "coefficient")):
-                    if np.isfinite(wald.error[i]) or np.isinf(wald.estimate[i]):
-                        ends[i] = profile.ends(
-                            self._dense(own), own.name, np.isinf(wald.estimate[i])
-                        )
+                found = self._profiled(wanted)
+                for i in progress("confint", places, "coefficient"):
+                    ends[i] = next(found)
         return wald, ends
+
+    def _profiled(self, wanted: Iterable[Wanted]) -> Iterator[list[float]]:
+        critical = critical_value(self.level)
+        if self.fit.mixed:
+            return starmap(MixedProfile(self.fit, critical).ends, wanted)
+        return Profile(self.fit, critical).each(wanted)
 
     def for_variances(self, wanted: Sequence[Component]) -> list[list[float]]:
         """The ends for standard deviations and correlations, which have no Wald interval."""

@@ -3,12 +3,17 @@
 One coefficient moves away from its estimate, with the others refitted, until the root of the rise
 in deviance reaches the critical value. As in Venzon and Moolgavkar (1988), each end is solved for
 directly, with no grid. That root is nearly linear in the coefficient, so Newton's method is quick.
-Bisection takes over where a Newton step would leave the bracket.
+Bisection takes over where a Newton step would leave the bracket. On large data `series.py` finds
+most ends together, and gives the search a start for the rest.
 """
 
 import math
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +25,9 @@ from rglm.engine.starts import mean_start
 from rglm.engine.stopping import Control
 from rglm.engine.strategies import refit
 from rglm.errors import ConvergenceWarning, GLMError, warn
+from rglm.families.composite import Composite
 from rglm.models.fitted import Fitted
+from rglm.models.series import Centre, End, ends_by_series
 
 MAX_STEPS = 200  # enough to double a move to any size, and then to bisect it to any precision
 DEVIANCE_TOLERANCE = 1e-8  # times φ, for each refit: far below what moves a printed digit
@@ -30,6 +37,19 @@ OVERSHOOT = 30  # times the critical rise in deviance: a move that costs more is
 FINAL_MOVE = 1e-3  # a Newton step this small leaves an error near its square
 LEAST_MOVE = 1e-9  # if no larger move is valid, the means are at the end of their range
 UNBOUNDED = 1e4  # times the estimate plus its error: a profile still low out there never rises
+
+SERIES_ROWS = 5000  # with fewer, a series is seldom exact, and a search is quick
+SERIES_LEAST = 3  # combinations: for fewer in memory, its passes cost more than they save
+SERIES_BATCH = 128  # combinations that share passes, which bounds the memory for them
+WILD_START = 2  # times Wald's move: a series that asks for more has broken down
+
+
+class Wanted(NamedTuple):
+    """A combination of the coefficients whose interval is asked for."""
+
+    weights: Array
+    name: str
+    is_infinite: bool
 
 
 class Profile:
@@ -66,25 +86,50 @@ class Profile:
         # Walk well inside the valid means, and measure at their edge.
         return replace(likelihood, observed=True, barrier=BARRIERS[0] * self.dispersion)
 
-    def ends(self, weights: Array, name: str, is_infinite: bool) -> list[float]:
-        """The lower and the upper end for a combination of the coefficients."""
-        gradient = self.fit.parameters.gradients(weights[None])[0]
-        gradient = np.pad(gradient, (0, len(self.beta) - len(gradient)))
-        return [self._end(gradient, side, name, is_infinite) for side in (-1, 1)]
+    def each(self, wanted: Iterable[Wanted]) -> Iterator[list[float]]:
+        """The lower and the upper end for each combination, in turn."""
+        wanted = iter(wanted)
+        while batch := list(islice(wanted, SERIES_BATCH)):
+            gradients = self.fit.parameters.gradients(np.array([x.weights for x in batch]))
+            gradients = np.pad(gradients, ((0, 0), (0, len(self.beta) - gradients.shape[1])))
+            for own, gradient, pair in zip(batch, gradients, self._by_series(gradients)):
+                yield [self._end(own, gradient, side, end) for side, end in zip((-1, 1), pair)]
 
-    def _end(self, gradient: Array, side: int, name: str, is_infinite: bool) -> float:
+    def _by_series(self, gradients: Array) -> Sequence[tuple[End | None, End | None]]:
+        if (len(gradients) < SERIES_LEAST and self.likelihood.design.in_memory) or not self._centre:
+            return [(None, None)] * len(gradients)
+        return ends_by_series(self._centre, gradients.T, self.critical)
+
+    @cached_property
+    def _centre(self) -> Centre | None:
+        """The maximum, if the deviance about it is a smooth sum over many rows of one η each."""
+        fit, likelihood = self.fit, self.likelihood
+        if likelihood.design.count < SERIES_ROWS:
+            return None
+        if likelihood.design.outputs > 1 or likelihood.penalised or likelihood.barrier:
+            return None
+        if fit.absorbed or isinstance(fit.family, Composite):
+            return None
+        separation = fit.estimate.separation
+        separating = separation.direction if separation else None
+        return Centre.near(likelihood, self.best, self.dispersion, separating)
+
+    def _end(self, wanted: Wanted, gradient: Array, side: int, near: End | None) -> float:
+        near = None if wanted.is_infinite else near
+        if near and near.is_exact:
+            return float(gradient @ near.beta)
         unit = math.sqrt(self.dispersion * gradient @ self.best.information.solve(gradient))
-        if is_infinite:
+        if wanted.is_infinite:
             endless, unit = endless_sides(self.fit, gradient)
             if side in endless:
                 return side * math.inf
-        distance = self._distance(side * gradient, unit)
+        distance = self._distance(side * gradient, unit, near.beta if near else None)
         if math.isnan(distance):
-            warn(f"The profile of {name} did not converge.", ConvergenceWarning)
+            warn(f"The profile of {wanted.name} did not converge.", ConvergenceWarning)
         return float(gradient @ self.beta) + side * distance
 
     @np.errstate(all="ignore")
-    def _distance(self, gradient: Array, unit: float) -> float:
+    def _distance(self, gradient: Array, unit: float, start: Array | None) -> float:
         """How far gradient · β can rise above its estimate. `unit` is about a standard error."""
         likelihood, iterate = self._objective(gradient[None]), self.best
         estimate = gradient @ self.beta
@@ -93,8 +138,11 @@ class Profile:
         inside, outside = 0.0, math.inf  # distances that bracket the end
         distance = gradient @ iterate.beta - estimate  # not zero under a barrier
         move = max(distance, 0) + self.critical * unit - distance  # to the end of Wald's interval
+        if start is not None and not 0 < gradient @ start - estimate < WILD_START * move:
+            start = None
         for _ in range(MAX_STEPS):
-            beta = iterate.beta + move * _tangent(iterate, gradient)
+            beta = iterate.beta + move * _tangent(iterate, gradient) if start is None else start
+            start = None
             trial = likelihood.at(beta, iterate.information if information_is_steady else None)
             if not trial.deviance < iterate.deviance + allowed_rise:
                 move /= 2

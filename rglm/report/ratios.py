@@ -114,12 +114,12 @@ def ratios(
     columns: dict[str, Any] = {"y_level": np.repeat(groups, len(lines))} if groups[0] else {}
     columns["term"] = [line.term.label for line in lines] * len(groups)
     columns["level"] = [line.level for line in lines] * len(groups)
-    columns |= _totals(fit, lines) | dict(zip(NUMBERS, estimates(lines).T))
-    base = (
-        estimates([_Line(plain.terms[0], "", 0)])[:, :3]
-        if expansion.intercept and not fit.recipe.formula.sides
-        else np.zeros((0, 3))
-    )
+    has_base = expansion.intercept and not fit.recipe.formula.sides
+    # The base is asked for with the rest, since intervals share their passes over the rows.
+    numbers = estimates([*lines, _Line(plain.terms[0], "", 0)] if has_base else lines)
+    of_lines, of_base = np.split(numbers.reshape(len(groups), -1, len(NUMBERS)), [len(lines)], 1)
+    columns |= _totals(fit, lines) | dict(zip(NUMBERS, np.concatenate(of_lines).T))
+    base = np.concatenate(of_base)[:, :3]
     notes = [*_notes(fit, kind, base, curves, lines), *_notes_on_parts(fit, lines, others)]
     plural = kind.replace("ratio", "ratios").replace("Ratio", "Ratios")
     table = RatioTable.of(
