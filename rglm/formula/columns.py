@@ -14,6 +14,8 @@ from rglm.errors import DataError
 from rglm.formula.labels import LONG, collate, label, labels_of
 from rglm.formula.values import DAY, Factor, Time, logical
 
+LISTED_ROWS = 1000  # Python numbers so many labels in less time than polars plans its queries
+
 
 def read_pandas(column: pd.Series, name: str, cleaned: bool = False) -> Any:
     """A pandas column as a value. Plain numbers keep their storage, so nothing is copied."""
@@ -59,11 +61,10 @@ def read_narwhals(column: nw.Series[Any], name: str) -> Any:
         values = pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
         return _integers(pd.Series(values))
     if dtype in (nw.String, nw.Categorical, nw.Enum):
-        labels = dtype.categories if isinstance(dtype, nw.Enum) else column.drop_nulls().unique()
-        codes = column.cast(nw.Enum(list(labels))).to_native().to_physical().cast(int).fill_null(-1)
+        codes, labels = _polars_codes(column)
         if dtype == nw.Enum:
-            return Factor(codes.to_numpy(), tuple(labels)).recode([x for x in labels if x.strip()])
-        text = _text(codes.to_numpy(), list(labels))
+            return Factor(codes, tuple(labels)).recode([x for x in labels if x.strip()])
+        text = _text(codes, labels)
         return text if dtype == nw.String else replace(text, kind="factor")
     if dtype.is_numeric():  # decimals
         numbers = column.cast(nw.Float64).to_numpy()
@@ -73,6 +74,19 @@ def read_narwhals(column: nw.Series[Any], name: str) -> Any:
     if zone := getattr(dtype, "time_zone", None):
         plain = plain.dt.tz_localize("UTC").dt.tz_convert(zone)
     return read_pandas(plain, name)
+
+
+def _polars_codes(column: nw.Series[Any]) -> tuple[Any, list[str]]:
+    """Each row's number among the labels, or −1; and those, in order if they are an Enum's."""
+    labels = list(column.dtype.categories) if isinstance(column.dtype, nw.Enum) else None
+    if len(column) <= LISTED_ROWS:
+        values = column.to_list()
+        labels = labels or [x for x in dict.fromkeys(values) if x is not None]
+        position = {None: -1} | {x: i for i, x in enumerate(labels)}
+        return np.fromiter(map(position.get, values), np.int64, len(values)), labels
+    labels = labels or column.drop_nulls().unique().to_list()
+    codes = column.cast(nw.Enum(labels)).to_native().to_physical().cast(int).fill_null(-1)
+    return codes.to_numpy(), labels
 
 
 def as_series(column: Any) -> "nw.Series[Any] | None":
@@ -89,7 +103,7 @@ def true_copy(value: Any) -> Any:
     """A copy of a table or a vector. A clone in polars or Arrow would share its memory."""
     match type(value).__module__.partition(".")[0]:
         case "polars":
-            return value.reverse().reverse()
+            return value[np.arange(len(value))] if hasattr(value, "shape") else value
         case "pyarrow":
             return pickle.loads(pickle.dumps(value))
     return value.copy() if hasattr(value, "copy") else value

@@ -25,7 +25,7 @@ from rglm.threads import in_order, workers
 PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3  # whose copy-on-write protects a shallow copy
 COPIED_CELLS = 500_000  # a table up to this size costs less to copy than to watch
 THREADED_CELLS = 2_000_000  # fewer are read in less time than threads take to start
-MANY_COLUMNS = 6  # pandas hands over so many together in less time than one by one
+MANY_COLUMNS = 10  # pandas hands over so many together in less time than one by one
 FEW_ROWS = 5000  # unless it must copy more rows than these
 
 T = TypeVar("T")
@@ -85,10 +85,14 @@ class Data:
             if name in self.repeated:
                 raise DataError(f"The data has more than one column named {name!r}. Rename one.")
             key = self.keys[name]
-            stored = self.series[key] if key in self.series else self.frame[key]
-            self.shares_memory |= isinstance(stored.dtype, pd.ArrowDtype)  # never truly copied
-            read = read_pandas if isinstance(stored, pd.Series) else read_narwhals
-            self.values[name] = read(stored, name)
+            if key in self.series:
+                self.values[name] = read_narwhals(self.series[key], name)
+            elif isinstance(self.frame, pd.DataFrame):
+                stored = self.frame[key]
+                self.shares_memory |= isinstance(stored.dtype, pd.ArrowDtype)  # never truly copied
+                self.values[name] = read_pandas(stored, name)
+            else:
+                self.values[name] = read_narwhals(self.frame.get_column(key), name)
         return self.values[name]
 
     def read_ahead(self, names: Collection[str]) -> None:

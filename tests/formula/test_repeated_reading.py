@@ -9,14 +9,15 @@ from numpy.testing import assert_array_equal
 
 from rglm import GLMWarning, lm
 from rglm.errors import DataError
+from rglm.formula.columns import LISTED_ROWS
 from rglm.formula.data import Data
 from rglm.formula.labels import FEW_LABELS, cached_if_few
 
 
 @pytest.fixture
 def wide():
-    numbers = np.random.default_rng(0).normal(size=(40, 9))
-    table = pd.DataFrame(numbers, columns=list("yabcdefgh"))
+    numbers = np.random.default_rng(0).normal(size=(40, 13))
+    table = pd.DataFrame(numbers, columns=list("yabcdefghijkl"))
     table.insert(3, "single", table.a.astype("float32"))
     table.insert(5, "nullable", table.b.astype("Float64"))
     table.insert(0, 7, np.arange(40) + 2**60)
@@ -34,14 +35,14 @@ def wide():
 )
 def test_columns_read_together_are_those_read_alone(wide, stored):
     together, alone = Data(stored(wide)), Data(stored(wide))
-    names = ["7", *"fedcbay", "single", "nullable"]
+    names = ["7", *"lkjifedcbay", "single", "nullable"]
     together.read_ahead(names)
     for name in names:
         assert_array_equal(together.column(name), alone.column(name), strict=True)
 
 
 def test_columns_read_together_are_safe_from_later_edits(wide):
-    fit = lm("y ~ a + b + c + d + e + f", wide)
+    fit = lm("y ~ " + " + ".join("abcdefghijkl"), wide)
     wide.loc[:5, ["y", "a"]] = 0.0
     assert fit.update().coef().equals(fit.coef())
 
@@ -52,6 +53,25 @@ def test_arrow_text_is_read_alike_in_any_chunks(chunks):
     table = pd.DataFrame({"g": text})
     assert Data(table[1:]).column("g").labels() == ["b", "a", "b"]
     assert Data(table[:0]).column("g").levels == ()
+
+
+@pytest.mark.parametrize("rows", [0, 1, 6, LISTED_ROWS + 2])
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["b", " ", "a", "c"])])
+def test_polars_labels_are_read_alike_at_any_length(dtype, rows):
+    values = (["b", None, "a", " ", "b", "a"] * rows)[:rows]
+    read = Data(pl.DataFrame({"g": pl.Series(values, dtype=dtype)})).column("g")
+    expected = [x if x in ("a", "b") else None for x in values]
+    assert [read.levels[i] if i >= 0 else None for i in read.codes] == expected
+    if rows > 1:
+        assert read.levels == (("b", "a", "c") if dtype == pl.Enum else ("a", "b"))
+
+
+def test_one_row_of_polars_is_truly_copied():
+    x = np.ones(1)
+    held = Data(pl.DataFrame({"x": x}))
+    x[:] = 2
+    assert held.column("x") == 1
+    assert not Data(pl.DataFrame()).keys
 
 
 def test_labels_draw_the_same_complaint_every_time(wide):
