@@ -22,6 +22,7 @@ WIDE = 40  # with more, a stack of small products is slower than one large one
 SMALL_PRODUCT = 500_000  # multiplications. Up to here BLAS uses a kernel about twice as fast.
 # From so many dense columns and entries, one sparse product sums them by cell faster than bincount.
 SPARSE_COLUMNS, SPARSE_ENTRIES = 3, 10_000
+STREAMS = 16  # columns to transpose at once: a processor can read ahead in only so many
 
 
 class Block:
@@ -290,7 +291,10 @@ class Block:
     @cached_property
     def _dense_by_row(self) -> Array:
         """The dense columns with each row's entries together, as a sparse product reads them."""
-        return np.ascontiguousarray(self.dense.T)
+        by_row = np.empty(self.dense.shape[::-1])
+        for first in range(0, len(self.dense), STREAMS):
+            by_row[:, first : first + STREAMS] = self.dense[first : first + STREAMS].T
+        return by_row
 
     @cached_property
     def _row_numbers(self) -> Array:

@@ -30,7 +30,7 @@ COSTLY_COLUMNS = 12  # dense ones. With so many, X′WX costs more than the rest
 WARM_START = "warm start"
 
 
-def warm_start(likelihood: Likelihood, reuse_information: bool = True) -> Start | None:
+def warm_start(likelihood: Likelihood) -> Start | None:
     """A start from a sample, which itself starts from a smaller one. None if that is no help."""
     design, family = likelihood.design, likelihood.family
     coefficients = math.prod(design.shape)
@@ -42,7 +42,7 @@ def warm_start(likelihood: Likelihood, reuse_information: bool = True) -> Start 
         sample = sample.sample(least) or sample
     on_sample = replace(likelihood, design=sample)
     try:
-        start = warm_start(on_sample, reuse_information=False) or cold_start(on_sample, None, True)
+        start = warm_start(on_sample) or cold_start(on_sample, None, True)
         if _one_step_is_enough(start):
             beta, information = start.iterate.beta + start.iterate.step, start.iterate.information
         else:
@@ -56,7 +56,7 @@ def warm_start(likelihood: Likelihood, reuse_information: bool = True) -> Start 
         return None
 
     # Under unit weights one X′WX serves every pass. Where rows must be read, it costs little.
-    saves_time = reuse_information and design.in_memory and not family.unit_weights
+    saves_time = design.in_memory and not family.unit_weights
     contraction = coefficients / sample.count
     if saves_time and contraction < REUSABLE_CONTRACTION:
         iterate = _on_sample_information(likelihood, on_sample, beta, information)
