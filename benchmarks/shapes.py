@@ -70,6 +70,7 @@ KINDS = {
 }
 
 BUDGET = 0.4  # seconds of repeats
+MOST_SECONDS = 60  # for one entrant. A shape that no peer finishes has no ratio.
 # Peers stop at looser tolerances, and some take their errors from the observed information.
 SAME_ESTIMATE = 0.05  # standard errors
 SAME_ERROR = 0.1  # as a share of it
@@ -156,12 +157,13 @@ def rivals(w: Workload) -> list[str]:
         return KINDS[w.kind].rivals + KINDS[w.kind].slow_rivals * (w.rows < LARGE_MODEL / 2)
     small, columns = w.rows < 20_000, w.numerics + sum(w.levels)
     if w.family == "multinomial":
-        return ["statsmodels", "rustystats"] + ["R"] * small
+        return ["statsmodels"] + ["rustystats", "R"] * small
     absorbing = ["fixest", "pyfixest", "glum"]
     dense = ["rustystats", "fastglm"] + ["speedglm", "R", "statsmodels"] * small
-    if sum(w.levels) < 30:
-        return dense + absorbing
-    return absorbing + dense * (w.rows * columns < 2 * MOST_NUMBERS)
+    dense *= w.rows * columns < 2 * MOST_NUMBERS or sum(w.levels) < 30
+    if w.family == "negbin":  # which fixest is slow at
+        return dense + ["fixest"] * (small or not dense or sum(w.levels) > 100)
+    return dense + absorbing if sum(w.levels) < 30 else absorbing + dense
 
 
 def band(w: Workload) -> str:
@@ -184,7 +186,7 @@ def race(w: Workload, processes: Processes, verbose: bool) -> Result:
     results, fastest = {}, TIME_LIMIT
     with tempfile.TemporaryDirectory() as folder:
         for entrant in ["rglm", *rivals(w)]:
-            hopeless, limit = 2 * fastest + 0.2, min(TIME_LIMIT, 15 + 4 * fastest)
+            hopeless, limit = 2 * fastest + 0.2, min(MOST_SECONDS, 15 + 4 * fastest)
             result = processes.time(entrant, w, Path(folder), BUDGET, hopeless, limit)
             if result and (verbose or "error" in result):
                 show(entrant, result)
@@ -249,7 +251,8 @@ def report(results: dict[int, Result], headers: list[str]) -> None:
     for i, x in results.items():
         answers = f"{len(x.agreeing)} agree" + "".join(f"; not {name}" for name in x.differing)
         rows.append([i, *describe(x.shape), 1e3 * x.seconds, x.peer, x.ratio, answers])
-        bands.setdefault(band(x.shape), []).append(x.ratio)
+        if x.peer != "none":
+            bands.setdefault(band(x.shape), []).append(x.ratio)
     markdown(rows, [*headers, "rglm, ms", "fastest peer", "ratio", "answers"])
     summary = [[name, len(x), np.median(x), np.min(x)] for name, x in bands.items()]
     markdown(summary, ["", "shapes", "median ratio", "worst ratio"])
