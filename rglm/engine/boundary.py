@@ -32,7 +32,7 @@ def nears_boundary(likelihood: Likelihood, iterate: Iterate) -> bool:
         distances = np.maximum(_distances(block, family, iterate.beta), 0)
         return np.max(np.abs(block.times(iterate.step)) / distances, initial=0)
 
-    return not likelihood.design.total(largest_share, np.maximum) < NEAR
+    return not likelihood.design.total(largest_share, lambda a, b: np.maximum(a, b)) < NEAR
 
 
 def follow_central_path(likelihood: Likelihood, start: Iterate, control: Control) -> Run:

@@ -133,7 +133,7 @@ class Binomial(Proportions):
 
 
 def _counts(y: Array, trials: PerRow) -> tuple[Array, Array]:
-    return np.rint(trials), np.rint(y * trials)
+    return np.asarray(np.rint(trials)), np.rint(y * trials)
 
 
 def _log_choose(n: Array, k: Array) -> Array:

@@ -106,7 +106,7 @@ class Log(Link):
     exponential_tails = True
 
     def link(self, mu: PerRow) -> Array:
-        return np.log(mu)
+        return np.asarray(np.log(mu))
 
     def inverse(self, eta: Array) -> Array:
         return np.exp(eta)
@@ -244,7 +244,7 @@ class LogLog(Link):
     mirror = CLogLog()
 
     def link(self, mu: PerRow) -> Array:
-        return -np.log(-np.log(mu))
+        return np.asarray(-np.log(-np.log(mu)))
 
     def inverse(self, eta: Array) -> Array:
         return np.exp(self.tails(eta)[0])

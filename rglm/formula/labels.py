@@ -93,6 +93,8 @@ def label(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float | np.floating):
-        whole = value.is_integer() and abs(float(value)) <= LONG  # in full, as for R's integers
+        whole = (
+            float(value).is_integer() and abs(float(value)) <= LONG
+        )  # in full, as for R's integers
         return str(int(value)) if whole else format_number(float(str(value)), 15)
     return str(value).removesuffix(" 00:00:00")

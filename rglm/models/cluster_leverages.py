@@ -43,7 +43,7 @@ def leverage_adjusted(found: Estimate, design: Design, type: str) -> tuple[Array
     for size in np.unique(sizes):  # clusters of one size stack into one array
         own = starts[sizes == size]
         for first in np.array_split(
-            own, min(len(own), 1 + len(own) * size * width // CHUNK_ENTRIES)
+            own, min(len(own), 1 + len(own) * int(size) * width // CHUNK_ENTRIES)
         ):
             chunk = design.on(rows.where(np.add.outer(first, np.arange(size)).ravel()))
             table = chunk.array(on_blocks(found, arrays)).T.reshape(len(first), size, -1)

@@ -64,5 +64,5 @@ def _span(margin: Functions) -> Array:
     if "knots" in margin:
         ends = np.quantile(margin["knots"], [0, 1], axis=1)
     else:
-        ends = np.array([[0], [1]]) if margin["is_cyclic"] else margin["starts"][[1, -1], None]
+        ends = np.array([[0.0], [1.0]]) if margin["is_cyclic"] else margin["starts"][[1, -1], None]
     return (ends * margin["unit"] + margin["centre"]).T
