@@ -6,7 +6,7 @@ from collections.abc import Iterable
 COLUMN = "Compute it as a column first, as with {}."
 ADVICE = {
     "rcs lsp bSpline nsk cr cc": "For a natural cubic spline write ns(x, df = 4), or else bs().",
-    "s te ti": "A smooth is a term of its own, in gam(). Use that in place of glm() or lm().",
+    "s te ti": "A smooth is a term of its own, in gam(). In any other model, write ns(x, df = 4).",
     "t2 lo pspline ps sx": "For a smooth, use gam() with s(x) or te(x, z).",
     "pol": "Write poly(x, 2, raw = TRUE).",
     "Error": (

@@ -46,6 +46,12 @@ def as_factors(group: tuple[Node, ...]) -> list[Node]:
     return [parse(f"as.factor({node.text})") for node in group]
 
 
+def as_written(text: str) -> str:
+    """A variable's text without the `as.factor` that a group or a response is given."""
+    inner = getattr(node := parse(text), "args", ())
+    return inner[0].text if getattr(node, "function", "") == "as.factor" and inner else text
+
+
 def bar_within(node: Node) -> Chain | None:
     """What is in the brackets, if this is a random term."""
     match node:

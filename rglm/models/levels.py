@@ -10,6 +10,7 @@ from rglm.formula.expansion import Variable
 from rglm.formula.frame import Frame
 from rglm.formula.labels import are_bare, cached_if_few, collate
 from rglm.formula.misread import marks_no_value, refuse_numbers_as_text
+from rglm.formula.random import as_written
 from rglm.formula.request import Request
 from rglm.formula.scope import Memory, Scope
 from rglm.formula.syntax import Name
@@ -73,7 +74,7 @@ def _levels(label: str, value: Factor, census: Census, is_group: bool = False) -
         )
     # An identifier in text may have lost its leading zeros.
     if groups := _alike(levels, is_group and bool(value.source)):
-        name = label.removeprefix("as.factor(")[:-1] if is_group else label
+        name = as_written(label) if is_group else label
         warn(f"{name} has levels that differ only by case or the like: {groups}.")
     return levels
 

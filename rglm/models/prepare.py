@@ -18,6 +18,7 @@ from rglm.formula.data import Data
 from rglm.formula.frame import Frame, evaluate_frame
 from rglm.formula.identifiers import refuse_identifiers
 from rglm.formula.partitions import Partitions
+from rglm.formula.random import as_written
 from rglm.formula.request import Request
 from rglm.formula.scope import Memory
 from rglm.formula.syntax import Name, Node, parse
@@ -213,7 +214,9 @@ def _holds_positions(value: Any) -> bool:
 def _check_rows(call: ModelCall, census: Census, frame: Frame) -> None:
     if census.gaps and (call.options["na_action"] == "fail" or not census.complete):
         worst = sorted(census.gaps.items(), key=lambda item: -item[1])
-        gaps = ", ".join(f"{text} ({count:,} of {census.chosen:,})" for text, count in worst[:5])
+        gaps = ", ".join(
+            f"{as_written(text)} ({count:,} of {census.chosen:,})" for text, count in worst[:5]
+        )
         problem = "No rows are left" if not census.complete else "na_action is 'fail'"
         raise DataError(f"{problem}: values are missing in {gaps}.")
     if not census.weighted:

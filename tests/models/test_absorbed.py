@@ -415,6 +415,7 @@ def test_a_dot_leaves_the_factors_out_and_no_intercept_changes_nothing():
         (lambda: lm("normal ~ x | firm^2", DATA), "cannot follow the bar"),
         (lambda: lm("normal ~ x | .", DATA), "dot cannot follow"),
         (lambda: lm("normal ~ x | firm | z", DATA), "more than one bar"),
+        (lambda: lm("normal ~ x | firm", DATA.assign(firm=np.nan)), r"missing in firm \("),
         (lambda: lm("normal ~ x | frim", DATA), "frim"),
         (lambda: rglm.lmer("normal ~ x | firm", DATA), "mixed model absorbs no"),
         (lambda: rglm.gam("normal ~ s(x) | firm", DATA), "Only lm"),
