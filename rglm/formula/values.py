@@ -36,7 +36,7 @@ class Factor:
 
     def spread(self, per_level: Any, missing: Any) -> Array:
         """Give each row the value of its level."""
-        return np.append(per_level, missing).take(self.codes)
+        return np.append(per_level, [missing]).take(self.codes)
 
     def changed(self, **changes: Any) -> "Factor":
         """`dataclasses.replace`, in half its time."""
@@ -145,7 +145,7 @@ def length(value: Any) -> int:
 def take(value: Any, positions: Array) -> Any:
     """A value's entries at these positions. The position −1 gives a missing value."""
     if isinstance(value, Factor):
-        return replace(value, codes=np.append(value.codes, -1).take(positions))
+        return replace(value, codes=np.append(value.codes, [-1]).take(positions))
     if isinstance(value, Time):
         return replace(value, seconds=take(value.seconds, positions))
     if isinstance(value, Matrix):
