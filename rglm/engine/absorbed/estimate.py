@@ -178,9 +178,9 @@ class Problem:
                 "Separation: the predictors and the absorbed factors fit every response perfectly, "
                 "so the estimates are infinite. Simplify the model."
             )
-        start = None
-        if not self.is_conditioned:  # so the two have the same coordinates
-            start, rest.progress = last.beta, replace(self.progress)
+        # Γ starts afresh: what is left of the old one could hide that a column is now all zeros.
+        rest.progress.is_slow = self.progress.is_slow
+        start = None if self.is_conditioned else last.beta  # which is in the same coordinates
         found = rest.fit(rest.design, family, control, start)
         if rest.rank >= self.rank:
             return None
