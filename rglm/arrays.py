@@ -1,5 +1,6 @@
 """The array type, and small helpers that every layer uses."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,12 +34,14 @@ def by_level(values: Array, codes: Array, count: int) -> Array:
     return sums
 
 
-def combined(codes: Array) -> tuple[Array, int]:
+def combined(codes: Sequence[Array] | Array) -> tuple[Array, int]:
     """One code for each column of codes, and a bound on them of at most twice the columns."""
-    key, count = np.zeros(codes.shape[1], np.intp), 1
+    key, count = np.zeros(len(codes[0]), np.intp), 1
     for own in codes:
         levels = int(own.max(initial=0)) + 1
-        key, count = key * levels + own, count * levels
+        key *= levels
+        key += own
+        count *= levels
         if count > 2 * len(key):
             key, distinct = pd.factorize(key)
             count = len(distinct)

@@ -39,7 +39,9 @@ def read_pandas(column: pd.Series, name: str, cleaned: bool = False) -> Any:
         case "datetime64" | "datetime" | "date":
             return _dates(column)
         case "timedelta64" | "timedelta":
-            lengths = pd.to_timedelta(column).to_numpy("m8[us]", na_value=np.timedelta64("NaT", "us"))
+            lengths = pd.to_timedelta(column).to_numpy(
+                "m8[us]", na_value=np.timedelta64("NaT", "us")
+            )
             return replace(_time(lengths), is_duration=True)
         case "complex":
             raise DataError(f"Column {name!r} holds complex numbers.")

@@ -237,8 +237,10 @@ def test_groups_that_are_fitted_perfectly_are_dropped_and_counted():
 
 
 @pytest.mark.parametrize("hidden", ["0", "sin(firm) + year", "z"])
-def test_rows_that_a_predictor_separates_are_dropped(hidden):
+@pytest.mark.parametrize("order", range(5))
+def test_rows_that_a_predictor_separates_are_dropped(hidden, order):
     data = DATA.assign(ban=1.0 * ((DATA["count"] == 0) & (DATA.k == "a")))
+    data = data.sample(frac=1, random_state=order)
     with pytest.warns(SeparationWarning, match=r"infinite estimates of .*ban \+"):
         fit = glm(f"count ~ x + z + I(ban + {hidden}) | firm + year", data, Poisson())
     rest = glm("count ~ x + z | firm + year", data[data.ban == 0], Poisson())
@@ -461,3 +463,17 @@ def test_the_limit_on_coefficients_points_here():
     with pytest.raises(GLMError, match="absorb the factor after a bar"):
         lm("I(2 * x + id) ~ x + factor(id)", data)
     assert lm("I(2 * x + id) ~ x | id", data).coef()["x"] == pytest.approx(2)
+
+
+def test_many_rows_and_levels_take_the_sparse_route_to_the_same_fit():
+    data = panel(2, 12_000).assign(
+        town=lambda d: np.random.default_rng(0).integers(300, size=len(d))
+    )
+    fit, written, _ = both("poisson", "x + z", ("firm", "town", "year"), data)
+    assert_same_fit(fit, written)
+    assert_same(
+        fit.tidy(vcov="~ town").set_index("term"),
+        written.tidy(vcov="~ town").set_index("term"),
+        1e-4,
+    )
+    assert_same(fit.hatvalues(), written.hatvalues())

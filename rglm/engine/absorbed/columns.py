@@ -20,6 +20,7 @@ from rglm.design.rows import Source
 from rglm.engine.absorbed.solver import Table
 
 DENSE_CELLS = BLOCK_ROWS  # a table with more would cost a block more than its rows do
+SPARSE_ROWS = 5000  # from here one sparse product sums all columns quicker than each is alone
 CACHED_LEVELS = 100_000  # with more, a product is several times as quick in the order of the levels
 
 T = TypeVar("T")
@@ -71,7 +72,7 @@ class AbsorbingBlock(Block):
     def cross(self, w: Array | None) -> list[Any]:
         corner, w = self.columns.cross(w), np.ones(self.size) if w is None else w
         factors = list(zip(self.codes, self.levels.sizes))
-        border = np.hstack([self.columns.by_level(w, *factor) for factor in factors])
+        border = self._by_level(w)
         is_part = bool(self.rows.data and self.rows.data.part)
         tables: list[Table] = []
         for (i, m), (j, n) in combinations(factors, 2):
@@ -81,8 +82,18 @@ class AbsorbingBlock(Block):
                 tables.append(sparse.csr_array((w, (i, j)), (m, n)) if is_part else None)
         is_needed = any(table is None for table in tables)
         rows = _Weights([(np.array(self.codes, np.int32), w)] if is_needed else [])
-        diagonal = self.levels.sums(w, self.codes)
-        return [corner, border, diagonal, tables, rows, np.count_nonzero(w < 0)]
+        return [corner, border, tables, rows, np.count_nonzero(w < 0)]
+
+    def _by_level(self, w: Array) -> Array:
+        """Z′W[X 1]."""
+        factors = zip(self.codes, self.levels.sizes)
+        if self.layout.coded or self.size < SPARSE_ROWS:
+            sums = np.hstack([self.columns.by_level(w, *factor) for factor in factors])
+            return np.column_stack([sums.T, self.levels.sums(w, self.codes)])
+        rows, starts = np.ones((self.size, self.layout.width + 1)), np.arange(self.size + 1)
+        rows[:, :-1] = self.columns.dense.T
+        each = (sparse.csc_array((w, own, starts), (size, self.size)) for own, size in factors)
+        return np.vstack([weights @ rows for weights in each])
 
 
 class AbsorbingDesign(Design):
@@ -117,7 +128,7 @@ class AbsorbingDesign(Design):
 
     def sums(self, cross: list[Any]) -> Sums:
         """From `AbsorbingBlock.cross` summed over blocks."""
-        corner, border, diagonal, tables, rows, negative = cross
+        corner, border, tables, rows, negative = cross
         if rows.runs:
             codes, w = map(np.hstack, zip(*rows.runs))
             for k, pair in enumerate(combinations(zip(codes, self.factors.levels.sizes), 2)):
@@ -126,7 +137,7 @@ class AbsorbingDesign(Design):
                     table = sparse.coo_array((w, places), shape)
                     tables[k] = table.tocsr() if shape[0] > CACHED_LEVELS else table
         corner = np.asarray(self.columns.assemble(corner))
-        return Sums(corner, np.ascontiguousarray(border.T), diagonal, tables, not negative)
+        return Sums(corner, border[:, :-1], border[:, -1].copy(), tables, not negative)
 
 
 def _absorbing(factors: Factors, function: OnBlock[T], block: Block) -> T:

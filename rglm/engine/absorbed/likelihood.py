@@ -18,11 +18,13 @@ from rglm.engine.absorbed.solver import ROUNDING, LevelSystem
 from rglm.engine.information import MAX_INFLATION, Information
 from rglm.engine.likelihood import Likelihood
 from rglm.engine.starts import IllConditioned
+from rglm.engine.stopping import R_ROWS
 from rglm.families import Distribution
 
 # The shares of its energy that a solution may leave
 LOOSEST = 1e-3
-EXACT = 1e-17  # the scores of a sandwich have the root of this as their error
+# In the last pass. A row's influence has the root of this as its error, and a variance far less.
+PRINTED_DIGITS, IMMATERIAL = 1e-17, 1e-12  # on small data, and on large
 LONGEST_STEP = 2.0  # of one level's effect. Newton's method for a logit diverges from further off.
 
 
@@ -62,7 +64,7 @@ class AbsorbingInformation(Information):
     ) -> None:
         width, border = len(sums.corner), sums.border
         self.diagonal = np.append(sums.corner.diagonal(), sums.diagonal)
-        self.is_exact = tolerance == EXACT
+        self.is_exact = tolerance <= IMMATERIAL
         self._score, self._tolerance, self._least = score, tolerance, ROUNDING * abs(deviance)
         self._system = system = LevelSystem(levels, sums.diagonal, sums.tables, progress.is_slow)
 
@@ -131,7 +133,8 @@ class AbsorbingLikelihood(Likelihood):
         diagonal = np.append(sums.corner.diagonal(), sums.diagonal)
         share = float(score @ (score / (diagonal + TINY))) / (abs(deviance) + TINY)
         is_last = self.family.linear or share <= self.final_share
-        tolerance = EXACT if is_last else min(LOOSEST, share)
+        exact = PRINTED_DIGITS if self.design.count <= R_ROWS else IMMATERIAL
+        tolerance = exact if is_last else min(LOOSEST, share)
         levels = self.design.factors.levels
         information = AbsorbingInformation(sums, levels, score, deviance, tolerance, self.progress)
         is_solved = information.definite and information.is_solved

@@ -61,28 +61,32 @@ def _merge(codes: Array, levels: Levels) -> tuple[Array, Array, Levels]:
 
     Returns the rows' codes of such classes, each level's class, and the numbering of the classes.
     """
-    codes, classes, sizes = codes.copy(), list[Array](), list[int]()
+    columns, classes, sizes = list(codes), list[Array](), list[int]()
     for k, size in enumerate(levels.sizes):
-        others, count = combined(np.delete(codes, k, axis=0))
+        varying = [x for j, x in enumerate(columns) if j > k or (j < k and sizes[j] > 1)]
+        others, count = combined(varying or [0 * columns[k]])
         example = np.empty(count, np.intp)
-        example[others] = codes[k]
-        own = components(codes[k], example[others], size)
-        codes[k] = own[codes[k]]
+        example[others] = columns[k]
+        own = components(columns[k], example.take(others), size)
+        columns[k] = own.take(columns[k])
         classes.append(own + sum(sizes))
         sizes.append(int(own.max()) + 1)
-    return codes, np.concatenate(classes), Levels(tuple(sizes))
+    rows = slice(1 if max(sizes) == 1 else None)  # in one class of each factor, all rows are alike
+    return np.array([x[rows] for x in columns]), np.concatenate(classes), Levels(tuple(sizes))
 
 
 def components(a: Array, b: Array, count: int) -> Array:
     """A number for each connected set of so many nodes, given the two ends of every link."""
     labels = np.arange(count)
     for stride in (1 + len(a) // (FIRST_LINKS * count), 1):  # a sample leaves few to look at
-        ends = labels[a[::stride]], labels[b[::stride]]
+        if not labels.any():
+            break
+        ends = labels.take(a[::stride]), labels.take(b[::stride])
         is_new = ends[0] != ends[1]
         if is_new.any():
             links = np.ones(np.count_nonzero(is_new), bool), (ends[0][is_new], ends[1][is_new])
             graph = sparse.coo_array(links, (int(labels.max()) + 1,) * 2)
-            labels = csgraph.connected_components(graph, directed=False)[1][labels]
+            labels = csgraph.connected_components(graph, directed=False)[1].astype(np.intp)[labels]
     return labels
 
 

@@ -17,7 +17,6 @@ from rglm.arrays import Array
 from rglm.design.absorbed import Codes, Levels
 from rglm.engine.absorbed.preconditioner import DENSE_LEVELS, approximate_inverse
 from rglm.errors import GLMError
-from rglm.threads import in_order, workers
 
 # The least share of an energy to aim for. H is singular, so no x can match b's rounding errors.
 ROUNDING = 1e-22
@@ -25,7 +24,6 @@ PATIENCE = 60  # iterations, which cost about as much as making a better precond
 MAX_ITERATIONS = 20_000
 DIRECT_LEVELS = 200  # with no more in S, and dense tables, factoring it costs less than iterating
 MAX_PRODUCTS = 30  # for each entry of the tables, in forming S
-THREADED_ENTRIES = 200_000  # from here a product outlasts the start of a thread
 
 Table = Any  # the weights summed by the levels of two factors: a NumPy array, or a sparse one
 
@@ -68,22 +66,10 @@ class LevelSystem:
     def solve(self, b: Array, start: Array, limits: Array) -> tuple[Array, Array]:
         """For each column of b, an x whose residual has an energy within its limit; and b − Hx."""
         limits = np.maximum(limits, ROUNDING * self.energy(b))
-        threads = 1 if self.entries < THREADED_ENTRIES or self.is_slow else workers()
-        if threads == 1 or b.shape[1] < 2:
-            return self._solve(b, start, limits)
-        shares = np.array_split(np.arange(b.shape[1]), min(threads, b.shape[1]))
-
-        def of_share(own: Array) -> tuple[Array, Array]:
-            return self._solve(b.take(own, 1), start.take(own, 1), limits[own])
-
-        x, residual = zip(*in_order(of_share, shares, threads))
-        return np.hstack(x), np.hstack(residual)
-
-    def _solve(self, b: Array, start: Array, limits: Array) -> tuple[Array, Array]:
         first, reciprocals = self.first, self.reciprocals[: self.first, None]
         x, residual = np.empty(b.shape), np.zeros(b.shape)
         x[first:] = start[first:]
-        x[:first] = (b[:first] - self._to_first(x[first:])) * reciprocals
+        x[:first] = (b[:first] - (self._to_first(x[first:]) if start.any() else 0)) * reciprocals
         if not self.others:
             return x, residual
         residual[first:] = b[first:] - self._to_others(x[:first], x[first:])
@@ -108,22 +94,25 @@ class LevelSystem:
     ) -> bool:
         """Conjugate gradients (Hestenes and Stiefel, 1952), in place. Says if they converged."""
         first, r = self.first, residual[self.first :]
+        active: Any = slice(None)  # the columns that have not converged
         direction, last = np.zeros(r.shape), np.ones(r.shape[1])
         for _ in range(iterations):
-            is_active = self.reciprocals[first:] @ (r * r) > limits
-            if not is_active.any():
+            goes_on = self.reciprocals[first:] @ (r * r) > limits[active]
+            if not goes_on.any():
                 return True
-            z = precondition(r) * is_active
+            if not goes_on.all():
+                active, last = np.arange(len(limits))[active][goes_on], last[goes_on]
+                r, direction = r.compress(goes_on, 1), direction.compress(goes_on, 1)
+            z = precondition(r)
             size = np.einsum("ij,ij->j", r, z)
-            direction = z + size / last * direction
+            direction, last = z + size / last * direction, size
             follower = self._to_first(direction) * -self.reciprocals[:first, None]
             image = self._to_others(follower, direction)
             curvature = np.einsum("ij,ij->j", direction, image)
             curvature[(curvature <= 0) | (size <= 0)] = np.nan  # observed weights can be negative
-            length, last = size / np.where(is_active, curvature, 1), np.where(is_active, size, 1)
-            x[:first] += length * follower
-            x[first:] += length * direction
-            r -= length * image
+            x[:first, active] += size / curvature * follower
+            x[first:, active] += size / curvature * direction
+            residual[first:, active] = r = r - size / curvature * image
         return False
 
     def _to_first(self, others: Array) -> Any:
