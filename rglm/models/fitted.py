@@ -26,6 +26,7 @@ from rglm.families import Distribution
 from rglm.families.targets import Target
 from rglm.formula.data import Data
 from rglm.models import estimability
+from rglm.models.abilities import Abilities
 from rglm.models.averages import Variants, average
 from rglm.models.call import ModelCall
 from rglm.models.covariance import Covariance, ModelBased, Satterthwaite
@@ -48,7 +49,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fitted(Particulars, Generic[Shape]):
+class Fitted(Abilities, Particulars, Generic[Shape]):
     """A fit without its verbs: what a verb takes. It never changes. R has no equivalent.
 
     Attributes:
@@ -442,65 +443,3 @@ class Fitted(Particulars, Generic[Shape]):
     def sum_rows(self, function: Callable[[Working], T], merge: Callable[[T, T], T] = add) -> T:
         """A function of each block of the rows of positive weight, added up. It works on Dask."""
         return self.design.total(on_blocks(self.estimate, function), merge)
-
-    # What a fit can do
-
-    @property
-    def is_least_squares(self) -> bool:
-        """Whether the fit minimises a sum of squares, and nothing else."""
-        return self.family.linear and not (self.mixed or self.smoothing)
-
-    @property
-    def has_one_predictor(self) -> bool:
-        """Whether each row has one linear predictor and one residual."""
-        return self.design.outputs == 1 and not self.family.has_classes
-
-    @property
-    def has_leverages(self) -> bool:
-        """Whether the rows are also independent."""
-        return self.has_one_predictor and not self.mixed
-
-    @property
-    def has_random_effects(self) -> bool:
-        """Whether it has any: a mixed model's, or those among an additive model's terms."""
-        return bool(self.mixed) or self.recipe.has_random_smooths
-
-    def require_no_smoothing(self, verb: str, advice: str) -> None:
-        """Refuse a verb that takes the estimate to maximise a likelihood with no such penalty."""
-        if self.smoothing:
-            raise GLMError(
-                f"{verb} is not available for a gam, whose estimates are penalised by an amount "
-                f"that the data chose. {advice}"
-            )
-
-    def require_written_out(self, verb: str, advice: str = "For that,") -> None:
-        """Refuse a verb that needs the covariance of effects which are absorbed."""
-        if self.absorbed:
-            raise GLMError(
-                f"{verb} needs the covariance of the absorbed effects, which the fit never forms. "
-                f"{advice} write the factors as terms, with no bar."
-            )
-
-    def require_independence(self, verb: str, advice: str = "") -> None:
-        """Refuse a verb that takes the rows to be independent, if random effects tie them."""
-        if self.mixed:
-            raise GLMError(
-                f"{verb} is not defined for a mixed model, whose rows share random effects. "
-                f"{advice}".strip()
-            )
-
-    def require_leverages(self, verb: str, advice: str = "") -> None:
-        """Refuse a verb that needs them."""
-        self.require_independence(verb)
-        if not self.has_leverages:
-            raise GLMError(
-                f"{verb} is not defined for this {self.family.name} fit: a row has several linear "
-                f"predictors or residuals. {advice}".strip()
-            )
-
-    def require_rows(self, in_memory: bool = False) -> None:
-        """Refuse a verb that needs the rows, if the fit was loaded or they are in partitions."""
-        if isinstance(self.rows, NoRows):
-            self.rows.refuse()
-        if in_memory and not self.design.in_memory:
-            self.data.to_pandas()  # which refuses
