@@ -95,7 +95,8 @@ class LevelSystem:
         """Conjugate gradients (Hestenes and Stiefel, 1952), in place. Says if they converged."""
         first, r = self.first, residual[self.first :]
         active: Any = slice(None)  # the columns that have not converged
-        direction, last = np.zeros(r.shape), np.ones(r.shape[1])
+        direction: Array = np.zeros(r.shape)
+        last: Array = np.ones(r.shape[1])
         for _ in range(iterations):
             goes_on = self.reciprocals[first:] @ (r * r) > limits[active]
             if not goes_on.any():
