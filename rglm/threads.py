@@ -2,8 +2,9 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
@@ -58,13 +59,35 @@ def workers() -> int:
     return os.cpu_count() or 1
 
 
+@cache
+def _helpers(count: int, process: int) -> ThreadPoolExecutor:
+    """They are kept, since starting them costs as much as a short pass. A fork needs its own."""
+    return ThreadPoolExecutor(count, "rglm")
+
+
 def in_order(
     function: Callable[[Task], Result], tasks: Sequence[Task], threads: int
 ) -> Iterator[Result]:
-    """Each task's result, in the tasks' order whatever the number of threads."""
+    """Each task's result, in the tasks' order whatever the number of threads.
+
+    This thread takes each task that no helper has begun, so it never waits for one to be free.
+    """
     with single_threaded_blas():
-        if min(threads, len(tasks)) == 1:
+        if min(threads, len(tasks)) <= 1:
             yield from map(function, tasks)
             return
-        with ThreadPoolExecutor(min(threads, len(tasks))) as pool:
-            yield from pool.map(function, tasks)
+        pool = _helpers(threads - 1, os.getpid())
+        offered = deque(pool.submit(function, task) for task in tasks)
+        begun: deque[Future[Result]] = deque()
+        try:
+            for task in tasks:
+                future = offered.popleft()
+                if future.cancel():
+                    future = Future()
+                    future.set_result(function(task))
+                begun.append(future)
+                while begun and (begun[0].done() or not offered):
+                    yield begun.popleft().result()
+        finally:  # after an error or an interrupt
+            for future in offered:
+                future.cancel()

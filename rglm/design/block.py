@@ -2,6 +2,8 @@
 
 Rows of data run along the last axis, so `dense` is X′ for the dense columns. A block has n
 rows and p columns, of which d are dense, and a model has K linear predictors.
+
+A sum over rows uses `dot`, since `@` keeps other threads waiting unless its result is large.
 """
 
 from collections.abc import Sequence
@@ -103,7 +105,7 @@ class Block:
 
     def weighted_sum(self, values: Array) -> Any:
         """The sum over rows of values times the prior weights."""
-        return np.add.reduce(values, -1) if self.weights is None else values @ self.weights
+        return np.add.reduce(values, -1) if self.weights is None else values.dot(self.weights)
 
     def predictor(self, beta: Array) -> Array:
         """η = Xβ + offset, with the shapes of `times`."""
@@ -126,9 +128,9 @@ class Block:
     def transposed(self, u: Array) -> Array:
         """X′u: of shape (p,) for u of shape (n,), or (K, p) for (K, n)."""
         if not self.cells:
-            return u @ self.dense.T
+            return u.dot(self.dense.T)
         result = np.empty((*u.shape[:-1], self.layout.width))
-        result[..., self.layout.dense_columns] = u @ self.dense.T
+        result[..., self.layout.dense_columns] = u.dot(self.dense.T)
         for part in self.cells:
             result[..., part.columns] = (part.transposed @ self._by_cell(u, part).T).T
         return result
@@ -306,11 +308,11 @@ def _cross_product(dense: Array, w: Array | None) -> Array:
     d, n = dense.shape
     if d > NARROW and (w is None or w.min(initial=0) >= 0):  # observed weights can be negative
         root = dense if w is None else dense * np.sqrt(w)
-        return root @ root.T  # a symmetric product takes half the arithmetic
+        return root.dot(root.T)  # a symmetric product takes half the arithmetic
     dense_w = dense * (1.0 if w is None else w)
     step = SMALL_PRODUCT // max(d * d, 1)
     if d > WIDE or n < step:
-        return dense_w @ dense.T
+        return dense_w.dot(dense.T)
 
     # Cut the rows into a stack of small products, and one more for those left over.
     whole = n - n % step

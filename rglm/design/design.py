@@ -19,9 +19,9 @@ from rglm.design.ties import TiedBasis, Ties
 from rglm.formula.expansion import Expansion
 from rglm.threads import in_order, workers
 
-BLOCK_ROWS = 65_536  # at most, so that a few vectors of them stay in the cache
+BLOCK_ROWS = 32_768  # at most, so that a few vectors of them stay in the cache
 LEAST_BLOCK_ROWS = 2048  # with fewer, calls cost more than arithmetic
-BLOCK_ENTRIES = 750_000  # of a block's arrays, about 6 MB: a wide design gets fewer rows
+BLOCK_ENTRIES = 500_000  # of a block's arrays, about 4 MB: a wide design gets fewer rows
 KEPT_ENTRIES = 2**21  # 16 MB: a design this small keeps its blocks between passes
 DENSE_ARITHMETIC = 500_000  # below this rows × columns², the calls for codes cost more than it
 DENSE_COLUMNS = 64  # but each dense column takes a call to fill, so there must be few

@@ -24,6 +24,7 @@ from rglm.engine.stopping import EXACT, Control
 from rglm.engine.warm import warm_start
 from rglm.families import Distribution
 from rglm.families.composite import Composite
+from rglm.threads import few_blas_threads
 
 EXACT_ROWS = 20_000  # up to here, a fit with no steps of R to follow goes on to every printed digit
 
@@ -96,6 +97,18 @@ def estimate(
         if control.like_r and design.count <= EXACT_ROWS:
             control = replace(control, epsilon=control.epsilon * EXACT)
         control = replace(control, like_r=False)
+    with few_blas_threads(len(design.layout.others) * design.copies):
+        return _conditioned_fit(design, family, control, start, objective)
+
+
+def _conditioned_fit(
+    design: Design,
+    family: Distribution,
+    control: Control,
+    start: Array | None,
+    objective: type[Likelihood],
+) -> Estimate:
+    """The fit in the simplest coordinates that keep its digits."""
     try:
         found = _fit(objective(design, family), control, start, check_rank=True)
     except IllConditioned:

@@ -46,7 +46,7 @@ class Proportions(Family):
         log_mu, log_rest, rise, fall = self.link.tails(eta)
         rest = 1 - y
         deviance = y * log_mu + rest * log_rest
-        if y @ rest:  # the saturated model, which is zero for a 0/1 response
+        if y.dot(rest):  # the saturated model, which is zero for a 0/1 response
             deviance -= y * np.log(y + 1e-300) + rest * np.log(rest + 1e-300)
         return -2 * deviance, y * rise - rest * fall, rise * fall
 

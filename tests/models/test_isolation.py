@@ -3,6 +3,7 @@
 Estimates written out in full are R 4.5's.
 """
 
+import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,6 +17,7 @@ from numpy.testing import assert_allclose
 
 import rglm
 from rglm import GLMError, Poisson, glm, lm
+from rglm.threads import in_order
 
 
 @pytest.fixture
@@ -118,3 +120,28 @@ def test_the_columns_that_a_small_fit_did_not_use_are_its_own_too(table):
     fit = lm("real ~ x", table(arrays))
     arrays["count"][:60] = 0
     assert_allclose(fit.vcov_cl("count"), lm("real ~ x", rows).vcov_cl("count"))
+
+
+def test_tasks_come_back_in_order_even_when_they_nest():
+    def inner(i):
+        return list(in_order(lambda j: (i, j), range(5), 3))
+
+    assert list(in_order(inner, range(20), 3)) == [[(i, j) for j in range(5)] for i in range(20)]
+
+
+def test_an_error_in_a_task_reaches_the_caller_and_leaves_the_threads_usable():
+    with pytest.raises(ZeroDivisionError):
+        list(in_order(lambda i: 1 / (i - 7), range(20), 2))
+    assert list(in_order(abs, range(-3, 0), 2)) == [3, 2, 1]
+
+
+def large_deviance():
+    return glm("count ~ x + g", simulated(120_000), Poisson()).deviance
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_fits_after_its_parent_has():
+    expected = large_deviance()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(large_deviance).get(60) == expected

@@ -19,7 +19,7 @@ from rglm.design.design import BLOCK_ROWS, Design, OnBlock
 from rglm.design.rows import Source
 from rglm.engine.absorbed.solver import Table
 
-DENSE_CELLS = BLOCK_ROWS  # a table with more would cost a block more than its rows do
+DENSE_CELLS = 2 * BLOCK_ROWS  # a table with more would cost a block more than its rows do
 SPARSE_ROWS = 5000  # from here one sparse product sums all columns quicker than each is alone
 CACHED_LEVELS = 100_000  # with more, a product is several times as quick in the order of the levels
 
