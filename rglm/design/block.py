@@ -18,6 +18,7 @@ from rglm.arrays import Array, by_level
 from rglm.design.basis import Basis
 from rglm.design.layout import Coded, Layout, Piece
 from rglm.design.rows import Rows
+from rglm.design.tables import Table
 
 NARROW = 12  # dense columns. With more, a symmetric product saves more than its square roots cost.
 WIDE = 40  # with more, a stack of small products is slower than one large one
@@ -44,7 +45,15 @@ class Block:
         multipliers: For each coded set that has one, each row's multiplier, of shape (n,).
     """
 
-    def __init__(self, rows: Rows, start: int, stop: int, layout: Layout, basis: Basis) -> None:
+    def __init__(
+        self,
+        rows: Rows,
+        start: int,
+        stop: int,
+        layout: Layout,
+        basis: Basis,
+        tables: Sequence[Table] = (),
+    ) -> None:
         self.rows, self.start, self.stop, self.layout = rows, start, stop, layout
         self.size = stop - start
         self.y, self.offset, self.weights = map(self.floats, (rows.y, rows.offset, rows.weights))
@@ -63,14 +72,18 @@ class Block:
 
         def fill(out: Array, pieces: Sequence[Piece]) -> Array:
             """Write the product of some pieces. That of none is the intercept."""
-            out[:] = _piece(variable(pieces[0].variable), pieces[0]) if pieces else 1.0
+            out[:] = pieces[0].of(variable(pieces[0].variable)) if pieces else 1.0
             for piece in pieces[1:]:
-                out *= _piece(variable(piece.variable), piece)
+                out *= piece.of(variable(piece.variable))
             return out
 
         self.dense = np.empty((len(layout.dense), self.size))
-        for row, pieces in zip(self.dense, layout.dense):
-            fill(row, pieces)
+        left = list(enumerate(layout.dense))
+        for table in reversed(tables):
+            rows.copy(table.values, start, stop, self.dense[table.places])
+            del left[table.places]
+        for j, pieces in left:
+            fill(self.dense[j], pieces)
         if basis.shift is not None:
             self.dense -= basis.shift[layout.dense_columns, None]
         if basis.whitening is not None:
@@ -321,19 +334,13 @@ def _cross_product(dense: Array, w: Array | None) -> Array:
     return (left @ right).sum(axis=0) + dense_w[:, whole:] @ dense[:, whole:].T
 
 
-def _piece(values: Array, piece: Piece) -> Array:
-    """One column of a variable, from its numbers or its level codes."""
-    if piece.coding:
-        return piece.coding.column(piece.column, values)
-    return values if values.ndim == 1 else values[piece.column]
-
-
 def _cells(part: Coded, codes: list[Array]) -> Array:
     """Number each row's combination of levels, in small integers for as long as possible."""
-    fits_int16 = part.cells <= np.iinfo(np.int16).max
+    if len(codes) == 1:
+        return codes[0].astype(np.intp)
     # Horner's rule, from the factor that varies slowest.
     (_, slowest), *faster = reversed(list(zip(part.factors.values(), codes)))
-    cells: Array = slowest.astype(np.int16 if fits_int16 else np.intp)
+    cells: Array = slowest.astype(np.int16 if part.cells < 2**15 else np.intp)
     for levels, more in faster:
         cells *= levels
         cells += more

@@ -1,7 +1,7 @@
 """A model matrix that is never stored: every use of it is a map over blocks, then a sum."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
 from itertools import combinations_with_replacement
 from typing import Any, TypeVar
@@ -15,6 +15,7 @@ from rglm.design.layout import Bordered, Layout, lay_out
 from rglm.design.rows import Labelled, Names, Rows, Source
 from rglm.design.sampling import sample_rows
 from rglm.design.stacked import StackedBlock, TiedBlock
+from rglm.design.tables import Table, tables_of
 from rglm.design.ties import TiedBasis, Ties
 from rglm.formula.expansion import Expansion
 from rglm.threads import in_order, workers
@@ -194,11 +195,12 @@ def _sweep(
     rows: Rows,
 ) -> T:
     """Apply `function` to blocks of at most `size` rows, and `collect` the results in order."""
+    tables = tables_of(rows, layout) if rows.count > size and not kept else ()
 
     def on_block(start: int) -> T:
         block = kept.get(start) if kept else None
         if block is None:
-            block = _block(rows, start, min(start + size, rows.count), layout, basis)
+            block = _block(rows, start, min(start + size, rows.count), layout, basis, tables)
             if kept is not None:
                 kept[start] = block
         with np.errstate(all="ignore"):  # the caller judges what is not finite
@@ -219,9 +221,11 @@ def _whole(layout: Layout, basis: Basis, function: OnBlock[T], rows: Rows) -> T:
         return function(_block(rows, 0, rows.count, layout, basis))
 
 
-def _block(rows: Rows, start: int, stop: int, layout: Layout, basis: Basis) -> Block:
+def _block(
+    rows: Rows, start: int, stop: int, layout: Layout, basis: Basis, tables: Sequence[Table] = ()
+) -> Block:
     kind = TiedBlock if layout.ties else Block if len(layout.masks) == 1 else StackedBlock
-    return kind(rows, start, stop, layout, basis)
+    return kind(rows, start, stop, layout, basis, tables)
 
 
 def _join(parts: Iterable[Array]) -> Array:

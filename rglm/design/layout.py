@@ -43,6 +43,12 @@ class Piece(NamedTuple):
     column: int
     coding: Coding | None
 
+    def of(self, values: Array) -> Array:
+        """The column, from the variable's numbers or its level codes."""
+        if self.coding:
+            return self.coding.column(self.column, values)
+        return values if values.ndim == 1 else values[self.column]
+
 
 @dataclass(frozen=True, eq=False)
 class Coded:

@@ -62,6 +62,13 @@ class Rows:
             return array[..., start:stop]
         return array.take(self.used[start:stop], axis=-1, mode="clip")
 
+    def copy(self, array: Array, start: int, stop: int, out: Array) -> None:
+        """The same, written to an array of the same type."""
+        if self.used is None:
+            out[:] = array[..., start:stop]
+        else:
+            array.take(self.used[start:stop], axis=-1, out=out, mode="clip")
+
     def name(self, number: Any) -> str:
         """One of the rows in use, for a message."""
         assert self.data

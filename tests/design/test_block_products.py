@@ -15,6 +15,7 @@ from rglm import lm
 from rglm.design.basis import Basis
 from rglm.design.design import Design
 from rglm.design.layout import Bordered
+from rglm.design.tables import tables_of
 from rglm.engine.information import BorderedInformation, factored
 
 ROWS = 900
@@ -216,3 +217,27 @@ def test_a_basis_changes_no_linear_predictor(seed):
     gamma = basis.coordinates(basis.absorb(beta))
     close(gamma @ basis.columns(x).T, beta @ x.T)
     close(basis.coefficients(gamma), basis.absorb(beta))
+
+
+@given(
+    st.lists(
+        st.sampled_from(["a", "b", "c", "d", "e", "log(e)", "a:b", "poly(d, 2)"]), unique=True
+    ),
+    st.sampled_from([None, "a > 0.3"]),
+    st.sampled_from("CF"),
+)
+def test_columns_that_are_stored_together_are_copied_as_each_would_be(terms, subset, order):
+    values = np.asarray(np.random.default_rng(0).uniform(size=(200, 6)), order=order)
+    together = pd.DataFrame(values, columns=list("abycde"), copy=False)
+    fit = lm("y ~ " + " + ".join(["1", *terms]), together, subset=subset)
+    expected = fit.design.array(lambda block: block.matrix())
+    with mock.patch("rglm.design.design.BLOCK_ROWS", 32):
+        blocked = fit.design.rebased(fit.design.basis)
+    assert np.array_equal(blocked.array(lambda block: block.matrix()), expected)
+
+
+def test_neighbouring_floats_are_one_table():
+    data = pd.DataFrame(np.random.default_rng(0).uniform(size=(200, 6)), columns=list("abycde"))
+    design = lm("y ~ a + b + c + d + e", data).design
+    tables = tables_of(design.source, design.layout)
+    assert [table.places for table in tables] == [slice(1, 3), slice(3, 6)]
