@@ -43,12 +43,17 @@ class Proportions(Family):
         return (weights * y + 0.5) / (weights + 1)
 
     def working(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
-        log_mu, log_rest, rise, fall = self.link.tails(eta)
-        rest = 1 - y
-        deviance = y * log_mu + rest * log_rest
+        rest = 1.0 - y
+        if self.canonical:
+            log_likelihood, score, weight = _logistic(y, eta)
+        else:
+            log_mu, log_rest, rise, fall = self.link.tails(eta)
+            log_likelihood = y * log_mu + rest * log_rest
+            score, weight = y * rise - rest * fall, rise * fall
         if y.dot(rest):  # the saturated model, which is zero for a 0/1 response
-            deviance -= y * np.log(y + 1e-300) + rest * np.log(rest + 1e-300)
-        return -2 * deviance, y * rise - rest * fall, rise * fall
+            log_likelihood -= y * np.log(y + TINY) + rest * np.log(rest + TINY)
+        log_likelihood *= -2.0
+        return log_likelihood, score, weight
 
     def variance_bend(self, eta: Array) -> Array:
         _, _, rise, fall = self.link.tails(eta)
@@ -130,6 +135,16 @@ class Binomial(Proportions):
 
     def previous(self, y: Array, dispersion: PerRow) -> Array:
         return y - dispersion
+
+
+def _logistic(y: Array, eta: Array) -> tuple[Array, Array, Array]:
+    """The log-likelihood, y − μ and μ(1 − μ), from one exponential and accurate in both tails."""
+    odds = np.exp(-np.abs(eta))  # of the rarer outcome
+    larger = np.reciprocal(odds + 1.0)
+    smaller, likelier = odds * larger, (eta > 0.0).astype(float)
+    surprise = y - likelier
+    score = surprise + smaller * (likelier + likelier - 1.0)
+    return surprise * eta - np.log1p(odds), score, smaller * larger
 
 
 def _counts(y: Array, trials: PerRow) -> tuple[Array, Array]:
