@@ -10,6 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
+from rglm.arrays import distinct_columns
 from rglm.errors import DataError
 from rglm.formula.labels import LONG, collate, label, labels_of
 from rglm.formula.values import DAY, Factor, Time, logical
@@ -86,9 +87,16 @@ def _polars_codes(column: nw.Series[Any]) -> tuple[Any, list[str]]:
         labels = labels or [x for x in dict.fromkeys(values) if x is not None]
         position = {None: -1} | {x: i for i, x in enumerate(labels)}
         return np.fromiter(map(position.get, values), np.int64, len(values)), labels
-    labels = labels or column.drop_nulls().unique().to_list()
-    codes = column.cast(nw.Enum(labels)).to_native().to_physical().cast(int).fill_null(-1)
-    return codes.to_numpy(), labels
+    if column.dtype == nw.String:
+        labels = column.drop_nulls().unique().to_list()
+        column = column.cast(nw.Enum(labels))
+    codes = column.to_native().to_physical().cast(int).fill_null(-1).to_numpy()
+    if labels is not None:
+        return codes, labels
+    # The codes of a Categorical may be among those of every column in the process.
+    codes, examples = distinct_columns(codes[None] + 1)
+    labels = column.to_native().gather(examples).to_list()
+    return (codes - 1, labels[1:]) if labels[0] is None else (codes, labels)
 
 
 def as_series(column: Any) -> "nw.Series[Any] | None":

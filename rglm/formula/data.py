@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
+from rglm.caching import cached_property
 from rglm.errors import DataError, listing, suggestion
 from rglm.formula.checksums import checksum
 from rglm.formula.columns import as_series, moment, read_narwhals, read_pandas, true_copy
@@ -24,7 +25,7 @@ from rglm.threads import in_order, workers
 
 PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3  # whose copy-on-write protects a shallow copy
 COPIED_CELLS = 500_000  # a table up to this size costs less to copy than to watch
-THREADED_CELLS = 2_000_000  # fewer are read in less time than threads take to start
+THREADED_CELLS = 1_000_000  # fewer are read in less time than threads take to wake
 MANY_COLUMNS = 10  # pandas hands over so many together in less time than one by one
 FEW_ROWS = 5000  # unless it must copy more rows than these
 
@@ -113,6 +114,16 @@ class Data:
             table = self.frame.take(np.array([*floats.values()]), axis=1).to_numpy()
             self.values.update(zip(floats, table.T))
 
+    @cached_property
+    def maybe_text(self) -> set[str]:
+        """The columns that are stored neither as numbers nor as categories."""
+        if isinstance(self.frame, pd.DataFrame):
+            plain = [x.kind in "fiub" or x == "category" for x in self.frame.dtypes.tolist()]
+        else:
+            plain = [x.is_numeric() or x == nw.Categorical for x in self.frame.schema.values()]
+        keys = (key for key, is_plain in zip(self.frame.columns, plain) if not is_plain)
+        return set(map(str, [*self.series, *keys]))
+
     def head(self, rows: int) -> "Data":
         """The first rows, with none of the values that were added."""
         head = Data(nw.to_native(self.frame.head(rows), pass_through=True), part=True)  # no copy
@@ -141,9 +152,10 @@ class Data:
 
     def scan(self, function: Callable[[Any], T], columns: list[Any]) -> Iterable[T]:
         """A function that reads all of a column, for each of several."""
-        if self.part or len(self.index) * len(columns) < THREADED_CELLS:
+        if len(self.index) <= FEW_ROWS:
             return map(function, columns)
-        return list(in_order(function, columns, workers()))
+        is_large = not self.part and len(self.index) * len(columns) >= THREADED_CELLS
+        return list(in_order(function, columns, workers() if is_large else 1))
 
     def refuse_if_edited(self) -> None:
         """Refuse to go on if a watched column is no longer what it was."""

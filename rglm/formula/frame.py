@@ -1,6 +1,7 @@
 """The model frame: every variable evaluated on all rows, and the rows that a fit will use."""
 
 import json
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,12 +106,13 @@ def _column(value: Any, node: Node, data: Data) -> Any:
     return value.values[0] if isinstance(value, Matrix) and len(value.values) == 1 else value
 
 
+@np.errstate(all="ignore")
 def _surely_complete(value: Any) -> bool:
-    """One quick look for missing and infinite values."""
+    """One quick look for missing and infinite values, which leave no finite sum of squares."""
     if isinstance(value, Factor):
         return not np.count_nonzero(value.codes < 0)
     array = entries(value)
-    return array.dtype.kind != "f" or np.count_nonzero(np.isfinite(array)) == array.size
+    return array.dtype.kind != "f" or math.isfinite(np.vdot(array, array))
 
 
 def _chosen(value: Any, node: Node, data: Data) -> Array:

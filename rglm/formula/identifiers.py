@@ -19,10 +19,9 @@ def refuse_identifiers(formula: Formula, request: Request, data: Data) -> None:
     """Refuse a factor that already has too many levels in the first rows that the fit would use."""
     if len(data.index) <= HEAD:
         return
-    shorter = data.head(2 * MAX_COEFFICIENTS)
     for i in sorted({i for term in formula.terms for i in term}):
         node = formula.variables[i]
-        if not _looks_distinct(node, shorter):
+        if not _looks_distinct(node, data):
             continue
         only, memory, head = Request((node,), subset=request.subset), Memory(), data.head(HEAD)
         if only.functions or not all(name in head for name in only.names) or _by_position(only):
@@ -56,7 +55,9 @@ def _looks_distinct(node: Node, data: Data) -> bool:
                 return False
         case _:
             return False
-    value = data.column(name)
+    if isinstance(node, Name) and name not in data.maybe_text:
+        return False
+    value = data.head(2 * MAX_COEFFICIENTS).column(name)
     if isinstance(value, Factor):
         return value.kind == "text" and len(value.levels) > MAX_COEFFICIENTS
     return isinstance(node, Call) and len(pd.unique(entries(value))) > MAX_COEFFICIENTS

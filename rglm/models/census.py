@@ -73,7 +73,7 @@ def take_census(frame: Frame, request: Request, family: Distribution) -> Census:
         refuse(outside, f"The response {name}", y, rule)
     counts = family.counts(y, weights if trials is None else used(trials))
     fractional = counts is not None and counts.dtype.kind == "f" and _fractional(counts)
-    weighted = complete if weights is None else int(np.count_nonzero(weights))
+    weighted = complete if weights is None else int(np.count_nonzero(weights > 0))
     census = Census(frame.count(frame.chosen), complete, weighted, frame.gaps, levels, fractional)
     if not isinstance(family, Composite):
         return census

@@ -138,3 +138,14 @@ def test_nullable_and_arrow_columns_fit_like_plain_ones():
     assert fit.nobs() == 7
     assert list(fit.coefficients.index) == ["(Intercept)", "x", "armb"]
     assert_allclose(fit.coefficients, [0.06398057356, 0.5078861941, 0.8852015622], rtol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical, pl.Enum(["u", "c", "a", "b"])])
+@pytest.mark.parametrize("gaps", [0, 7])
+def test_a_long_polars_factor_has_only_its_own_levels_and_gaps(kind, gaps):
+    pl.Series([f"other {i}" for i in range(5000)], dtype=pl.Categorical)
+    labels = ["c", "a", "b"] * 500 + [None] * gaps
+    data = pd.DataFrame({"g": labels, "y": [i % 3 + i % 7 for i in range(len(labels))]})
+    fit = lm("y ~ 0 + g", pl.from_pandas(data).cast({"g": kind}))
+    assert fit.dropped == gaps
+    assert_allclose(fit.coefficients[["ga", "gb", "gc"]], data.groupby("g").y.mean())
