@@ -101,9 +101,14 @@ class Measures:
             return math.nan
         if found.family.linear:
             return found.deviance / df_residual
-        # R pairs the final residuals with the weights of its last solve, so we do too.
-        squares = on_blocks(found, lambda row: row.weights @ row.working_residuals**2)
-        return float(found.design.total(squares)) / df_residual
+        like_r = self.control.follows_r(found.design.count)
+
+        def squares(row: Working) -> float:
+            if like_r:  # which pairs the final residuals with the weights of its last solve
+                return row.weights.dot(row.working_residuals**2)
+            return np.square(row.pearson_residuals).sum()
+
+        return float(found.design.total(on_blocks(found, squares))) / df_residual
 
     @cached_property
     def total_weight(self) -> float:
