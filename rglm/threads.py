@@ -1,5 +1,6 @@
 """Runs tasks on threads, with BLAS held to one thread so that the two do not compete."""
 
+import math
 import os
 import threading
 from collections import deque
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 from threadpoolctl import ThreadpoolController
 
 LEAST_FOR_THREADS = 1000  # rows of a dense matrix, from which its factorisation dominates
+UNTHREADED = 200_000  # multiplications, for which BLAS starts no threads of its own accord
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -44,9 +46,10 @@ def single_threaded_blas() -> Iterator[None]:
                 _limit.restore_original_limits()
 
 
-def few_blas_threads(size: int) -> AbstractContextManager[None]:
-    """For a fit whose largest dense matrix has so many rows. On small ones, threads only wait."""
-    return nullcontext() if size > LEAST_FOR_THREADS else single_threaded_blas()
+def few_blas_threads(size: int, rows: float = math.inf) -> AbstractContextManager[None]:
+    """For a fit whose largest square matrix has this size. On small ones, threads only wait."""
+    is_left_alone = size > LEAST_FOR_THREADS or rows * size * size < UNTHREADED
+    return nullcontext() if is_left_alone else single_threaded_blas()
 
 
 def workers() -> int:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from functools import partial, reduce
 from itertools import combinations_with_replacement
 from typing import Any, TypeVar
@@ -18,7 +19,7 @@ from rglm.design.stacked import StackedBlock, TiedBlock
 from rglm.design.tables import Table, tables_of
 from rglm.design.ties import TiedBasis, Ties
 from rglm.formula.expansion import Expansion
-from rglm.threads import in_order, workers
+from rglm.threads import in_order, single_threaded_blas, workers
 
 BLOCK_ROWS = 32_768  # at most, so that a few vectors of them stay in the cache
 LEAST_BLOCK_ROWS = 2048  # with fewer, calls cost more than arithmetic
@@ -207,7 +208,9 @@ def _sweep(
             return function(block)
 
     if rows.count <= size:
-        return on_block(0)
+        is_short = rows.count <= 2 * LEAST_BLOCK_ROWS  # BLAS then threads only what is wide
+        with nullcontext() if is_short else single_threaded_blas():
+            return on_block(0)
     blocks = 2 * math.ceil(rows.count / size / 2)  # equal, and an even number, for two cores
     size = math.ceil(rows.count / blocks)
     starts, per_task = range(0, rows.count, size), math.ceil(blocks / MAX_TASKS)

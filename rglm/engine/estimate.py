@@ -97,7 +97,7 @@ def estimate(
         if control.like_r and design.count <= EXACT_ROWS:
             control = replace(control, epsilon=control.epsilon * EXACT)
         control = replace(control, like_r=False)
-    with few_blas_threads(len(design.layout.others) * design.copies):
+    with few_blas_threads(len(design.layout.others) * design.copies, design.count):
         return _conditioned_fit(design, family, control, start, objective)
 
 

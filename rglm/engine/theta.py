@@ -18,6 +18,7 @@ from rglm.engine.starts import GIVEN_START
 from rglm.engine.stopping import EXACT, R_EPSILON, ROUGH, Control
 from rglm.engine.warm import WARM_START
 from rglm.families import Distribution, Link, NegativeBinomial
+from rglm.threads import few_blas_threads
 
 MAX_TURNS = 100  # between theta and the coefficients; under ten is usual
 MAX_NEWTON_STEPS = 100  # for theta in one turn: enough to cross any range, a factor of e at a time
@@ -50,6 +51,13 @@ def estimate_theta(
     fit_at: FitAt = estimate,
 ) -> Estimate:
     """The fit at the best theta. With no overdispersion, that is the Poisson limit."""
+    with few_blas_threads(len(design.layout.others), design.count):
+        return _alternate(design, link, control, start, fit_at)
+
+
+def _alternate(
+    design: Design, link: Link, control: Control, start: Array | None, fit_at: FitAt
+) -> Estimate:
     small = control.follows_r(design.count)
     tolerance = PRINTED_DIGITS if small else IMMATERIAL
     tolerance = max(tolerance * control.epsilon / R_EPSILON, FINEST)
