@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,11 @@ from rglm.design.rows import Rows, Source
 STRIDE = 8  # an eighth of the rows costs about one pass to fit, and saves several
 MAX_ROWS = 250_000  # a start from so many is close enough, and they fit in any memory
 RUNS = 500  # of neighbouring rows, which memory gives far faster than single ones
-RARE_LEVEL = 30  # rows or events in the sample. With fewer, a level's estimate may be wild.
+# Rows or events in the sample. With fewer than the first, a level's estimate is rough, and with
+# fewer than the last it may be infinite.
+RARE_LEVELS = (30, 8, 2)
 RARE_EVENT = 16  # rows for each event. Rarer events hold nearly all the information.
-COMMON_EVENT = 3  # rows for each event. With so many, a level that has enough rows has events too.
+OFTEN = 0.25  # if fewer responses are at a bound, a level that has enough rows has others too
 MAX_RARE = 2  # times the sample's size: keeping more rare rows would lose the saving
 
 
@@ -44,14 +47,10 @@ def _sample(rows: Rows, levels: Sequence[int], stride: int, all_rows: int) -> Ro
     picked = picked[picked < rows.count]
     sample = rows.where(picked)
 
-    few, most = RARE_LEVEL * rows.count / all_rows, MAX_RARE * max(sample.count, run)
-    rare, events = (
-        _in_scarce_levels(rows, sample, levels, few),
-        _scarce_events(rows, sample, levels, few),
+    rare = _rare_rows(
+        rows, sample, levels, rows.count / all_rows, MAX_RARE * max(sample.count, run)
     )
-    if np.count_nonzero(rare | events) <= most:
-        rare |= events
-    if not 0 < np.count_nonzero(rare) <= most:
+    if rare is None or not rare.any():
         return sample
     chosen = rare.copy()
     chosen[picked] = True
@@ -62,30 +61,66 @@ def _sample(rows: Rows, levels: Sequence[int], stride: int, all_rows: int) -> Ro
     return replace(sample, share=share if sample.share is None else share * sample.share)
 
 
-def _in_scarce_levels(rows: Rows, counted: Rows, levels: Sequence[int], few: float) -> Array:
-    """Which rows have a level that few of the `counted` rows have."""
-    found = np.zeros(rows.count, bool)
-    for codes, count in zip(rows.values, levels):
-        if count:
-            scarce = np.bincount(counted.take(codes), minlength=count) < few
-            if scarce.any():
-                found |= scarce.take(rows.take(codes))
+def _rare_rows(
+    rows: Rows, sample: Rows, levels: Sequence[int], share: float, most: int
+) -> Array | None:
+    """Which rows to keep for being rare, if at most so many. `rows` are a share of all."""
+    counts, outcomes = _level_counts(sample, levels), _outcomes(sample, levels)
+    for kinds, few in product((outcomes, []), RARE_LEVELS):
+        rare = _in_scarce_levels(rows, counts, few * share)
+        for outcome in kinds:
+            rare |= outcome.scarce(rows, few * share)
+        if np.count_nonzero(rare) <= most:
+            return rare
+    return None
+
+
+class _Outcome(NamedTuple):
+    """The responses that are not at one bound of their range. A level with none is separated.
+
+    Attributes:
+        bound: 0 or 1.
+        share: Theirs in the sample.
+        counts: Their `_level_counts` there.
+    """
+
+    bound: int
+    share: float
+    counts: dict[int, Array]
+
+    def scarce(self, rows: Rows, few: float) -> Array:
+        """Which rows have them, and are scarce in the whole sample or in their level."""
+        if self.share < 1 / RARE_EVENT:
+            return rows.take(rows.y) != self.bound
+        found = _in_scarce_levels(rows, self.counts, few)
+        return found & (rows.take(rows.y) != self.bound) if found.any() else found
+
+
+def _outcomes(sample: Rows, levels: Sequence[int]) -> list[_Outcome]:
+    """Those of a response that is often 0, or often 1 and never more."""
+    y, found = sample.take(sample.y), []
+    for bound in range(1 + (y.max(initial=0) <= 1)) if y.ndim == 1 else ():
+        others = np.flatnonzero(y != bound)
+        if len(others) < (1 - OFTEN) * len(y):
+            counts = _level_counts(sample.where(others), levels)
+            found.append(_Outcome(bound, len(others) / len(y), counts))
     return found
 
 
-def _scarce_events(rows: Rows, sample: Rows, levels: Sequence[int], few: float) -> Array:
-    """Which rows are events, of a kind that is scarce in the sample or in one of its levels.
+def _level_counts(rows: Rows, levels: Sequence[int]) -> dict[int, Array]:
+    """The rows at each level, for each variable that is a factor."""
+    return {
+        i: np.bincount(rows.take(rows.values[i]), minlength=n) for i, n in enumerate(levels) if n
+    }
 
-    An event is any response but the usual one, where most are 0 or most are 1.
-    """
-    for usual in (0, 1) if rows.y.ndim == 1 else ():
-        seen = sample.where(np.flatnonzero(sample.take(rows.y) != usual))
-        if seen.count < sample.count / RARE_EVENT:
-            return rows.take(rows.y) != usual
-        if seen.count < sample.count / COMMON_EVENT:
-            found = _in_scarce_levels(rows, seen, levels, few)
-            return found & (rows.take(rows.y) != usual) if found.any() else found
-    return np.zeros(rows.count, bool)
+
+def _in_scarce_levels(rows: Rows, counts: dict[int, Array], few: float) -> Array:
+    """Which rows have a level whose count is under `few`."""
+    found = np.zeros(rows.count, bool)
+    for i, own in counts.items():
+        if own.min() < few:
+            found |= (own < few).take(rows.take(rows.values[i]))
+    return found
 
 
 def _compact(rows: Rows) -> Rows:

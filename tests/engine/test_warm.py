@@ -96,3 +96,15 @@ def test_theta_is_approached_on_one_cross_product(rows):
     assert sum(call.args[0].count == rows for call in formed.call_args_list) <= 9
     exact = glm(CLAIMS, data, NegativeBinomial(fit.theta), epsilon=1e-16)
     assert_allclose(fit.coefficients, exact.coefficients, atol=1e-8)
+
+
+@pytest.mark.parametrize("intercept", [-0.7, 0.7])
+def test_a_sample_has_both_outcomes_in_each_of_many_small_levels(intercept):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=120_000), "g": rng.integers(700, size=120_000)})
+    data["y"] = 1 * (rng.logistic(size=len(data)) < intercept + data.x)
+    fit = glm("y ~ x + factor(g)", data, "binomial")
+    sampled = data.iloc[fit.design.sample(2000).source.used]
+    assert len(sampled) <= 3 * len(data) / 8
+    assert sampled.groupby("g").y.nunique().tolist() == [2] * 700
+    assert fit.route == ("warm start", "Fisher scoring")
