@@ -4,8 +4,6 @@ A job goes from a data frame to estimates and standard errors, and returns those
 (for a multinomial model, of x0 in class b against class a). None: cannot fit this model.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import pandas as pd

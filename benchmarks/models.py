@@ -4,8 +4,6 @@ A path of penalties has no standard errors. Its job returns x0's last coefficien
 an error 1/√n, which is about the size of one.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

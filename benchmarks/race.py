@@ -7,8 +7,6 @@ memory; the figure is its best of several runs. Set PEER_PYTHON and RSCRIPT to t
 interpreters that hold the peers (see README.md here). The last line is JSON.
 """
 
-from __future__ import annotations
-
 import argparse
 import gc
 import json

@@ -7,8 +7,6 @@ entrant goes from a frame to estimates with standard errors, as in race.py. The 
 if no peer agrees with rglm on some shape.
 """
 
-from __future__ import annotations
-
 import argparse
 import math
 import sys

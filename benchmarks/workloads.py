@@ -1,7 +1,5 @@
 """Seeded modelling jobs, each a data frame and a formula, for racing GLM packages."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from string import ascii_lowercase
 

@@ -7,9 +7,7 @@ import sys
 import warnings
 from collections.abc import Collection, Iterable
 from types import FrameType, ModuleType
-from typing import TypeVar
 
-T = TypeVar("T")
 PACKAGE = os.path.dirname(__file__) + os.sep
 GO_BETWEENS = {"sklearn", "joblib", "threading", "multiprocessing", "concurrent", "runpy"}
 
@@ -105,7 +103,7 @@ def suggestion(name: object, known: Iterable[str]) -> str:
     return f" Did you mean {near[0]!r}?" if near else ""
 
 
-def choice(argument: str, value: T, allowed: Collection[object]) -> T:
+def choice[T](argument: str, value: T, allowed: Collection[object]) -> T:
     """Return `value`, or refuse it if it is not one of the allowed options."""
     if not isinstance(value, str | int | None) or value not in allowed:
         raise GLMError(f"{argument} must be one of {listing(allowed, 20)}, not {value!r}.")

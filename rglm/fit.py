@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import wraps
 from operator import attrgetter
-from typing import Any, Literal, TypeAlias, TypeVar, Unpack, cast, overload
+from typing import Any, Literal, Unpack, cast, overload
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from rglm.basics import accessors, predict, random, residuals, update, vcov
+from rglm.design.rows import Labelled
 from rglm.diagnostics import (
     check,
     collinearity,
@@ -42,7 +43,7 @@ from rglm.inference import (
     selection,
 )
 from rglm.models.call import ModelCall, held, names_of_tables, smoothness_of
-from rglm.models.fitted import Fitted, Shape
+from rglm.models.fitted import Fitted
 from rglm.models.options import Options, RowOptions, showing_options, with_defaults
 from rglm.models.styles import STYLES
 from rglm.net.result import restore_path
@@ -50,11 +51,10 @@ from rglm.printing.document import Part, Printable
 from rglm.report import means, plots, ratios, saving, side_by_side, summary, tidy
 from rglm.report.summary import fit_parts
 
-F = TypeVar("F", bound=Callable[..., Any])
-PlainFit: TypeAlias = "Fit[pd.Series[float]]"
+type PlainFit = Fit[pd.Series[float]]
 
 
-class Fit(Fitted[Shape], Printable):
+class Fit[Shape: Labelled](Fitted[Shape], Printable):
     """A fitted model. It never changes, and prints as in R. R: classes `glm` and `lm`.
 
     Every verb is also a method: `summary(fit)` is `fit.summary()`. The other members are those of
@@ -156,7 +156,7 @@ def model_call(
     )
 
 
-def data_second(fitter: F) -> F:
+def data_second[F: Callable[..., Any]](fitter: F) -> F:
     """R has the family second. Python's own complaint about that would not say what to write."""
 
     @wraps(fitter)

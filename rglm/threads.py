@@ -8,15 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 LEAST_FOR_THREADS = 1000  # rows of a dense matrix, from which its factorisation dominates
 UNTHREADED = 200_000  # multiplications, for which BLAS starts no threads of its own accord
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 _lock = threading.Lock()
 _holders = 0  # the passes now running that need BLAS held
@@ -57,9 +55,7 @@ def workers() -> int:
     asked = os.environ.get("OMP_NUM_THREADS", "")
     if asked.isdigit() and int(asked):
         return int(asked)
-    if hasattr(os, "sched_getaffinity"):  # only Linux says which cores are allowed
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @cache
@@ -68,7 +64,7 @@ def _helpers(count: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, "rglm")
 
 
-def in_order(
+def in_order[Task, Result](
     function: Callable[[Task], Result], tasks: Sequence[Task], threads: int
 ) -> Iterator[Result]:
     """Each task's result, in the tasks' order whatever the number of threads.

@@ -8,10 +8,11 @@ import pandas as pd
 
 from rglm.basics.random import by_level
 from rglm.design.design import Design
+from rglm.design.rows import Labelled
 from rglm.errors import GLMError, warn
 from rglm.formula.expansion import Variable
 from rglm.models.call import caller_names
-from rglm.models.fitted import Fitted, Shape
+from rglm.models.fitted import Fitted
 from rglm.models.same_rows import refuse_different_rows
 from rglm.printing.table import Frame
 
@@ -22,7 +23,7 @@ class LogLikelihood(float):
     df: float
 
 
-def coef(fit: Fitted[Shape]) -> Shape:
+def coef[Shape: Labelled](fit: Fitted[Shape]) -> Shape:
     """The coefficients, with NaN for aliased ones. R: `coef`.
 
     As in lme4, a mixed model gives a dict: for each grouping factor, a frame of each level's own
@@ -35,7 +36,7 @@ def coef(fit: Fitted[Shape]) -> Shape:
     return cast(Shape, by_level(fit)) if fit.mixed else fit.coefficients
 
 
-def fitted(fit: Fitted[Shape]) -> Shape:
+def fitted[Shape: Labelled](fit: Fitted[Shape]) -> Shape:
     """The fitted mean of each row, on the data's index. R: `fitted`.
 
     Examples:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from rglm.design.design import Design
 from rglm.design.rows import NoRows, Source
@@ -11,14 +11,13 @@ from rglm.formula.terms import read_formula
 from rglm.models.fitted import Fitted
 from rglm.models.omissions import Omissions
 
-M = TypeVar("M", bound=Fitted)
 Labels = str | Iterable[str] | None
 
 # The measures that say what is estimable, which leaving out a term does not change.
 UNCHANGED = ("infinite", "drift", "heading", "column_spreads")
 
 
-def excluding(
+def excluding[M: Fitted](
     fit: M, exclude: Labels = None, re_form: str | None = None, allow_new_levels: bool = False
 ) -> M:
     """A fit to predict from, in whose rows some terms are zero. Take covariances from the other."""

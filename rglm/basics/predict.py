@@ -14,14 +14,14 @@ from rglm.basics.random import conditional
 from rglm.basics.residuals import as_labels
 from rglm.basics.terms import COLUMNS, predict_terms
 from rglm.design.block import Block
-from rglm.design.rows import Source
+from rglm.design.rows import Labelled, Source
 from rglm.errors import DataError, GLMError, choice, warn
 from rglm.families.targets import MeanTarget, TargetName
 from rglm.formula.unseen import Policy
 from rglm.models.estimability import warn_of_unsettled_rows
 from rglm.models.estimand import critical_value
 from rglm.models.extras import read_extra
-from rglm.models.fitted import Fitted, Shape
+from rglm.models.fitted import Fitted
 from rglm.models.row_weights import NoWeights, own_weights, weighted_by
 from rglm.models.variances import random_spreads
 from rglm.models.vcov_argument import VcovArgument
@@ -48,9 +48,9 @@ def predict(
     se_fit: Literal[False] = False,
     interval: Literal["none"] | None = None,
     **rest: Unpack[_Rest],
-) -> "pd.Series[Any]": ...
+) -> pd.Series[Any]: ...
 @overload
-def predict(
+def predict[Shape: Labelled](
     fit: Fitted[Shape],
     newdata: Any = None,
     type: MeanTarget = ...,
@@ -88,7 +88,7 @@ def predict(
     re_form: str | None = None,
     allow_new_levels: bool = False,
     exclude: Labels = None,
-) -> "pd.Series[Any] | pd.DataFrame":
+) -> pd.Series[Any] | pd.DataFrame:
     """Predict for new rows, or for those of the fit. R: `predict`.
 
     Args:

@@ -2,17 +2,18 @@
 
 from collections.abc import Collection, Sequence, Sized
 from dataclasses import replace
-from typing import Literal, TypeVar, cast, overload
+from typing import Literal, cast, overload
 
 import numpy as np
 import pandas as pd
 
 from rglm.basics.excluding import Labels, excluding, right_side
 from rglm.design.random import Effects
+from rglm.design.rows import Labelled
 from rglm.engine.mixed.result import Mixed
 from rglm.errors import FormulaError, GLMError, listing, suggestion
 from rglm.formula.terms import read_formula
-from rglm.models.fitted import Fitted, Shape
+from rglm.models.fitted import Fitted
 from rglm.models.groupings import groupings_of
 from rglm.models.recipe import Recipe
 from rglm.models.variances import variance_frame
@@ -23,7 +24,6 @@ from rglm.printing.numbers import format_numbers
 from rglm.printing.table import Frame, Table
 from rglm.printing.variances import variance_grid
 
-M = TypeVar("M", bound=Fitted)
 MAX_SHOWN = 60  # levels of a factor, in print
 
 
@@ -45,7 +45,7 @@ class ByFactor(Printable, dict[str, "pd.Series[float]"]):
 
     note = ""
 
-    def __missing__(self, name: str) -> "pd.Series[float]":
+    def __missing__(self, name: str) -> pd.Series[float]:
         raise _no_factor(name, self)
 
     def _parts(self) -> Sequence[Part]:
@@ -71,7 +71,7 @@ def _more(levels: Sized) -> str:
     return f"... and {len(levels) - MAX_SHOWN:,} more levels\n" * (len(levels) > MAX_SHOWN)
 
 
-def fixef(fit: Fitted[Shape]) -> Shape:
+def fixef[Shape: Labelled](fit: Fitted[Shape]) -> Shape:
     """The fixed effects: a mixed model's, or those of absorbed factors. R: `fixef`.
 
     For absorbed factors it is a dict, with a Series for each. The first factor holds the intercept,
@@ -187,7 +187,7 @@ def random_part(fit: Fitted, verb: str) -> Mixed:
     return fit.mixed
 
 
-def conditional(
+def conditional[M: Fitted](
     fit: M, re_form: str | None, allow_new_levels: bool, exclude: Labels = None
 ) -> tuple[M, Recipe]:
     """The fit to predict from, and the recipe for rows with the terms that are asked for."""

@@ -12,8 +12,9 @@ from rglm.arrays import Array
 from rglm.basics.excluding import random_left_out
 from rglm.basics.random import chosen_effects
 from rglm.design.random import Effects
+from rglm.design.rows import Labelled
 from rglm.errors import GLMError, choice
-from rglm.models.fitted import Fitted, Shape
+from rglm.models.fitted import Fitted
 from rglm.models.simulation import changes_of_effects, draw, row_dispersions
 from rglm.models.tails import normal_quantile
 from rglm.models.variances import random_spreads
@@ -22,7 +23,9 @@ from rglm.models.working import Working
 ResidualType = Literal["deviance", "pearson", "working", "response", "quantile"]
 
 
-def residuals(fit: Fitted[Shape], type: ResidualType | None = None, seed: Any = None) -> Shape:
+def residuals[Shape: Labelled](
+    fit: Fitted[Shape], type: ResidualType | None = None, seed: Any = None
+) -> Shape:
     """Residuals: "deviance", "pearson", "working", "response" or "quantile". R: `residuals`.
 
     As in R, the default is "deviance", but "response" for `lm` and multinomial fits. Quantile

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeVar, Unpack, cast
+from typing import Any, Unpack, cast
 
 from rglm.errors import GLMError
 from rglm.families.names import FamilyArgument, LinkArgument, as_family, with_arguments
@@ -16,10 +16,8 @@ from rglm.models.fitted import Fitted
 from rglm.models.options import PER_ROW, Options, RowOptions, with_defaults
 from rglm.models.styles import STYLES
 
-F = TypeVar("F", bound=Fitted)
 
-
-def update(
+def update[F: Fitted](
     fit: F,
     formula: str | None = None,
     *,

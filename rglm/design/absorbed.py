@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from rglm.design.random import Effects, Grouping
 from rglm.design.rows import Rows, Source
 from rglm.formula.expansion import Expansion
 
-T = TypeVar("T")
 Codes = Sequence[Array] | Array  # for each factor, each row's level of it
 
 
@@ -116,18 +115,18 @@ class CentredDesign(Design):
     def __reduce__(self) -> tuple[Any, ...]:
         return CentredDesign, (self.source, self.expansion, self.basis, self.factors, self.centres)
 
-    def on(self, source: Source) -> "CentredDesign":
+    def on(self, source: Source) -> CentredDesign:
         if source is self.source:
             return self
         return CentredDesign(source, self.expansion, self.basis, self.factors, self.centres)
 
-    def _sweep(
+    def _sweep[T](
         self, function: OnBlock[T], collect: Callable[[Iterable[T]], T]
     ) -> Callable[[Rows], T]:
         return super()._sweep(partial(_centred, self.factors, self.centres, function), collect)
 
 
-def _centred(factors: Factors, centres: Array, function: OnBlock[T], block: Block) -> T:
+def _centred[T](factors: Factors, centres: Array, function: OnBlock[T], block: Block) -> T:
     return function(CentredBlock(block, factors, centres))
 
 

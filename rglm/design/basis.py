@@ -31,7 +31,7 @@ class Basis:
     intercepts: tuple[int, ...] = (0,)
 
     @property
-    def of_blocks(self) -> "Basis":
+    def of_blocks(self) -> Basis:
         """That of the columns which a block holds."""
         return self
 

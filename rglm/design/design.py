@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial, reduce
 from itertools import combinations_with_replacement
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -33,8 +33,7 @@ MAX_TASKS = 16  # for threads. It is fixed, so that the order of a sum is the sa
 # every temporary array is faulted in afresh, which costs a third of a medium-sized fit.
 np.empty(KEPT_ENTRIES)
 
-T = TypeVar("T")
-OnBlock = Callable[[Block], T]
+type OnBlock[T] = Callable[[Block], T]
 
 
 class Design:
@@ -81,17 +80,17 @@ class Design:
     def __reduce__(self) -> tuple[Any, ...]:
         return Design, (self.source, self.expansion, self.basis, self.outputs)
 
-    def on(self, source: Source) -> "Design":
+    def on(self, source: Source) -> Design:
         """The same columns on other rows."""
         if source is self.source:
             return self
         return Design(source, self.expansion, self.basis, self.outputs)
 
-    def rebased(self, basis: Basis) -> "Design":
+    def rebased(self, basis: Basis) -> Design:
         """The same rows in other coordinates."""
         return Design(self.source, self.expansion, basis, self.outputs)
 
-    def sample(self, least: int) -> "Design | None":
+    def sample(self, least: int) -> Design | None:
         """The same columns on a sample of at least so many rows, if that is a real saving."""
         coded = {p.variable for term in self.expansion.terms for p in term.parts if p.coding}
         levels = [
@@ -101,11 +100,11 @@ class Design:
         rows = sample_rows(self.source, levels, least)
         return self.on(rows) if rows and rows.count else None
 
-    def total(self, function: OnBlock[T], merge: Callable[[T, T], T] = add) -> T:
+    def total[T](self, function: OnBlock[T], merge: Callable[[T, T], T] = add) -> T:
         """One pass: apply `function` to each block, and merge the results in a fixed order."""
         return self.source.reduce(self._sweep(function, partial(reduce, merge)), merge)
 
-    def whole(self, function: OnBlock[T], merge: Callable[[T, T], T] = add) -> T:
+    def whole[T](self, function: OnBlock[T], merge: Callable[[T, T], T] = add) -> T:
         """The same with all the rows of each part as one block, for sums as large as the rows."""
         return self.source.reduce(
             partial(_whole, self.layout, self.basis.of_blocks, function), merge
@@ -171,7 +170,7 @@ class Design:
         columns = np.flatnonzero(self.layout.masks[k])
         return columns, columns
 
-    def _sweep(
+    def _sweep[T](
         self, function: OnBlock[T], collect: Callable[[Iterable[T]], T]
     ) -> Callable[[Rows], T]:
         # This travels to Dask's workers, so it holds nothing of the source.
@@ -186,7 +185,7 @@ class Design:
         )
 
 
-def _sweep(
+def _sweep[T](
     layout: Layout,
     basis: Basis,
     size: int,
@@ -219,7 +218,7 @@ def _sweep(
     return collect(in_order(lambda task: collect(map(on_block, task)), tasks, threads))
 
 
-def _whole(layout: Layout, basis: Basis, function: OnBlock[T], rows: Rows) -> T:
+def _whole[T](layout: Layout, basis: Basis, function: OnBlock[T], rows: Rows) -> T:
     with np.errstate(all="ignore"):
         return function(_block(rows, 0, rows.count, layout, basis))
 

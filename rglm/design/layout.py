@@ -100,11 +100,11 @@ class Bordered(NamedTuple):
         product[self.columns] += (self.diagonal * b[self.columns].T).T
         return product
 
-    def scaled(self, factor: float) -> "Bordered":
+    def scaled(self, factor: float) -> Bordered:
         """The matrix times a number."""
         return self._replace(rows=self.rows * factor, diagonal=self.diagonal * factor)
 
-    def select(self, kept: Array) -> "Bordered":
+    def select(self, kept: Array) -> Bordered:
         """The rows and columns at some positions, in that order."""
         position = np.full(self.rows.shape[1], -1)
         position[kept] = np.arange(len(kept))

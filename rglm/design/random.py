@@ -91,7 +91,7 @@ class Grouping:
         levels = [range(len(self.expansion.variables[i].levels)) for i in self.factors]
         return pd.MultiIndex(levels, codes, verify_integrity=False)
 
-    def with_columns(self, other: "Grouping") -> "Grouping":
+    def with_columns(self, other: Grouping) -> Grouping:
         """The same levels with the columns of another."""
         return replace(self, expansion=other.expansion, widths=other.widths)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,8 @@ from rglm.formula.partitions import Partitions
 if TYPE_CHECKING:
     from rglm.design.random import Effects
 
-T = TypeVar("T")
 Names = str | Sequence[str] | None  # of a Series, or of a DataFrame's columns
-Labelled: TypeAlias = "pd.Series[float] | pd.DataFrame"  # or on Dask, their lazy counterparts
+type Labelled = pd.Series[float] | pd.DataFrame  # or on Dask, their lazy counterparts
 
 
 class Tangent(NamedTuple):
@@ -52,7 +51,7 @@ class Rows:
     share: Array | None = None  # in a sample, the weight of each used row
     groups: tuple[Array, pd.Index] | None = None  # if sorted by group: each one's code, and labels
     tangent: Tangent | None = None  # with one, an average is of slopes along it
-    effects: "Effects | None" = None  # random or absorbed ones, which add to the offset
+    effects: Effects | None = None  # random or absorbed ones, which add to the offset
 
     def take(self, array: Any, start: int = 0, stop: int | None = None) -> Any:
         """The entries of a whole-table array for a run of the rows in use."""
@@ -74,33 +73,33 @@ class Rows:
         assert self.data
         return self.data.row(number if self.used is None else self.used[number])
 
-    def where(self, which: Array) -> "Rows":
+    def where(self, which: Array) -> Rows:
         """Some of the rows in use, by their numbers among them."""
         used = which if self.used is None else self.used[which]
         share = None if self.share is None else self.share[which]
         return replace(self, used=used, count=len(used), share=share)
 
-    def with_positive_weight(self) -> "Rows":
+    def with_positive_weight(self) -> Rows:
         """Without the rows of zero weight, which count for nothing."""
         if self.weights is None or (weights := self.take(self.weights)).all():
             return self
         return self.where(np.flatnonzero(weights))
 
-    def unpadded(self) -> "Rows":
+    def unpadded(self) -> Rows:
         """With per-row results for the rows in use alone."""
         return replace(self, shown=self.used, is_padded=False)
 
-    def reduce(self, function: Callable[["Rows"], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
         """Summarise each part, and merge. Rows in memory are one part."""
         if self.data:
             self.data.refuse_if_edited()
         return function(self)
 
-    def derive(self, change: Callable[["Rows"], "Rows"], *_: Any, **__: Any) -> "Rows":
+    def derive(self, change: Callable[[Rows], Rows], *_: Any, **__: Any) -> Rows:
         """A source whose every part is changed."""
         return change(self)
 
-    def label(self, function: Callable[["Rows"], Array], names: Names) -> Labelled:
+    def label(self, function: Callable[[Rows], Array], names: Names) -> Labelled:
         """Per-row values on the data's own index: a Series, or with several names a DataFrame."""
         assert self.data is not None
         self.data.refuse_if_edited()
@@ -124,13 +123,13 @@ class PartitionedRows:
     encode: Callable[[Data], Rows]
     names: tuple[str, ...]  # the only columns that are read
 
-    def reduce(self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, function: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
         encode = self.encode
         return self.data.reduce(lambda part: function(encode(part)), merge, self.names)
 
     def derive(
         self, change: Callable[[Rows], Rows], count: int | None = None, names: Sequence[str] = ()
-    ) -> "PartitionedRows":
+    ) -> PartitionedRows:
         encode = partial(_then, self.encode, change)
         count = self.count if count is None else count
         return PartitionedRows(self.data, count, encode, (*self.names, *names))

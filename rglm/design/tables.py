@@ -35,7 +35,7 @@ class Table(NamedTuple):
     def places(self) -> slice:
         return slice(self.place, self.place + self.width)
 
-    def is_followed_by(self, other: "Table") -> bool:
+    def is_followed_by(self, other: Table) -> bool:
         following = self.row + self.width, self.place + self.width
         return other.matrix is self.matrix and (other.row, other.place) == following
 

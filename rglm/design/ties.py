@@ -27,13 +27,13 @@ class Ties:
     columns: int
 
     @classmethod
-    def of(cls, expansion: Expansion) -> "Ties":
+    def of(cls, expansion: Expansion) -> Ties:
         count = expansion.predictors
         return cls(
             count, int(np.count_nonzero(expansion.owners)) // count, len(expansion.untied.assign)
         )
 
-    def without(self, dropped: frozenset[int]) -> "Ties":
+    def without(self, dropped: frozenset[int]) -> Ties:
         """The same, less some of the plain columns."""
         nominal = self.nominal - sum(j < self.nominal for j in dropped)
         return Ties(self.thresholds, nominal, self.columns - len(dropped))
@@ -109,7 +109,7 @@ class TiedBasis(Basis):
     ties: Ties  # of those that are kept
 
     @classmethod
-    def of(cls, plain: Basis, every: Ties) -> "TiedBasis":
+    def of(cls, plain: Basis, every: Ties) -> TiedBasis:
         null: dict[int, Any] = {}
         for j, vector in zip(sorted(plain.aliased), () if plain.null is None else plain.null):
             if j >= every.nominal:

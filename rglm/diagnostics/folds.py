@@ -28,12 +28,12 @@ class Outcomes(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, rows: Rows) -> "Outcomes":
+    def of(cls, rows: Rows) -> Outcomes:
         """One for each row."""
         weights = np.ones(rows.count) if rows.weights is None else rows.take(rows.weights)
         return cls(np.arange(rows.count), rows.take(rows.y), weights)
 
-    def by_class(self) -> "Outcomes":
+    def by_class(self) -> Outcomes:
         """From shares of trials, one for each class that a row had, weighted by its count."""
         y = self.y
         if y.ndim == 1 and (y.dtype.kind != "f" or not y @ (1 - y)):
@@ -42,7 +42,7 @@ class Outcomes(NamedTuple):
         rows, classes = np.nonzero(shares.T)
         return Outcomes(self.which[rows], classes, self.weights[rows] * shares[classes, rows])
 
-    def take(self, which: Array) -> "Outcomes":
+    def take(self, which: Array) -> Outcomes:
         return Outcomes(self.which[which], self.y[..., which], self.weights[which])
 
 
@@ -63,7 +63,7 @@ class Folds(NamedTuple):
     by_trial: bool = False
 
     @classmethod
-    def of(cls, fit: Fitted, cv: Any, seed: Any) -> "Folds":
+    def of(cls, fit: Fitted, cv: Any, seed: Any) -> Folds:
         """The arguments are those of `performance`."""
         rows: Any = fit.design.source
         is_loo = isinstance(cv, str) and cv == "loo" and cv not in rows.data

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,6 @@ from rglm.models.estimand import OfCoefficients
 from rglm.models.fitted import Fitted
 from rglm.models.working import Working
 
-T = TypeVar("T")
 # The others leave a row out by formulas that need independent rows.
 OF_LINEAR_MIXED = ("hatvalues", "rstandard")
 FOR_MIXED = (
@@ -64,7 +63,7 @@ class Influence(NamedTuple):
         return residuals / np.sqrt(self.dispersion * self.rest)
 
 
-def on_influence(
+def on_influence[T](
     fit: Fitted, verb: str, function: Callable[[Influence], T]
 ) -> Callable[[Working], T]:
     """A function of `Influence` as one of `Working`."""
@@ -105,7 +104,7 @@ def model_df(fit: Fitted) -> float:
     return float(fit.smoothing.edf.sum()) if fit.smoothing else fit.rank
 
 
-def _through_random_effects(
+def _through_random_effects[T](
     fit: Fitted, function: Callable[[Influence], T]
 ) -> Callable[[Working], T]:
     """For `per_row`. As in `lm`, a leverage is a fitted value's variance over its response's."""
@@ -137,7 +136,7 @@ def _per_row(
     return fit.per_row(on_influence(fit, verb, function), names)
 
 
-def hatvalues(fit: Fitted) -> "pd.Series[float]":
+def hatvalues(fit: Fitted) -> pd.Series[float]:
     """Each row's leverage. R: `hatvalues`.
 
     For `lmer` it is through the fixed and the random effects together, with their variances held.
@@ -151,7 +150,7 @@ def hatvalues(fit: Fitted) -> "pd.Series[float]":
     return _per_row(fit, "hatvalues", attrgetter("hat"))
 
 
-def cooks_distance(fit: Fitted) -> "pd.Series[float]":
+def cooks_distance(fit: Fitted) -> pd.Series[float]:
     """Cook's distance for each row. R: `cooks.distance`.
 
     A gam's divides by its effective degrees of freedom, in place of the rank.
@@ -163,7 +162,7 @@ def cooks_distance(fit: Fitted) -> "pd.Series[float]":
     return _per_row(fit, "cooks_distance", attrgetter("cooks"))
 
 
-def rstandard(fit: Fitted, type: Literal["deviance", "pearson"] = "deviance") -> "pd.Series[float]":
+def rstandard(fit: Fitted, type: Literal["deviance", "pearson"] = "deviance") -> pd.Series[float]:
     """Deviance or Pearson residuals, standardised by leverage and dispersion. R: `rstandard`.
 
     Examples:
@@ -174,7 +173,7 @@ def rstandard(fit: Fitted, type: Literal["deviance", "pearson"] = "deviance") ->
     return _per_row(fit, "rstandard", lambda x: x.standardised(residuals(x.row)))
 
 
-def rstudent(fit: Fitted) -> "pd.Series[float]":
+def rstudent(fit: Fitted) -> pd.Series[float]:
     """Residuals studentised as if each row were left out. R: `rstudent`.
 
     Examples:
@@ -191,7 +190,7 @@ def rstudent(fit: Fitted) -> "pd.Series[float]":
     return _per_row(fit, "rstudent", studentised)
 
 
-def dffits(fit: Fitted) -> "pd.Series[float]":
+def dffits(fit: Fitted) -> pd.Series[float]:
     """The scaled change in each row's own prediction when it is left out. R: `dffits`.
 
     Examples:

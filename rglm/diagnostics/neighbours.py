@@ -69,7 +69,7 @@ class Links(NamedTuple):
     weights: sparse.csr_array
 
     @classmethod
-    def of(cls, x: Array) -> "Links":
+    def of(cls, x: Array) -> Links:
         """In one variable, the chance that two rows are adjacent if ties are broken at random."""
         from scipy.spatial import KDTree
 

@@ -51,7 +51,7 @@ class Omitted:
     root: Array
 
     @classmethod
-    def of(cls, fit: Fitted) -> "Omitted":
+    def of(cls, fit: Fitted) -> Omitted:
         assert fit.smoothing
         is_random = np.array([term.is_random for term in fit.recipe.expansion.terms])
         terms = fit.parameters.terms[fit.parameters.kept]

@@ -51,7 +51,7 @@ class Scored:
     @classmethod
     def of(
         cls, fit: Fitted, newdata: Any = None, cv: Any = None, weights: Any = None, seed: Any = None
-    ) -> "Scored":
+    ) -> Scored:
         """The arguments are those of `performance`."""
         if newdata is not None and cv is not None:
             raise GLMError("Give newdata or cv, not both: cv splits the fit's own rows.")
@@ -112,7 +112,7 @@ class Scored:
             return self.weights
         return self.weights * np.exp(np.atleast_2d(self.offset)[0])
 
-    def trials(self) -> "Scored":
+    def trials(self) -> Scored:
         """With each class of a row of trials as an outcome of its own, weighted by its count."""
         family, outcomes = self.fit.family, self.outcomes
         if not family.weights_are_counts:
@@ -128,7 +128,7 @@ class Scored:
         outcomes = Outcomes(outcomes.which[own], y, counts)
         return replace(self, outcomes=outcomes, eta=self.eta[..., own], folds=folds)
 
-    def comparable(self) -> list["Scored"]:
+    def comparable(self) -> list[Scored]:
         """The parts within which to rank: random folds, if they are large enough, or else all.
 
         A fold with many events leaves few to its own fit. So across folds, the higher outcomes

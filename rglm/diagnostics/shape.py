@@ -31,7 +31,7 @@ class Shape(NamedTuple):
     kurtosis: float
 
     @classmethod
-    def of(cls, sums: Array) -> "Shape":
+    def of(cls, sums: Array) -> Shape:
         """From the sums of its `powers`. They lose digits unless its mean is near zero."""
         mean, second, third, fourth = sums[1:] / sums[0]
         variance = second - mean**2

@@ -46,7 +46,7 @@ class Point(NamedTuple):
     state: Any = None
 
     @classmethod
-    def invalid(cls, x: Array) -> "Point":
+    def invalid(cls, x: Array) -> Point:
         return cls(x, math.nan, x * math.nan)
 
 

@@ -1,5 +1,6 @@
 """The information matrix A = X′WX, held as its Cholesky factor."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,6 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from rglm.arrays import Array
-from rglm.caching import cached_property
 from rglm.design.layout import Bordered, diagonal_of
 
 MAX_INFLATION = 1e8  # of any variance by collinearity; past it, X′WX has lost half its digits
@@ -53,11 +53,11 @@ class Information:
         """A as it is held, which serves for products: A @ b."""
         return self._matrix
 
-    def scaled(self, factor: float) -> "Information":
+    def scaled(self, factor: float) -> Information:
         """A times a number."""
         return Information(self.matrix * factor)
 
-    def turned_uphill(self) -> "Information":
+    def turned_uphill(self) -> Information:
         """With each negative eigenvalue made positive, for where a likelihood is not concave.
 
         The least ridge would leave one near zero, and so a huge step (Greenstadt, 1967).
@@ -71,7 +71,7 @@ class Information:
         turned.definite = False
         return turned
 
-    def select(self, kept: Array) -> "Information":
+    def select(self, kept: Array) -> Information:
         """The rows and columns of A at some positions."""
         return Information(self.matrix[np.ix_(kept, kept)])
 

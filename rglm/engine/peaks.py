@@ -136,7 +136,7 @@ def _from_sample(likelihood: Likelihood) -> list[Array]:
         return []
     try:
         peaks = _peaks(replace(likelihood, design=sample), ROUGH, None, check_rank=True)
-    except (IllConditioned, GLMError):
+    except IllConditioned, GLMError:
         return []
     finite = [x for x in peaks if x.converged and not x.separation]
     is_healthy = finite and min(x.deviance for x in finite) == min(x.deviance for x in peaks)

@@ -52,7 +52,7 @@ def warm_start(likelihood: Likelihood) -> Start | None:
                 return _separated_start(likelihood, beta, solution.separation)
             if not solution.converged or solution.on_boundary or solution.separation:
                 return None
-    except (IllConditioned, GLMError):
+    except IllConditioned, GLMError:
         return None
 
     # Under unit weights one X′WX serves every pass. Where rows must be read, it costs little.

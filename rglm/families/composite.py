@@ -16,7 +16,7 @@ class Shift(NamedTuple):
     shift: Array
 
     @classmethod
-    def by(cls, *shifts: float) -> "Shift":
+    def by(cls, *shifts: float) -> Shift:
         return cls(np.ones(len(shifts)), np.array(shifts))
 
 

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
 
 from rglm.arrays import Array, PerRow
-from rglm.caching import cached_property
 from rglm.errors import GLMError, choice
 from rglm.families.links import LINKS, Link
 from rglm.families.targets import Predictors, Scale, Target

@@ -1,12 +1,12 @@
 """What every family has: a link, a variance, a deviance, and its exponential-family form."""
 
 import math
+from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
 
 from rglm.arrays import TINY, Array, PerRow
-from rglm.caching import cached_property
 from rglm.errors import GLMError
 from rglm.families.distribution import Distribution
 from rglm.families.links import LINKS

@@ -43,7 +43,7 @@ class Logarithm(NamedTuple):
     hessian: Array
 
     @classmethod
-    def zeros(cls, eta: Array) -> "Logarithm":
+    def zeros(cls, eta: Array) -> Logarithm:
         return cls(np.zeros(eta.shape[1]), np.zeros(eta.shape), np.zeros((len(eta), *eta.shape)))
 
 

@@ -36,13 +36,13 @@ class UserCall:
         )
         return getattr(result, "values", result)
 
-    def at(self, rows: Array) -> "UserCall":
+    def at(self, rows: Array) -> UserCall:
         """The same call on some of the rows."""
         return replace(
             self, args=[x[rows] if own else x for x, own in zip(self.args, self.per_row)]
         )
 
-    def trial(self, result: Any) -> "Trial":
+    def trial(self, result: Any) -> Trial:
         """A few telling rows, with the results that they got among all the others."""
         columns = [x for x, own in zip(self.args, self.per_row) if own]
         size = len(columns[0])
@@ -60,7 +60,7 @@ class Trial:
     call: UserCall
     expected: Array | None  # None if the function gave no value per row
 
-    def pooled(self, other: "Trial") -> "Trial":
+    def pooled(self, other: Trial) -> Trial:
         """The rows of two partitions together."""
         if self.expected is None or other.expected is None:
             return replace(self, expected=None)

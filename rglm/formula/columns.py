@@ -99,7 +99,7 @@ def _polars_codes(column: nw.Series[Any]) -> tuple[Any, list[str]]:
     return (codes - 1, labels[1:]) if labels[0] is None else (codes, labels)
 
 
-def as_series(column: Any) -> "nw.Series[Any] | None":
+def as_series(column: Any) -> nw.Series[Any] | None:
     """A polars or Arrow column behind narwhals' interface; None for anything else."""
     if type(column).__module__.startswith("pyarrow") and not hasattr(column, "chunks"):
         column = nw.dependencies.get_pyarrow().chunked_array([column])

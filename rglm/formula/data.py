@@ -7,14 +7,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from datetime import date, timedelta
-from typing import Any, NoReturn, Self, TypeVar
+from functools import cached_property
+from typing import Any, NoReturn, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
-from rglm.caching import cached_property
 from rglm.errors import DataError, listing, suggestion
 from rglm.formula.checksums import checksum
 from rglm.formula.columns import as_series, moment, read_narwhals, read_pandas, true_copy
@@ -23,13 +23,11 @@ from rglm.formula.misread import NUMBER
 from rglm.formula.values import Matrix, entries
 from rglm.threads import in_order, workers
 
-PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3  # whose copy-on-write protects a shallow copy
 COPIED_CELLS = 500_000  # a table up to this size costs less to copy than to watch
 THREADED_CELLS = 1_000_000  # fewer are read in less time than threads take to wake
 MANY_COLUMNS = 10  # pandas hands over so many together in less time than one by one
 FEW_ROWS = 5000  # unless it must copy more rows than these
 
-T = TypeVar("T")
 _unchanged: ContextVar[object] = ContextVar("unchanged", default=None)
 
 
@@ -51,7 +49,8 @@ class Data:
             frame = frame.collect()  # all at once: a second run may order the rows otherwise
         if isinstance(frame, pd.DataFrame):
             keys = listed(frame.columns)
-            owned = owned or not PANDAS_3 or len(frame.index) * len(keys) <= COPIED_CELLS
+            owned = owned or len(frame.index) * len(keys) <= COPIED_CELLS
+            # pandas copies on writing, so the caller's edits do not reach even a shallow copy.
             self.frame = frame if part or is_dict else frame.copy(deep=owned)
             self.index = self.frame.index
         else:
@@ -124,7 +123,7 @@ class Data:
         keys = (key for key, is_plain in zip(self.frame.columns, plain) if not is_plain)
         return set(map(str, [*self.series, *keys]))
 
-    def head(self, rows: int) -> "Data":
+    def head(self, rows: int) -> Data:
         """The first rows, with none of the values that were added."""
         head = Data(nw.to_native(self.frame.head(rows), pass_through=True), part=True)  # no copy
         head.part = self.part
@@ -150,7 +149,7 @@ class Data:
     def _checksums(self, names: list[str]) -> dict[str, int]:
         return dict(zip(names, self.scan(checksum, [entries(self.values[x]) for x in names])))
 
-    def scan(self, function: Callable[[Any], T], columns: list[Any]) -> Iterable[T]:
+    def scan[T](self, function: Callable[[Any], T], columns: list[Any]) -> Iterable[T]:
         """A function that reads all of a column, for each of several."""
         if len(self.index) <= FEW_ROWS:
             return map(function, columns)
@@ -180,7 +179,7 @@ class Data:
             _unchanged.reset(token)
 
     def reduce(
-        self, function: Callable[["Data"], Any], merge: Callable[..., Any], names: Iterable[str]
+        self, function: Callable[[Data], Any], merge: Callable[..., Any], names: Iterable[str]
     ) -> Any:
         """Summarise each part of the table, and merge. A table in memory has one part."""
         return function(self)

@@ -142,7 +142,7 @@ class Expansion:
         return np.hstack([np.ones((count, np.count_nonzero(self.owners == 0))), own])
 
     @cached_property
-    def untied(self) -> "Expansion":
+    def untied(self) -> Expansion:
         """An ordinal model's plain columns: those that are copied, once each, and then the rest."""
         terms = sorted(self.terms, key=lambda term: -term.owner)
         return Expansion(self.variables, tuple(replace(x, owner=0, copies=()) for x in terms))
@@ -158,7 +158,7 @@ class Expansion:
         return sorted({part.variable for term in self.terms for part in term.parts})
 
     @cached_property
-    def null(self) -> "Expansion":
+    def null(self) -> Expansion:
         """Only the intercepts."""
         return self.select(self.intercepts)
 
@@ -176,7 +176,7 @@ class Expansion:
                 )
         return smooths
 
-    def leading(self, columns: Array) -> "Expansion":
+    def leading(self, columns: Array) -> Expansion:
         """Only these columns: all that have no penalty, or of each smooth only its first few."""
         terms = []
         for term, count in zip(
@@ -189,7 +189,7 @@ class Expansion:
             terms += [term] * bool(count)
         return replace(self, terms=tuple(terms))
 
-    def select(self, terms: Iterable[int]) -> "Expansion":
+    def select(self, terms: Iterable[int]) -> Expansion:
         """Some of the terms, coded as they are here."""
         return replace(self, terms=tuple(self.terms[i] for i in terms))
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from functools import lru_cache, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -21,10 +21,8 @@ SORTED_AS = {ord(c): i + 1 for i, c in enumerate(PUNCTUATION)}
 SORTED_AS |= str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe"})  # type: ignore[arg-type]
 FEW_LABELS = 200  # what is found from up to so many is cached, since each refit meets them again
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def cached_if_few(function: F) -> F:
+def cached_if_few[F: Callable[..., Any]](function: F) -> F:
     """Cache a function whose first argument is labels, but never keep a long list of them alive."""
     cached = lru_cache(maxsize=256)(function)
 

@@ -132,7 +132,7 @@ class _Found(NamedTuple):
     categories: pd.Index | None
     has_gaps: bool
 
-    def merge(self, other: "_Found") -> "_Found":
+    def merge(self, other: _Found) -> _Found:
         categories = _joined(self.categories, other.categories)
         return _Found(self.type.merge(other.type), categories, self.has_gaps or other.has_gaps)
 

@@ -22,7 +22,7 @@ class RandomTerm:
         is_correlated: Whether the bar is single. If not, each column varies on its own.
     """
 
-    columns: "Formula"
+    columns: Formula
     group: tuple[Node, ...]
     is_correlated: bool
 

@@ -3,13 +3,12 @@
 import inspect
 from collections.abc import Callable, Iterable
 from inspect import Parameter
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from rglm.arrays import add
 from rglm.formula.syntax import Call
 from rglm.formula.values import Factor
 
-F = TypeVar("F", bound=Callable[..., Any])
 # One reading of a column in parts: given how to summarise a part, and how to merge two summaries.
 Pass = Callable[[Callable[[Any], Any], Callable[..., Any]], Any]
 
@@ -78,7 +77,9 @@ class Function(NamedTuple):
 FUNCTIONS: dict[str, Function] = {}
 
 
-def function(*names: str, summary: bool = False, replaceable: bool = False) -> Callable[[F], F]:
+def function[F: Callable[..., Any]](
+    *names: str, summary: bool = False, replaceable: bool = False
+) -> Callable[[F], F]:
     """Make a function callable from formulas. R's `na.rm` reaches it as `na_rm`.
 
     A `replaceable` one is of the kind that users write for themselves under the same name.

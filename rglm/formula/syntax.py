@@ -48,10 +48,10 @@ class Node:
     text: str
 
     @property
-    def children(self) -> tuple["Node", ...]:
+    def children(self) -> tuple[Node, ...]:
         return getattr(self, "args", ())
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         """This node and all below it, in reading order."""
         stack = [self]
         while stack:

@@ -35,7 +35,7 @@ class Formula:
     offsets: tuple[Node, ...]
     intercept: bool  # of the first part
     parts: tuple[FormulaPart, ...] = ()  # if there are several, between bars
-    sides: tuple["Formula", ...] = ()  # each of those as a formula of its own
+    sides: tuple[Formula, ...] = ()  # each of those as a formula of its own
     written: int = 1  # how many of them the text has; the rest have their default terms
     bars: tuple[Node, ...] = ()  # the random terms of the first part, as they were written
     random: tuple[RandomTerm, ...] = ()  # the same, one for each grouping factor
@@ -106,7 +106,7 @@ class Formula:
         """The text after the tilde."""
         return _sides(parse(self.text))[1].text
 
-    def plus(self, other: "Formula", keys: Collection[frozenset[str]]) -> "Formula":
+    def plus(self, other: Formula, keys: Collection[frozenset[str]]) -> Formula:
         """This formula with some terms of another at the end."""
         added: list[list[str]] = [[] for _ in self._free_sides]
         for key, owner, source in zip(other.keys, other.owners, other.sources):
@@ -114,13 +114,13 @@ class Formula:
                 added[owner].append(source)
         return self.updated(". ~ " + " | ".join(" + ".join([".", *more]) for more in added))
 
-    def minus(self, key: frozenset[str]) -> "Formula":
+    def minus(self, key: frozenset[str]) -> Formula:
         """This formula without one of its terms."""
         i, changes = self.keys.index(key), ["."] * len(self._free_sides)
         changes[self.owners[i]] = f". - {self.sources[i]}"
         return self.updated(". ~ " + " | ".join(changes))
 
-    def updated(self, change: str) -> "Formula":
+    def updated(self, change: str) -> Formula:
         """As R's `update.formula`: a dot stands for what this formula has in its place.
 
         A part that the change leaves out stays as it is, or follows the first if it did before.
@@ -141,7 +141,7 @@ class Formula:
             rights.pop()
         return read_formula(f"{response} ~ {' | '.join(rights)}", (), self.parts, is_additive)
 
-    def _absorbing(self, response: str, terms: Node, factors: Node | None) -> "Formula":
+    def _absorbing(self, response: str, terms: Node, factors: Node | None) -> Formula:
         """`updated`, where either side has absorbed factors."""
         own = " + ".join(map(name_of, self.absorbed)) or "0"
         plain = read_formula(f"{response} ~ {_fill(terms, self.written_out())}")
@@ -149,7 +149,7 @@ class Formula:
         return _read_absorbing(text, ())
 
     @property
-    def _free_sides(self) -> list["Formula"]:
+    def _free_sides(self) -> list[Formula]:
         """Those that can have terms."""
         return [x for x, part in zip(self.sides, self.parts) if not part.is_auxiliary] or [self]
 
@@ -163,7 +163,7 @@ class Formula:
         right = " + ".join([*self.sources, *random, *(x.text for x in self.offsets)]) or "1"
         return right if self.intercept else f"{right} - 1"
 
-    def with_random(self, terms: Sequence[str]) -> "Formula":
+    def with_random(self, terms: Sequence[str]) -> Formula:
         """This formula with other random terms, or none. Its other parts stay as they are."""
         first = self.sides[0] if self.sides else self
         return self.updated(f". ~ {first.written_out(terms)}")

@@ -23,14 +23,14 @@ class ColumnType(NamedTuple):
     verbatim: bool = False  # whether outer spaces count, as they did in models saved in format 1
 
     @classmethod
-    def of(cls, value: Any) -> "ColumnType":
+    def of(cls, value: Any) -> ColumnType:
         if isinstance(value, Factor):
             return cls(value.kind, value.cleaned().levels)
         if isinstance(value, Time):
             return cls("time", (), value.unit, value.zone, not (value.on_clock() % DAY > 0).any())
         return NUMERIC
 
-    def merge(self, other: "ColumnType") -> "ColumnType":
+    def merge(self, other: ColumnType) -> ColumnType:
         """The type of two parts of one column together."""
         if "numeric" in (self.kind, other.kind):  # a part with no values at all reads as numeric
             return other if self.kind == "numeric" else self

@@ -38,11 +38,11 @@ class Factor:
         """Give each row the value of its level."""
         return np.append(per_level, [missing]).take(self.codes)
 
-    def changed(self, **changes: Any) -> "Factor":
+    def changed(self, **changes: Any) -> Factor:
         """`dataclasses.replace`, in half its time."""
         return Factor(**vars(self) | changes)
 
-    def recode(self, levels: Sequence[str], keep_others: bool = False, **changes: Any) -> "Factor":
+    def recode(self, levels: Sequence[str], keep_others: bool = False, **changes: Any) -> Factor:
         """The same labels under other levels. Labels not among them go missing, or to the end."""
         if self.levels == tuple(levels):
             return self.changed(unseen=0, **changes)
@@ -55,7 +55,7 @@ class Factor:
             codes = np.array(table, np.min_scalar_type(-len(levels) - 1)).take(codes)
         return self.changed(codes=codes, levels=levels, unseen=len(others), **changes)
 
-    def cleaned(self) -> "Factor":
+    def cleaned(self) -> Factor:
         """Labels that differ only unseen as one level."""
         tidy = _tidied(self.levels)
         if tidy == self.levels or self.verbatim:
@@ -113,7 +113,7 @@ class Time:
             return self.seconds
         return _rezoned(self.seconds, lambda t: t.tz_localize("UTC").tz_convert(zone or self.zone))
 
-    def in_zone(self, zone: Any) -> "Time":
+    def in_zone(self, zone: Any) -> Time:
         """As moments. Times with no zone of their own are read on that zone's clock."""
         if zone is None or self.zone is not None:
             return self

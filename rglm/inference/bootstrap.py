@@ -1,7 +1,7 @@
 """The parametric bootstrap of a mixed model."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,8 @@ from rglm.models.simulation import refits_to_draws
 from rglm.printing.table import Frame
 from rglm.progress import progress
 
-M = TypeVar("M", bound=Fitted)
 
-
-def boot_mer(
+def boot_mer[M: Fitted](
     fit: M,
     function: Callable[[M], Any],
     nsim: int = 500,

@@ -21,12 +21,12 @@ class Cells:
     weights: Array
 
     @classmethod
-    def of(cls, name: str, count: int) -> "Cells":
+    def of(cls, name: str, count: int) -> Cells:
         """Each of a predictor's values, with equal weights."""
         return cls({name: np.arange(count)}, np.ones(count))
 
     @classmethod
-    def crossed(cls, tables: Iterable["Cells"]) -> "Cells":
+    def crossed(cls, tables: Iterable[Cells]) -> Cells:
         """Every combination of one row from each table. The first table varies fastest."""
         cells = cls({}, np.ones(1))
         for other in tables:
@@ -42,7 +42,7 @@ class Cells:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def take(self, rows: Array) -> "Cells":
+    def take(self, rows: Array) -> Cells:
         return Cells({name: x[rows] for name, x in self.codes.items()}, self.weights[rows])
 
     def numbers(self, names: Sequence[str]) -> Array:
@@ -50,7 +50,7 @@ class Cells:
         keys = [self.codes[name] for name in reversed(names) if name in self.codes]
         return numbered(keys) if keys else np.zeros(len(self), int)
 
-    def margin(self, names: Sequence[str]) -> "Cells":
+    def margin(self, names: Sequence[str]) -> Cells:
         """The combinations of those of these predictors that it has, with their total weights."""
         numbers = self.numbers(names)
         totals = np.bincount(numbers, self.weights)
@@ -58,27 +58,27 @@ class Cells:
         example[numbers] = np.arange(len(self))
         return Cells({x: self.codes[x][example] for x in names if x in self.codes}, totals)
 
-    def given(self, names: Sequence[str]) -> "Cells":
+    def given(self, names: Sequence[str]) -> Cells:
         """With weights that sum to one within each combination of these predictors."""
         numbers = self.numbers(names)
         return replace(self, weights=self.weights / np.bincount(numbers, self.weights)[numbers])
 
-    def unweighted(self) -> "Cells":
+    def unweighted(self) -> Cells:
         return replace(self, weights=np.ones(len(self)))
 
-    def appended(self, other: "Cells") -> "Cells":
+    def appended(self, other: Cells) -> Cells:
         """These rows, then those of a table that has the same predictors or more."""
         codes = {name: np.append(x, other.codes[name]) for name, x in self.codes.items()}
         return Cells(codes, np.append(self.weights, other.weights))
 
-    def positions(self, other: "Cells") -> Array:
+    def positions(self, other: Cells) -> Array:
         """For each of the other's rows, the row here that agrees with it, or −1."""
         numbers = self.appended(other).numbers(list(self.codes))
         found = np.full(numbers.max() + 1, -1)
         found[numbers[: len(self)]] = np.arange(len(self))
         return found[numbers[len(self) :]]
 
-    def joined(self, other: "Cells") -> "Cells":
+    def joined(self, other: Cells) -> Cells:
         """Each pair of rows that agree in the predictors that both tables have."""
         shared = [name for name in self.codes if name in other.codes]
         mine, theirs = (
@@ -88,6 +88,6 @@ class Cells:
         pairs = mine.merge(theirs, on=list(range(len(shared))))
         return self._beside(pairs["index_x"].to_numpy(), other, pairs["index_y"].to_numpy())
 
-    def _beside(self, rows: Array, other: "Cells", other_rows: Array) -> "Cells":
+    def _beside(self, rows: Array, other: Cells, other_rows: Array) -> Cells:
         mine, theirs = self.take(rows), other.take(other_rows)
         return Cells(mine.codes | theirs.codes, mine.weights * theirs.weights)

@@ -30,7 +30,7 @@ class Groups:
     table: pd.DataFrame
 
     @classmethod
-    def of(cls, source: Source, columns: Sequence[Extra]) -> "Groups":
+    def of(cls, source: Source, columns: Sequence[Extra]) -> Groups:
         """Those of some rows, in one pass."""
         if not columns:
             return cls(columns, np.zeros((0, 1)), pd.DataFrame(index=range(1)))

@@ -45,7 +45,7 @@ class Intervals(NamedTuple):
     @classmethod
     def of(
         cls, fit: Fitted, level: float, method: IntervalMethod | None, vcov: VcovArgument
-    ) -> "Intervals":
+    ) -> Intervals:
         """The arguments are those of `confint`."""
         covariance = fit.covariance(vcov)
         default: IntervalMethod = "wald" if covariance.label or fit.smoothing else "profile"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from rglm.models.tails import chi_square, chosen_test, differences, f_test
 from rglm.models.vcov_argument import VcovArgument, errors_note
 from rglm.printing.table import Table
 
-Other: TypeAlias = Fitted | str | Sequence[str]
+type Other = Fitted | str | Sequence[str]
 
 
 def lrtest(fit: Fitted, *others: Other) -> Table:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Any, Literal, NamedTuple, TypeAlias, cast, get_args
+from typing import Any, Literal, NamedTuple, cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -35,9 +35,9 @@ from rglm.printing.readers import Wording
 from rglm.printing.table import Table, with_users_columns
 from rglm.progress import progress
 
-Names: TypeAlias = "str | Iterable[str] | None"
-Variables: TypeAlias = "Names | Mapping[str, Any]"
-Weights: TypeAlias = "str | ArrayLike | bool | None"
+type Names = str | Iterable[str] | None
+type Variables = Names | Mapping[str, Any]
+type Weights = str | ArrayLike | bool | None
 Slope = Literal["dydx", "eyex", "eydx", "dyex"]
 Comparison = Literal["difference", "ratio", "oddsratio", "lnratio", "lnor"]
 FORMS = {

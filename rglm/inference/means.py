@@ -183,7 +183,7 @@ class Means:
             varies = ", at most" * (len({x.size for x in families}) > 1)
             yield f"{what} adjustment: {texts[max(texts)]}{varies} "
 
-    def regridded(self) -> "Means":
+    def regridded(self) -> Means:
         """The estimates transformed back, so that their contrasts are plain differences."""
         if self.estimand.scale.link.is_identity:
             return self

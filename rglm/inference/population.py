@@ -54,7 +54,7 @@ class Population:
         re_form: str | None = None,
         allow_new_levels: bool = False,
         for_changes: bool = False,
-    ) -> "Population":
+    ) -> Population:
         """The fit's rows or new ones. By default they count by their trials, if they have any.
 
         If they are only `for_changes` in the mean, absorbed effects cancel on the link's scale.

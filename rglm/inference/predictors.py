@@ -156,7 +156,7 @@ class _Summary(NamedTuple):
     high: float = -np.inf
 
     @classmethod
-    def of(cls, x: Array, weights: Array | None, most: int) -> "_Summary":
+    def of(cls, x: Array, weights: Array | None, most: int) -> _Summary:
         if np.isnan(x.sum()):  # as in is.na(x), a term can be defined where its column is not
             weights, x = None if weights is None else weights[~np.isnan(x)], x[~np.isnan(x)]
         distinct = np.unique(x[:100])
@@ -169,7 +169,7 @@ class _Summary(NamedTuple):
         squares = float(gaps @ (gaps if weights is None else weights * gaps))
         return cls(distinct, most, weight, mean, squares, x.min(), x.max())
 
-    def merge(self, other: "_Summary") -> "_Summary":
+    def merge(self, other: _Summary) -> _Summary:
         if isinstance(self.distinct, set):
             return _Summary(self.distinct | other.distinct)
         weight, gap = self.weight + other.weight, other.mean - self.mean

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,6 @@ from rglm.printing.numbers import format_number
 from rglm.printing.table import Table
 from rglm.progress import progress
 
-M = TypeVar("M", bound=Fitted)
 Scope = str | Iterable[str] | Fitted  # formula text, terms, or a fit that has them
 Key = frozenset[str]
 Terms = frozenset[int]
@@ -80,7 +79,7 @@ def add1(fit: Fitted, scope: Scope, test: TestArgument = None, k: float = 2) -> 
     return noting_refit(_additions(refit, _call_for(refit, scope), upper, keys, test, k), fit)
 
 
-def step(
+def step[M: Fitted](
     fit: M,
     scope: Scope | Mapping[str, Scope] | None = None,
     direction: Literal["both", "backward", "forward"] | None = None,

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
-from rglm.caching import cached_property
 from rglm.design.design import Design
 from rglm.engine.mixed.result import Random
 from rglm.engine.smooth.result import Smoothness

@@ -24,7 +24,7 @@ class Census(NamedTuple):
     fractional: bool  # whether a response that should count something does not
     extremes: tuple[float, float] = (np.inf, -np.inf)  # of the response, if the family asks
 
-    def merge(self, other: "Census") -> "Census":
+    def merge(self, other: Census) -> Census:
         return Census(
             self.chosen + other.chosen,
             self.complete + other.complete,

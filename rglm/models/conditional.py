@@ -13,7 +13,7 @@ proposal is a Newton step plus normal noise, which for a linear model is always 
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,14 +24,12 @@ from rglm.engine.information import Information, factored
 from rglm.models.fitted import Fitted
 from rglm.models.working import Working, on_blocks
 
-M = TypeVar("M", bound=Fitted)
-
 WARM_UP = 10  # sweeps before the first draw. The proposal is nearly exact, so few are needed.
 # Added to a seed, so that the chain shares no numbers with data that were simulated from that seed.
 STREAM = 0x6D69786564
 
 
-def with_effects(fit: M, effects: Effects | None) -> M:
+def with_effects[M: Fitted](fit: M, effects: Effects | None) -> M:
     """The fit whose rows carry other random effects, or none. Its parameters are unchanged."""
     carrying = partial(replace, effects=effects)
     found = replace(fit.estimate, design=fit.design.on(fit.design.source.derive(carrying)))
@@ -41,7 +39,7 @@ def with_effects(fit: M, effects: Effects | None) -> M:
     return replace(fit, recipe=recipe, estimate=found, rows=fit.rows.derive(carrying))
 
 
-def at_drawn_effects(fit: M, count: int = 1, seed: Any = 0) -> list[M]:
+def at_drawn_effects[M: Fitted](fit: M, count: int = 1, seed: Any = 0) -> list[M]:
     """The fit at each of some draws. One without random effects is its own only draw."""
     if not fit.mixed:
         return [fit]
@@ -98,7 +96,7 @@ class _Factor(NamedTuple):
     precisions: Array
 
     @classmethod
-    def of(cls, fit: Fitted, number: int) -> "_Factor":
+    def of(cls, fit: Fitted, number: int) -> _Factor:
         assert fit.mixed
         grouping, root = fit.mixed.groupings[number], fit.mixed.roots[number]
 

@@ -37,7 +37,7 @@ class Covariance:
     df: float
     label: str = ""
     is_definite: bool = True
-    rounding: "Covariance | None" = None
+    rounding: Covariance | None = None
     has_own_degrees = False  # whether each estimate has its own, in place of `df`
 
     def times(self, b: Array) -> Array:
@@ -67,11 +67,11 @@ class Covariance:
         """The diagonal of that."""
         return np.einsum("ij,ji->i", jacobian, self.times(jacobian.T))
 
-    def degrees(self, variances: Callable[["Covariance"], Array]) -> PerRow:
+    def degrees(self, variances: Callable[[Covariance], Array]) -> PerRow:
         """Those of freedom of some estimates, given their variances under any covariance."""
         return self.df
 
-    def summarised(self) -> "Covariance":
+    def summarised(self) -> Covariance:
         """The same, holding nothing of single clusters."""
         return self
 
@@ -151,7 +151,7 @@ class Meat:
     across: list[tuple[float, sparse.csr_array]] = field(default_factory=list)
     among_levels: sparse.csr_array | None = None
 
-    def summarised(self) -> "Meat":
+    def summarised(self) -> Meat:
         """The same, with the clusters' sums multiplied out."""
         if not self.across:
             return self

@@ -1,7 +1,6 @@
 """A fit without its rows, as it is saved or deployed."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 from rglm.design.design import Design
 from rglm.design.rows import NoRows
@@ -13,10 +12,8 @@ from rglm.models.fitted import Fitted
 from rglm.models.minimal import minimal_memory
 from rglm.models.options import with_defaults
 
-M = TypeVar("M", bound=Fitted)
 
-
-def without_rows(fit: M, keep_functions: bool = True) -> M:
+def without_rows[M: Fitted](fit: M, keep_functions: bool = True) -> M:
     """A fit that prints, predicts and gives Wald tests as this one does, and holds nothing else."""
     call, recipe, found = fit.call, fit.recipe, fit.estimate
     weights = recipe.request.weights

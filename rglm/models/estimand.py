@@ -174,39 +174,39 @@ class Estimand:
     def units(self) -> Array:
         return np.broadcast_to(self.unit, self.value.shape)
 
-    def with_columns(self, value: Array, columns: Array, unit: Array) -> "Estimand":
+    def with_columns(self, value: Array, columns: Array, unit: Array) -> Estimand:
         return Estimand(value, columns[:, 3:], self.scale, columns[:, :3], unit)
 
-    def __getitem__(self, which: Array | list[int] | int) -> "Estimand":
+    def __getitem__(self, which: Array | list[int] | int) -> Estimand:
         which = np.atleast_1d(which)
         return self.with_columns(self.value[which], self.columns[which], self.units[which])
 
-    def combined(self, weights: sparse.csr_array) -> "Estimand":
+    def combined(self, weights: sparse.csr_array) -> Estimand:
         """A weighted sum for each row of weights. They are sparse so that 0 × NaN is nothing."""
         return self.with_columns(
             weights @ self.value, weights @ self.columns, abs(weights) @ self.units
         )
 
-    def mapped(self, value: Array, slope: PerRow) -> "Estimand":
+    def mapped(self, value: Array, slope: PerRow) -> Estimand:
         """A function of each, given its value and its derivative."""
         slope = np.broadcast_to(slope, value.shape)
         return self.with_columns(value, slope[:, None] * self.columns, np.abs(slope) * self.units)
 
-    def __add__(self, other: "Estimand") -> "Estimand":
+    def __add__(self, other: Estimand) -> Estimand:
         value, columns = self.value + other.value, self.columns + other.columns
         return self.with_columns(value, columns, self.units + other.units)
 
-    def __sub__(self, other: "Estimand") -> "Estimand":
+    def __sub__(self, other: Estimand) -> Estimand:
         return self + other / -1
 
-    def __truediv__(self, other: "Estimand | float") -> "Estimand":
+    def __truediv__(self, other: Estimand | float) -> Estimand:
         if not isinstance(other, Estimand):
             return self.mapped(self.value / other, 1 / other)
         ratio = self.value / other.value
         return self.mapped(ratio, 1 / other.value) + other.mapped(0 * ratio, -ratio / other.value)
 
     @np.errstate(all="ignore")
-    def mapped_back(self) -> "Estimand":
+    def mapped_back(self) -> Estimand:
         """The quantities themselves, in place of their values on the scale."""
         link, infinite = self.scale.link, np.isinf(self.limit)
         value, slope = link.mean_and_slope(self.value)
@@ -215,18 +215,18 @@ class Estimand:
         result.unsettled[infinite, 1] = np.nan  # it is at its limit already
         return result.on(IDENTITY)
 
-    def without_errors(self) -> "Estimand":
+    def without_errors(self) -> Estimand:
         """The same values, marked as having none."""
         columns = self.columns
         columns[:, 1] = np.nan
         return self.with_columns(self.value, columns, self.units)
 
-    def on(self, scale: Scale) -> "Estimand":
+    def on(self, scale: Scale) -> Estimand:
         """The same values, taken to be on another scale."""
         return replace(self, scale=scale)
 
     @staticmethod
-    def joined(parts: Sequence["Estimand"]) -> "Estimand":
+    def joined(parts: Sequence[Estimand]) -> Estimand:
         """Several on one scale, one after another."""
         value = np.concatenate([part.value for part in parts])
         columns = np.vstack([part.columns for part in parts])

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Self, TypeVar, overload
+from functools import cached_property
+from typing import Any, Self, overload
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from rglm.arrays import Array, add
-from rglm.caching import cached_property
 from rglm.design.absorbed import only
 from rglm.design.block import Block
 from rglm.design.design import Design
@@ -43,14 +43,13 @@ from rglm.models.thresholds import refuse_crossing
 from rglm.models.vcov_argument import VcovArgument, covariance_for
 from rglm.models.working import Working, on_blocks
 
-# Coefficients and means are a Series, or a DataFrame where each class has its own.
-Shape = TypeVar("Shape", bound="pd.Series[float] | pd.DataFrame", covariant=True)
-T = TypeVar("T")
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fitted(Abilities, Particulars, Generic[Shape]):
+class Fitted[Shape: Labelled](Abilities, Particulars):
     """A fit without its verbs: what a verb takes. It never changes. R has no equivalent.
+
+    `Shape` is that of its coefficients and means: a Series, or a DataFrame where each class has its
+    own.
 
     Attributes:
         call: What was asked for.
@@ -426,7 +425,7 @@ class Fitted(Abilities, Particulars, Generic[Shape]):
         return self.design.on(self.rows)
 
     @overload
-    def per_row(self, function: Callable[[Working], Array]) -> "pd.Series[float]": ...
+    def per_row(self, function: Callable[[Working], Array]) -> pd.Series[float]: ...
     @overload
     def per_row(
         self, function: Callable[[Working], Array], names: Sequence[str]
@@ -440,6 +439,6 @@ class Fitted(Abilities, Particulars, Generic[Shape]):
         """
         return self.complete_design.per_row(on_blocks(self.estimate, function), names)
 
-    def sum_rows(self, function: Callable[[Working], T], merge: Callable[[T, T], T] = add) -> T:
+    def sum_rows[T](self, function: Callable[[Working], T], merge: Callable[[T, T], T] = add) -> T:
         """A function of each block of the rows of positive weight, added up. It works on Dask."""
         return self.design.total(on_blocks(self.estimate, function), merge)

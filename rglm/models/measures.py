@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from rglm.arrays import Array
-from rglm.caching import cached_property
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.design.layout import diagonal_of

@@ -144,12 +144,12 @@ class Model:
 
     # Restrictions
 
-    def plain(self) -> "Model":
+    def plain(self) -> Model:
         """The model without its random part, or any smoothing."""
         design = self.design.on(self.design.source.derive(without_effects))
         return Model(design, self.distribution, None, Control(like_r=False))
 
-    def restricted(self, keep: Collection[int] | None = None, hold: Array | None = None) -> "Model":
+    def restricted(self, keep: Collection[int] | None = None, hold: Array | None = None) -> Model:
         """The model with only some of its terms, or with some combinations of β held still."""
         if keep is None:
             return replace(self, held=hold)
@@ -164,7 +164,7 @@ class Model:
         design = Design(source, expansion.select(sorted(keep)), outputs=self.design.outputs)
         return replace(self, design=design)
 
-    def with_columns(self, free: Array) -> "Model":
+    def with_columns(self, free: Array) -> Model:
         """The model with the other columns' coefficients held at zero, under the whole penalty.
 
         Penalties of different models are not comparable (Heinze and Schemper, 2002).

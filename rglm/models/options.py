@@ -7,7 +7,6 @@ from typing import (
     Any,
     Literal,
     TypedDict,
-    TypeVar,
     cast,
     get_args,
     get_type_hints,
@@ -19,7 +18,6 @@ from numpy.typing import ArrayLike
 from rglm.engine.stopping import Control
 from rglm.errors import GLMError, choice, suggestion
 
-F = TypeVar("F", bound=Callable[..., Any])
 NaAction = Literal["omit", "exclude", "fail"]
 Method = Literal["ml", "firth"]
 NA_ACTIONS, METHODS = get_args(NaAction), get_args(Method)
@@ -96,7 +94,7 @@ def with_defaults(given: Options, earlier: Options = DEFAULTS) -> Options:
     return options
 
 
-def showing_options(fitter: F) -> F:
+def showing_options[F: Callable[..., Any]](fitter: F) -> F:
     """Write `**options` out in the signature that help() and notebooks show."""
     signature = inspect.signature(fitter)
     own = [x for x in signature.parameters.values() if x.kind is not x.VAR_KEYWORD]

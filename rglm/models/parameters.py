@@ -1,12 +1,12 @@
 """A fit's coefficients: their names, and the map between them and the engine's coordinates."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
-from rglm.caching import cached_property
 from rglm.design.design import Design
 from rglm.families import FormulaPart
 

@@ -23,7 +23,7 @@ class Particulars:
     """A part of `Fitted`."""
 
     @property
-    def r_squared(self: "Fitted") -> float:
+    def r_squared(self: Fitted) -> float:
         """The share of the variation that a least-squares fit explains."""
         if not self.is_least_squares:
             raise AttributeError("Only a least-squares fit, as from lm(), has this.")
@@ -32,21 +32,21 @@ class Particulars:
         return 1 - self.deviance / self.null_deviance if self.null_deviance else math.nan
 
     @property
-    def adj_r_squared(self: "Fitted") -> float:
+    def adj_r_squared(self: Fitted) -> float:
         """R², adjusted for the number of coefficients; for an additive model, of any family."""
         if (share := self.measures.residual_share) is not None:
             return 1 - share * (self.design.count - 1) / self.df_residual
         return 1 - (1 - self.r_squared) * self.df_null / (self.df_residual or math.nan)
 
     @property
-    def pseudo_r_squared(self: "Fitted") -> float:
+    def pseudo_r_squared(self: Fitted) -> float:
         """A beta regression's squared correlation of its predictor with the linked response."""
         if (share := self.measures.pseudo_r_squared) is None:
             raise AttributeError("Only a beta regression has this.")
         return share
 
     @property
-    def fstatistic(self: "Fitted") -> FStatistic:
+    def fstatistic(self: Fitted) -> FStatistic:
         """The F test of a least-squares fit against the null model, under constant variance."""
         df = self.df_null - self.df_residual
         with np.errstate(all="ignore"):
@@ -54,7 +54,7 @@ class Particulars:
             return FStatistic(float(explained / self.dispersion), df, self.df_residual)
 
     @property
-    def theta(self: "Fitted") -> float:
+    def theta(self: Fitted) -> float:
         """The negative binomial's size parameter."""
         if self.parameters.has_auxiliary:
             return math.exp(self.measures.limits[-1])
@@ -63,7 +63,7 @@ class Particulars:
         return float(theta)
 
     @property
-    def se_theta(self: "Fitted") -> float:
+    def se_theta(self: Fitted) -> float:
         """The standard error of an estimated theta."""
         if self.parameters.has_auxiliary:
             return self.theta * self.coefficient_estimand().wald(self.covariance()).error[-1]
@@ -72,7 +72,7 @@ class Particulars:
         return self.estimate.theta_error
 
     @property
-    def zeta(self: "Fitted") -> "pd.Series[float]":
+    def zeta(self: Fitted) -> pd.Series[float]:
         """An ordinal fit's thresholds, and then each nominal term's shifts of them."""
         if not self.family.is_ordered:
             raise AttributeError("Only an ordinal fit has zeta.")

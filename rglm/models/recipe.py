@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
-from rglm.caching import cached_property
 from rglm.design.absorbed import Factors
 from rglm.design.random import Effects, Grouping
 from rglm.design.rows import PartitionedRows, Rows, Source, Tangent
@@ -175,7 +174,7 @@ class Recipe:
             return []
         return [i for i in self.used if self.variables[i].levels and i not in self.fixed.used]
 
-    def with_policy(self, unseen: str) -> "Recipe":
+    def with_policy(self, unseen: str) -> Recipe:
         """The same, with this policy for a level that the fit never saw."""
         if unseen == self.memory.unseen:
             return self

@@ -39,11 +39,11 @@ class Refit(NamedTuple):
     estimate: Estimate | None = None
 
     @classmethod
-    def of(cls, found: Estimate) -> "Refit":
+    def of(cls, found: Estimate) -> Refit:
         return cls(found.deviance + found.penalty, found.rank, found)
 
     @classmethod
-    def held(cls, model: Model) -> "Refit":
+    def held(cls, model: Model) -> Refit:
         """That of a model with some combinations of its coefficients held at zero."""
         assert model.held is not None
         return cls(model.least_held_deviance(), model.design.width - len(model.held))
@@ -78,14 +78,14 @@ class Refits:
             self.fit.require_independence("Rao's test", 'Use test="Chisq".')
 
     @classmethod
-    def within(cls, fit: Fitted, for_scores: bool = False) -> "Refits":
+    def within(cls, fit: Fitted, for_scores: bool = False) -> Refits:
         """The models within a fit."""
         refits = cls(fit, fit.design, for_scores)
         refits.known[refits.everything] = Refit.of(fit.estimate)
         return refits
 
     @classmethod
-    def around(cls, fit: Fitted, wider: Model, own: frozenset[int], for_scores: bool) -> "Refits":
+    def around(cls, fit: Fitted, wider: Model, own: frozenset[int], for_scores: bool) -> Refits:
         """The models within a wider one, of whose terms the fit has its `own`."""
         refits = cls(fit, wider.design, for_scores, random=wider.random, absorbed=wider.absorbed)
         if isinstance(wider.distribution, Composite):  # terms can change a link, as a precision's

@@ -118,10 +118,10 @@ class _Totals(NamedTuple):
     dense: Array
     eliminated: sparse.csr_array
 
-    def where(self, which: Array) -> "_Totals":
+    def where(self, which: Array) -> _Totals:
         return _Totals(self.labels[which], self.dense[which], self.eliminated[which])
 
-    def plus(self, other: "_Totals") -> "_Totals":
+    def plus(self, other: _Totals) -> _Totals:
         """Two sets of clusters together, with those that are in both added up."""
         codes, labels = self.labels.append(other.labels).factorize()
         entries = np.ones(len(codes)), (codes, np.arange(len(codes)))
@@ -139,11 +139,11 @@ class _Squares(NamedTuple):
     eliminated: list[sparse.csr_array]
 
     @classmethod
-    def of(cls, totals: _Totals) -> "_Squares":
+    def of(cls, totals: _Totals) -> _Squares:
         _, dense, eliminated = totals
         return cls(len(dense), dense.T @ dense, (eliminated.T @ dense).T, [eliminated])
 
-    def plus(self, other: "_Squares") -> "_Squares":
+    def plus(self, other: _Squares) -> _Squares:
         return _Squares._make(mine + theirs for mine, theirs in zip(self, other))  # type: ignore[operator]
 
 

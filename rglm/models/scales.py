@@ -114,7 +114,7 @@ class Transform(Link):
             scale = name if ratio is MEAN_RATIO else ratio.scale
             self.ratio = ratio._replace(scale=scale, per_unit=per_unit)
 
-    def after(self, link: Link) -> "Transform":
+    def after(self, link: Link) -> Transform:
         """The same, once a model's link has been undone."""
         if link.is_identity:
             return self

@@ -75,7 +75,7 @@ class Centre(NamedTuple):
     @classmethod
     def near(
         cls, likelihood: Likelihood, start: Iterate, dispersion: float, separating: Array | None
-    ) -> "Centre | None":
+    ) -> Centre | None:
         """From an iterate close to the maximum. None if no series there could be trusted."""
         newton, best = replace(likelihood, observed=True), start
         for _ in range(MAX_STEPS):

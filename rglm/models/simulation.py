@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from rglm.design.rows import Rows
 from rglm.errors import GLMError
 from rglm.models.fitted import Fitted
 from rglm.models.working import Working, on_blocks
-
-M = TypeVar("M", bound=Fitted)
 
 
 def changes_of_effects(
@@ -71,7 +69,9 @@ def _are_precisions(fit: Fitted) -> bool:
     return bool(fit.family.likelihood_size(0, 1) == 0)
 
 
-def refits_to_draws(fit: M, count: int, seed: Any, kept: Effects | None) -> Iterator[M | None]:
+def refits_to_draws[M: Fitted](
+    fit: M, count: int, seed: Any, kept: Effects | None
+) -> Iterator[M | None]:
     """The parametric bootstrap. None stands for a fit that failed."""
     fit.require_rows(in_memory=True)
     source, rng = fit.design.source, np.random.default_rng(seed)

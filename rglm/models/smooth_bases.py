@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -29,8 +29,6 @@ THIN_PLATE_SIZES = (8, 27, 100)  # beyond the polynomials, for one, two and more
 MAX_SIZE = 1000  # of one smooth: the work grows with its cube
 MAX_VARIABLES = 4
 MAX_CONDITION = 1e12  # of a matrix whose inverse is more than rounding
-
-T = TypeVar("T")
 
 
 @single_threaded_blas()
@@ -247,7 +245,7 @@ class _Builder:
     def _mean(self, total: Callable[[Array], Array]) -> Array:
         return np.divide(*self._over_rows(lambda x: (total(x), x.shape[1]), add))
 
-    def _over_rows(self, summarise: Callable[[Array], T], merge: Callable[[T, T], T]) -> T:
+    def _over_rows[T](self, summarise: Callable[[Array], T], merge: Callable[[T, T], T]) -> T:
         """A summary of the covariates in the rows used, which it gets in the shape (d, n)."""
         names, request, memory = [x.text for x in self.term.covariates], self.request, self.memory
 

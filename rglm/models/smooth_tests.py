@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 NO_VARIANCE = 1e-13  # of the largest eigenvalue
 
 
-def smooth_table(fit: "Fitted") -> pd.DataFrame:
+def smooth_table(fit: Fitted) -> pd.DataFrame:
     """mgcv's: each smooth's degrees of freedom, those of its test, the statistic and p."""
     smoothing, smooths, basis = fit.smoothing, fit.recipe.expansion.smooths, fit.design.basis
     if not smoothing:

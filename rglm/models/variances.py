@@ -46,7 +46,7 @@ class Component(NamedTuple):
         return f"cor__{self.var1}.{self.var2}" if self.var2 else f"sd__{self.var1 or 'Observation'}"
 
 
-def components(fit: "Fitted") -> list[Component]:
+def components(fit: Fitted) -> list[Component]:
     """For each set its standard deviations and then its correlations; last, any residual's."""
     rows: list[Component] = []
     for k, own in enumerate(fit.mixed.sets if fit.mixed else ()):
@@ -62,13 +62,13 @@ def components(fit: "Fitted") -> list[Component]:
     return _with_residual(fit, rows)
 
 
-def _with_residual(fit: "Fitted", rows: list[Component]) -> list[Component]:
+def _with_residual(fit: Fitted, rows: list[Component]) -> list[Component]:
     if rows and fit.family.estimates_dispersion:
         return [*rows, Component("Residual", None, None, fit.dispersion, fit.sigma)]
     return rows
 
 
-def random_spreads(fit: "Fitted") -> Array:
+def random_spreads(fit: Fitted) -> Array:
     """For each coefficient that is a random effect, its standard deviation; for the rest, zero."""
     assert fit.smoothing
     precisions = fit.parameters.padded(fit.smoothing.precisions)
@@ -79,7 +79,7 @@ def random_spreads(fit: "Fitted") -> Array:
     return np.nan_to_num(spreads)
 
 
-def _of_random_smooths(fit: "Fitted") -> list[Component]:
+def _of_random_smooths(fit: Fitted) -> list[Component]:
     """An additive model's, each under the label that it has in the summary."""
     expansion, spreads, rows = fit.recipe.expansion, random_spreads(fit), []
     for smooth in filter(lambda x: x.is_random, expansion.smooths):
@@ -90,6 +90,6 @@ def _of_random_smooths(fit: "Fitted") -> list[Component]:
     return _with_residual(fit, rows)
 
 
-def variance_frame(fit: "Fitted") -> pd.DataFrame:
+def variance_frame(fit: Fitted) -> pd.DataFrame:
     rows = _of_random_smooths(fit) if fit.smoothing else components(fit)
     return pd.DataFrame(rows).loc[:, :"sdcor"].astype({"var1": object, "var2": object})

@@ -1,6 +1,6 @@
 """Reads a `vcov` argument: a name, clusters, or a matrix."""
 
-from typing import TYPE_CHECKING, Any, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from rglm.models.sandwich import HC_TYPES, ClusterType, clustered, heteroskedast
 if TYPE_CHECKING:
     from rglm.models.fitted import Fitted
 
-VcovArgument: TypeAlias = "str | Array | pd.DataFrame | None"
+type VcovArgument = str | Array | pd.DataFrame | None
 MODELS_CLUSTERS = 'Its own errors allow for them. Or fit without them, and give vcov="~ id".'
 ADDITIVE_CLUSTERS = (
     "A sandwich would leave out the bias of smoothing. For overdispersion use a quasi family or "
@@ -22,7 +22,7 @@ ADDITIVE_CLUSTERS = (
 )
 
 
-def covariance_for(fit: "Fitted", vcov: VcovArgument) -> Covariance:
+def covariance_for(fit: Fitted, vcov: VcovArgument) -> Covariance:
     """A covariance other than the model's own."""
     if not isinstance(vcov, str):
         df, values = fit.style.robust_df(fit), _in_coordinates(fit, vcov)
@@ -44,7 +44,7 @@ def covariance_for(fit: "Fitted", vcov: VcovArgument) -> Covariance:
     return sandwich(fit.estimate, meat, fit.style.robust_df(fit), vcov)
 
 
-def cluster_robust(fit: "Fitted", cluster: Any, type: str | None) -> Covariance:
+def cluster_robust(fit: Fitted, cluster: Any, type: str | None) -> Covariance:
     """The clustered covariance, with R's correction for this class of fit unless one is given."""
     type = choice(
         "The type of clustered covariance", type or fit.style.cluster_type, get_args(ClusterType)
@@ -66,7 +66,7 @@ def cluster_robust(fit: "Fitted", cluster: Any, type: str | None) -> Covariance:
     )
 
 
-def _in_coordinates(fit: "Fitted", given: Any) -> Array:
+def _in_coordinates(fit: Fitted, given: Any) -> Array:
     shown, design = fit.parameters.in_covariance, fit.design
     names, kept = fit.parameters.names[shown], fit.parameters.kept[shown[fit.parameters.kept]]
     labelled = isinstance(given, pd.DataFrame) and not isinstance(given.index, pd.RangeIndex)

@@ -1,7 +1,6 @@
 """The quantities of a fit in one block of rows, each computed when first used."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from rglm.errors import GLMError
 from rglm.families import Distribution
 from rglm.models.tails import normal_quantile
 
-T = TypeVar("T")
 FULL_LEVERAGE = 1 - 1e-11  # above this it is 1 but for rounding
 
 
@@ -99,7 +97,7 @@ class Working:
         return np.where(hat > FULL_LEVERAGE, 1.0, hat)
 
 
-def on_blocks(found: Estimate, function: Callable[[Working], T]) -> Callable[[Block], T]:
+def on_blocks[T](found: Estimate, function: Callable[[Working], T]) -> Callable[[Block], T]:
     """A function of a fit's rows as one of a design's blocks."""
     # This may travel to Dask's workers, so it holds nothing of the design.
     family, shape = found.family, found.design.shape

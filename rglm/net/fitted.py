@@ -115,7 +115,7 @@ class FittedPath:
         return self._is_nonzero.any(axis=1).sum(axis=1)
 
     @property
-    def deviance(self) -> "pd.Series[float]":
+    def deviance(self) -> pd.Series[float]:
         """The deviance at each λ, without the penalty."""
         return pd.Series(self.solutions.deviances, pd.Index(self.lambdas, name="lambda"), copy=True)
 

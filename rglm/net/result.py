@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from itertools import chain
-from typing import Any, NoReturn, TypeVar, cast
+from typing import Any, NoReturn, cast
 
 import pandas as pd
 
@@ -19,7 +19,6 @@ from rglm.printing.document import Part, Printable
 from rglm.printing.grids import anova_grid
 from rglm.printing.numbers import signif
 
-F = TypeVar("F", bound=Callable[..., Any])
 DIGITS = 4
 FOR_ERRORS = ("se_fit", "interval", "level", "vcov", "conf_int", "conf_level", "conf_method")
 REASONS = {  # why a verb is refused, and the verbs
@@ -44,7 +43,7 @@ REFUSED = {verb: reason for reason, names in REASONS.items() for verb in names.s
 OTHERWISE = "it belongs to one fit that has no penalty."
 
 
-def _checked(verb: F) -> F:
+def _checked[F: Callable[..., Any]](verb: F) -> F:
     """The verb, refusing an argument that only the plain fit's version has."""
     known = list(inspect.signature(verb).parameters)
 
@@ -128,7 +127,7 @@ def _refuse(name: str, *_: Any, **__: Any) -> NoReturn:
     raise GLMError(f"{name} is not available for a penalised path: {REFUSED.get(name, OTHERWISE)}")
 
 
-def also_of_paths(verb: F) -> F:
+def also_of_paths[F: Callable[..., Any]](verb: F) -> F:
     """The verb, handing a path to its method of the same name, or refusing if it has none."""
     name = verb.__name__
 

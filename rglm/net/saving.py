@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +22,8 @@ from rglm.net.fitted import FittedPath
 from rglm.net.settings import PathStyle, Settings
 from rglm.report.saving import describe_model, restore_recipe, write
 
-P = TypeVar("P", bound=FittedPath)
 
-
-def without_rows(fit: P) -> P:
+def without_rows[P: FittedPath](fit: P) -> P:
     """A path that prints and predicts at its own values of λ, and holds nothing else."""
     recipe, rows = fit.recipe, NoRows(fit.design.count)
     weights = recipe.request.weights and parse("`(weights)`")  # only that there were some
@@ -69,7 +67,7 @@ def save(fit: FittedPath, path: str | os.PathLike[str]) -> None:
     write(describe_model(fit.call, fit.recipe, fit.family) | own, path)
 
 
-def restore(cls: type[P], saved: dict[str, Any]) -> P:
+def restore[P: FittedPath](cls: type[P], saved: dict[str, Any]) -> P:
     """From what `save` wrote."""
     family, own = rebuild_family(saved["family"]), saved["path"]
     recipe = restore_recipe(saved, read_formula(saved["formula"], (), family.parts))

@@ -1,7 +1,7 @@
 """The verbs that have a meaning for a path. Each takes `s`, the values of λ to answer at."""
 
 from dataclasses import fields, replace
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,6 @@ from rglm.net.fitted import FittedPath
 from rglm.net.settings import Folding, Settings, refuse_absent
 from rglm.printing.table import Frame, Table
 
-P = TypeVar("P", bound=FittedPath)
 PredictionType = Literal["link", "response", "probs", "class"]
 
 
@@ -259,7 +258,7 @@ def performance(
     return table
 
 
-def update(
+def update[P: FittedPath](
     fit: P,
     formula: str | None = None,
     *,

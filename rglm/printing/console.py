@@ -15,7 +15,7 @@ class Grid:
     headers: Sequence[str]
     columns: Sequence[Sequence[str]]
 
-    def select(self, rows: Iterable[int]) -> "Grid":
+    def select(self, rows: Iterable[int]) -> Grid:
         """Some of the rows."""
         columns = [[column[i] for i in rows] for column in [self.labels, *self.columns]]
         return Grid(columns[0], self.headers, columns[1:])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import wraps
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import pandas as pd
 
@@ -12,14 +12,12 @@ from rglm.printing.document import Part, Printable, escape_markdown
 from rglm.printing.grids import LEGEND, anova_grid, frame_grid, has_stars
 from rglm.printing.readers import Wording
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 
 class Frame(pd.DataFrame):
     """A plain DataFrame whose labels, such as 2.5 % or sd_x|g, stay text in LaTeX and Markdown."""
 
     @property
-    def _constructor(self) -> type["Frame"]:
+    def _constructor(self) -> type[Frame]:
         return Frame
 
     @staticmethod
@@ -112,7 +110,9 @@ def with_users_columns(
     }
 
 
-def also_of_tables(verb: F, otherwise: Callable[..., Any] | None = None) -> F:
+def also_of_tables[F: Callable[..., Any]](
+    verb: F, otherwise: Callable[..., Any] | None = None
+) -> F:
     """A verb of fits that hands a table to the table's own method of that name, or `otherwise`."""
 
     @wraps(verb)

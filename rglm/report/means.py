@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -23,7 +23,7 @@ from rglm.printing.readers import Wording
 from rglm.printing.table import Frame, GroupedTable
 from rglm.report.plots.means import draw_means
 
-Names: TypeAlias = str | Iterable[str]
+type Names = str | Iterable[str]
 BROOM = {"SE": "std_error", "z.ratio": "statistic", "t.ratio": "statistic", "p.value": "p_value"}
 BROOM |= {"asymp.LCL": "conf_low", "lower.CL": "conf_low"}
 BROOM |= {"asymp.UCL": "conf_high", "upper.CL": "conf_high"}
@@ -43,7 +43,7 @@ def emmeans(
     mode: str | None = None,
     nesting: bool = True,
     adjust: str | None = None,
-) -> "MarginalMeans":
+) -> MarginalMeans:
     """Means of the predictions over a grid of the predictors. R: `emmeans::emmeans`.
 
     Factors that are not named are averaged over, and numbers are held at their means. Random
@@ -95,7 +95,7 @@ def emtrends(
     mode: str | None = None,
     nesting: bool = True,
     adjust: str | None = None,
-) -> "MarginalMeans":
+) -> MarginalMeans:
     """The slopes of marginal means in a predictor. R: `emmeans::emtrends`.
 
     `var` is its name, or an expression such as "log(dose)". The slopes are of the linear predictor,
@@ -115,7 +115,7 @@ def _is_response(type: str) -> bool:
     return choice("type", type, ("link", "response")) == "response"
 
 
-def _result(means: Means, specs: Specs, adjust: str | None) -> "MarginalMeans":
+def _result(means: Means, specs: Specs, adjust: str | None) -> MarginalMeans:
     if not specs.method:
         return MarginalMeans.showing(means if adjust is None else adjusted(means, adjust))
     table = MarginalMeans.showing(means)
@@ -124,7 +124,7 @@ def _result(means: Means, specs: Specs, adjust: str | None) -> "MarginalMeans":
 
 
 def contrast(
-    means: "MarginalMeans",
+    means: MarginalMeans,
     method: Method | None = None,
     ref: str | int | None = None,
     adjust: str | None = None,
@@ -133,7 +133,7 @@ def contrast(
     by: Names | None = None,
     simple: Names | None = None,
     reverse: bool = False,
-) -> "MarginalMeans":
+) -> MarginalMeans:
     """Contrasts among marginal means, within each of their groups. R: `emmeans::contrast`.
 
     Args:
@@ -164,13 +164,13 @@ def contrast(
 
 
 def pairs(
-    means: "MarginalMeans",
+    means: MarginalMeans,
     adjust: str = "tukey",
     *,
     reverse: bool = False,
     by: Names | None = None,
     simple: Names | None = None,
-) -> "MarginalMeans":
+) -> MarginalMeans:
     """Compare all pairs of means. The arguments are those of `contrast`. R: `emmeans::pairs`.
 
     Examples:
@@ -181,7 +181,7 @@ def pairs(
     return contrast(means, "pairwise", adjust=adjust, by=by, simple=simple, reverse=reverse)
 
 
-def regrid(means: "MarginalMeans") -> "MarginalMeans":
+def regrid(means: MarginalMeans) -> MarginalMeans:
     """The means transformed back, so that contrasts are their differences. R: `emmeans::regrid`.
 
     Examples:
@@ -220,10 +220,10 @@ class MarginalMeans(GroupedTable):
 
     _metadata: ClassVar[list[str]] = [*GroupedTable._metadata, "estimates", "attached"]
     estimates: Means
-    attached: Sequence["MarginalMeans"] = ()  # the contrasts that `specs` asked for
+    attached: Sequence[MarginalMeans] = ()  # the contrasts that `specs` asked for
 
     @classmethod
-    def showing(cls, means: Means) -> "MarginalMeans":
+    def showing(cls, means: Means) -> MarginalMeans:
         """The table of some estimates."""
         columns, view = means.labelled(means.numbers()), means.view
         made = " and ".join(["intervals"] * view.intervals + ["tests"] * view.tests)
@@ -236,14 +236,14 @@ class MarginalMeans(GroupedTable):
         return table
 
     @property
-    def emmeans(self) -> "MarginalMeans":
+    def emmeans(self) -> MarginalMeans:
         """The means alone."""
         return self.showing(self.estimates)
 
     emtrends = emmeans
 
     @property
-    def contrasts(self) -> "MarginalMeans":
+    def contrasts(self) -> MarginalMeans:
         """The contrasts that the left side of `specs` asked for."""
         if not self.attached:
             raise GLMError('There are none. Ask for them as in "pairwise ~ a", or use contrast().')
@@ -266,7 +266,7 @@ class MarginalMeans(GroupedTable):
         type: MeanTarget | None = None,
         null: float | None = None,
         by: Names | None = None,
-    ) -> "MarginalMeans":
+    ) -> MarginalMeans:
         """The same estimates, shown otherwise. What is not given stays as it is.
 
         Args:
@@ -307,7 +307,7 @@ class MarginalMeans(GroupedTable):
         adjust: str | None = None,
         *,
         type: MeanTarget | None = None,
-    ) -> "MarginalMeans":
+    ) -> MarginalMeans:
         """With intervals in place of tests. Those of contrasts are adjusted as the tests were."""
         return self.summary((True, False), level, adjust, type=type)
 

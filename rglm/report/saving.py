@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from scipy import sparse
 
@@ -46,7 +46,6 @@ from rglm.models.styles import STYLES
 from rglm.report.encoding import decode, encode
 from rglm.report.migration import from_format_1, measures_of_format_1
 
-M = TypeVar("M", bound=Fitted)
 FORMAT = 2
 
 
@@ -99,7 +98,9 @@ def _copy_permissions(old: Path, new: Path) -> None:
     new.chmod(mode)
 
 
-def read(path: str | os.PathLike[str], cls: type[M], others: dict[str, Callable[[Any], Any]]) -> M:
+def read[M: Fitted](
+    path: str | os.PathLike[str], cls: type[M], others: dict[str, Callable[[Any], Any]]
+) -> M:
     """Read what `save` wrote. Only data is read: no code runs, and no name is looked up.
 
     `others` restore models of other kinds, each by a key that only its files have.
@@ -288,7 +289,7 @@ def restore_recipe(saved: dict[str, Any], formula: Formula) -> Recipe:
     return Recipe(formula, request, memory, variables, saved["classes"], combinations)
 
 
-def _restore(saved: dict[str, Any], cls: type[M]) -> M:
+def _restore[M: Fitted](saved: dict[str, Any], cls: type[M]) -> M:
     family, smoothing = rebuild_family(saved["family"]), None
     if own := saved.get("smoothing"):
         smoothing = Smoothing(**own | {"method": Smoothness(*own["method"])})

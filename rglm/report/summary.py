@@ -25,7 +25,7 @@ SHARED |= {"zeta", "pseudo_r_squared"}
 
 
 @also_of_tables
-def summary(fit: Fitted, dispersion: float | None = None, vcov: VcovArgument = None) -> "Summary":
+def summary(fit: Fitted, dispersion: float | None = None, vcov: VcovArgument = None) -> Summary:
     """The table of coefficients and the measures of fit. R: `summary`, `lmtest::coeftest`.
 
     It prints as in R, and `.coefficients` is the table as a DataFrame. For a `gam` that has the

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks
 
 from rglm.arrays import Array
 from rglm.basics.accessors import BIC, nobs
@@ -15,7 +16,6 @@ from rglm.basics.residuals import residuals
 from rglm.diagnostics.influence import Influence, on_influence
 from rglm.errors import GLMError, warn
 from rglm.families.targets import MeanTarget
-from rglm.formula.data import PANDAS_3
 from rglm.formula.partitions import as_data
 from rglm.formula.unseen import Policy
 from rglm.inference.intervals import IntervalMethod, confint
@@ -121,15 +121,11 @@ def _with_variances(terms: list[str], variances: list[Component]) -> dict[str, p
 
 @lru_cache(maxsize=128)  # making three of these is a twentieth of a small mixed fit
 def _text(labels: tuple[str | None, ...]) -> pd.Index:
-    return pd.Index(labels, dtype="str" if PANDAS_3 else object)
+    return pd.Index(labels, dtype="str")
 
 
 def _frame(labels: dict[str, pd.Index], names: tuple[str, ...], numbers: Array) -> pd.DataFrame:
-    if not PANDAS_3:
-        return Frame(labels | dict(zip(names, numbers)))
     # The usual constructor would take a fifth of the time of a whole small fit.
-    from pandas.api.internals import create_dataframe_from_blocks
-
     blocks = [(x.array.copy(), np.array([j])) for j, x in enumerate(labels.values())]
     blocks.append((numbers, np.arange(len(labels), len(labels) + len(names))))
     rows = pd.RangeIndex.from_range(range(numbers.shape[1]))

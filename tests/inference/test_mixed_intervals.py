@@ -76,7 +76,6 @@ def least_deviance(data, columns, start, held, value):
     return optimize.minimize(deviance, np.delete(start, held), method="SLSQP", bounds=bounds).fun
 
 
-@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # from SciPy 1.15's SLSQP
 @pytest.mark.parametrize("case", ["three", "singular"])
 def test_holding_a_variance_at_an_end_costs_the_limit(case):
     data = DATA.iloc[:120]

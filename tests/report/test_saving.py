@@ -16,7 +16,6 @@ from numpy.testing import assert_allclose
 
 import rglm
 from rglm import GLMError, glm, lm, load
-from rglm.formula.data import PANDAS_3
 from rglm.sklearn import GLMClassifier, GLMRegressor
 
 SAMPLES = Path(__file__).parents[1] / "saved"
@@ -269,12 +268,7 @@ def test_a_file_holds_only_the_labels_and_values_that_prediction_needs(terms, tm
         timezone(timedelta(hours=1), "CET"),
         timezone(timedelta(hours=-3.5)),
         "America/New_York",
-        pytest.param(
-            "dateutil/Europe/Paris",
-            marks=pytest.mark.skipif(
-                not PANDAS_3, reason="pandas 2 cannot read every dateutil zone"
-            ),
-        ),
+        "dateutil/Europe/Paris",
         "UTC",
     ],
 )

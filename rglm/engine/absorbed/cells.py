@@ -30,10 +30,10 @@ class Cells(NamedTuple):
     tallies: Array
 
     @classmethod
-    def of(cls, source: Source, factors: Factors, family: Distribution) -> "Cells":
+    def of(cls, source: Source, factors: Factors, family: Distribution) -> Cells:
         return source.reduce(partial(_of_rows, factors, family), _merged)
 
-    def distinct(self) -> "Cells":
+    def distinct(self) -> Cells:
         numbers, examples = distinct_columns(self.codes)
         if len(examples) > MAX_CELLS:
             raise DataError(

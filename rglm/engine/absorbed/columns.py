@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -23,8 +23,6 @@ DENSE_CELLS = 2 * BLOCK_ROWS  # a table with more would cost a block more than i
 SPARSE_ROWS = 5000  # from here one sparse product sums all columns quicker than each is alone
 CACHED_LEVELS = 100_000  # with more, a product is several times as quick in the order of the levels
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
 class _Weights:
@@ -32,7 +30,7 @@ class _Weights:
 
     runs: list[tuple[Array, Array]]
 
-    def __add__(self, other: "_Weights") -> "_Weights":
+    def __add__(self, other: _Weights) -> _Weights:
         return _Weights(self.runs + other.runs)
 
 
@@ -114,13 +112,13 @@ class AbsorbingDesign(Design):
         vars(self).update(vars(self.columns))
         self.factors, self.shape = factors, (self.width + factors.levels.count,)
 
-    def on(self, source: Source) -> "AbsorbingDesign":
+    def on(self, source: Source) -> AbsorbingDesign:
         return AbsorbingDesign(self.columns.on(source), self.factors)
 
     def sample(self, least: int) -> None:
         """A sample would lack most levels."""
 
-    def total(self, function: OnBlock[T], merge: Callable[[T, T], T] = add) -> T:
+    def total[T](self, function: OnBlock[T], merge: Callable[[T, T], T] = add) -> T:
         return self.columns.total(partial(_absorbing, self.factors, function), merge)
 
     def array(self, function: OnBlock[Array]) -> Array:
@@ -140,5 +138,5 @@ class AbsorbingDesign(Design):
         return Sums(corner, border[:, :-1], border[:, -1].copy(), tables, not negative)
 
 
-def _absorbing(factors: Factors, function: OnBlock[T], block: Block) -> T:
+def _absorbing[T](factors: Factors, function: OnBlock[T], block: Block) -> T:
     return function(AbsorbingBlock(block, factors))

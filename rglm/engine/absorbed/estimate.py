@@ -82,7 +82,7 @@ class Problem:
     progress: Progress = field(default_factory=Progress)
 
     @classmethod
-    def of(cls, design: Design, family: Distribution, factors: Factors) -> "Problem":
+    def of(cls, design: Design, family: Distribution, factors: Factors) -> Problem:
         """Without the groups that are fitted perfectly."""
         source, codes, filters = without_perfect_groups(design.source, factors, family)
         known = Absorbed(factors, np.zeros(0), 0, design.count - source.count, filters=filters)

@@ -140,8 +140,9 @@ def _references(codes: Array, levels: Levels) -> Array:
         splits = [connected_sets(codes[j], codes[k], (levels.sizes[j], size))[1] for j in range(k)]
         a, b = (sorted(splits, key=lambda labels: -labels.max()) * 2)[:2]
         own, offset = distinct_columns(np.array([a, b]))[1], a.max() + 1
-        ends = np.array([a[own], b[own] + offset], np.int32)  # SciPy 1.15 takes no longer integers
-        graph = sparse.coo_array((own + 1.0, tuple(ends)), (offset + b.max() + 1,) * 2)
+        graph = sparse.coo_array(
+            (own + 1.0, (a[own], b[own] + offset)), (offset + b.max() + 1,) * 2
+        )
         forest = csgraph.minimum_spanning_tree(graph)
         is_reference[levels.places[k].start + forest.data.astype(int) - 1] = True
     return is_reference

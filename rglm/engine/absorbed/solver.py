@@ -50,7 +50,7 @@ class LevelSystem:
         self.is_slow = is_slow or (is_small and not any(map(sparse.issparse, tables)))
 
     @classmethod
-    def of_cells(cls, levels: Levels, codes: Codes, is_free: Array) -> "LevelSystem":
+    def of_cells(cls, levels: Levels, codes: Codes, is_free: Array) -> LevelSystem:
         """Z′Z for these rows, without the columns of the levels that are not free."""
         free = [1.0 * is_free[place][own] for own, place in zip(codes, levels.places)]
         tables = [

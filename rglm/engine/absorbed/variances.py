@@ -42,7 +42,7 @@ class LevelVariances:
     own: Array
 
     @classmethod
-    def of(cls, found: Estimate) -> "LevelVariances":
+    def of(cls, found: Estimate) -> LevelVariances:
         assert found.absorbed
         factors, design = found.absorbed.factors, found.design
         both = AbsorbingDesign(Design(design.source, design.expansion, design.basis), factors)

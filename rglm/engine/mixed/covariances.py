@@ -59,7 +59,7 @@ class Covariances:
     entries: tuple[Array, Array]
 
     @classmethod
-    def of(cls, groupings: Sequence[Grouping], triangular: bool = True) -> "Covariances":
+    def of(cls, groupings: Sequence[Grouping], triangular: bool = True) -> Covariances:
         """If not `triangular`, every entry of a set is a parameter, and some are redundant."""
         widths = [q for grouping in groupings for q in grouping.widths]
         ends = accumulate(widths)

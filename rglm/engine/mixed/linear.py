@@ -74,7 +74,7 @@ class Linear(Criterion):
     constant: float
 
     @classmethod
-    def of(cls, mixed: MixedDesign, plain: Estimate, reml: bool) -> "Linear":
+    def of(cls, mixed: MixedDesign, plain: Estimate, reml: bool) -> Linear:
         """`plain` is the fit by least squares."""
         design, whitening = mixed.design, np.linalg.inv(Information(plain.information.matrix).root)
         sums = mixed.seen(lambda part: part).total(partial(_sums, plain.beta))

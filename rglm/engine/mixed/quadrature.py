@@ -44,7 +44,7 @@ def _rule(count: int) -> tuple[Array, Array]:
     return nodes[:, None], (np.log(weights / math.sqrt(2 * math.pi)) + nodes**2 / 2)[:, None]
 
 
-def correction(laplace: "Laplace", modes: "Modes") -> Correction:
+def correction(laplace: Laplace, modes: Modes) -> Correction:
     (nodes, log_weights), sd = _rule(laplace.nodes), modes.root.item()
     moves = nodes * np.sqrt(modes.factored.inverse[0])
     places = modes.u + moves

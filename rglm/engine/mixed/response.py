@@ -42,7 +42,7 @@ class Response:
     extra: float | None = None  # that of the dispersion, or of the negative binomial's theta
 
     @classmethod
-    def at(cls, family: Distribution, extras: Array) -> "Response":
+    def at(cls, family: Distribution, extras: Array) -> Response:
         if not extras.size:
             return cls(family)
         if family.estimates_theta:

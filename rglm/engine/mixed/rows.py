@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from rglm.threads import few_blas_threads
 
 MAX_CROSSED = 12_000  # effects in the dense corner of H, which then takes over a gigabyte
 MAX_PRODUCTS = 200_000_000  # random effects times coefficients: Z′WX is dense
-
-S = TypeVar("S")
-T = TypeVar("T")
 
 
 class Part:
@@ -136,7 +133,7 @@ class MixedDesign:
         blocks = self.structure.corner.members if isinstance(self.structure, Crossed) else []
         return few_blas_threads(max([self.design.width, *map(len, blocks)]))
 
-    def seen(self, view: Callable[[Part], S]) -> "Passes[S]":
+    def seen[S](self, view: Callable[[Part], S]) -> Passes[S]:
         """The rows as a function makes them of each part."""
         return Passes(self.design, self._part, self._make, view)
 
@@ -152,7 +149,7 @@ def refuse_large_corner(structure: Structure, groupings: Sequence[Grouping]) -> 
         )
 
 
-class Passes(Generic[S]):
+class Passes[S]:
     """A view of the rows: made once if they are in memory, and otherwise on each pass."""
 
     def __init__(
@@ -161,7 +158,7 @@ class Passes(Generic[S]):
         self._design, self._make, self._view = design, make, view
         self._held: S | None = None if part is None else view(part)
 
-    def total(self, function: Callable[[S], T]) -> T:
+    def total[T](self, function: Callable[[S], T]) -> T:
         """One pass: the sum of a function over the parts."""
         if self._held is not None:
             return function(self._held)

@@ -87,15 +87,15 @@ class Structure:
         levels = self.levels[f]
         return values if levels is None else by_level(values, levels, self.counts[f])
 
-    def factor(self, root: Array, cross: Array) -> "Factored":
+    def factor(self, root: Array, cross: Array) -> Factored:
         """H, given Λ and the sums Z′WZ by cell, of shape (q, q, cells)."""
         return self.eliminate(congruent(root, cross))
 
-    def eliminate(self, matrix: Array) -> "Factored":
+    def eliminate(self, matrix: Array) -> Factored:
         return Factored(matrix) if len(self.widths) == 1 else _Nested(matrix, self)
 
     @cached_property
-    def outer(self) -> "Structure":
+    def outer(self) -> Structure:
         """The factors within which the first is nested."""
         levels: list[Array | None] = [None]
         for theirs in self.levels[2:]:
@@ -106,7 +106,7 @@ class Structure:
 class Crossed(Structure):
     """Factors that are not all nested. H has a sparse border, and a dense corner of R effects."""
 
-    def eliminate(self, matrix: Array) -> "Factored":
+    def eliminate(self, matrix: Array) -> Factored:
         return _Crossed(matrix, self)
 
     @cached_property

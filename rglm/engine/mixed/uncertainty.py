@@ -41,7 +41,7 @@ class Uncertainty:
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, found: Estimate, rows: Rows, effects: Effects) -> "Uncertainty":
+    def of(cls, found: Estimate, rows: Rows, effects: Effects) -> Uncertainty:
         """For rows in memory that carry some or all of a fit's effects."""
         assert found.mixed
         groupings = found.mixed.groupings

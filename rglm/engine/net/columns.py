@@ -29,7 +29,7 @@ class Columns(NamedTuple):
     sizes: Array
 
     @classmethod
-    def of(cls, design: Design) -> "Columns":
+    def of(cls, design: Design) -> Columns:
         total, sums = design.total(lambda block: (block.prior.sum(), block.transposed(block.prior)))
         shift, dense = np.zeros(design.width), design.layout.dense_columns
         shift[dense] = sums[dense] / total

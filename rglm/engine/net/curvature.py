@@ -39,7 +39,7 @@ class Curvature:
     def _solver(self, active: Array, ridge: Array) -> Solver:
         raise NotImplementedError
 
-    def corrected(self, step: Array, fall: Array) -> "Curvature":
+    def corrected(self, step: Array, fall: Array) -> Curvature:
         """H after a step has lowered the score by so much, if it can learn from that."""
         return self
 
@@ -61,7 +61,7 @@ class Gram(Curvature):
         own.rows[np.arange(len(own.others)), own.others] += added[own.others]
         return factored(own._replace(diagonal=own.diagonal + added[own.columns])).solve
 
-    def corrected(self, step: Array, fall: Array) -> "Gram":
+    def corrected(self, step: Array, fall: Array) -> Gram:
         """The update of BFGS (Nocedal and Wright, 2006), which saves most passes for a new H."""
         if isinstance(self.matrix, Bordered) or len(step) > MOST_FOR_SECANTS:
             return self

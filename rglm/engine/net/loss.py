@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import cached_property, partial, reduce
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from rglm.engine.net.sparse import SparseGram, is_sparse, sparse_cross
 from rglm.families import Distribution
 from rglm.threads import in_order, workers
 
-T = TypeVar("T")
 KEPT_ENTRIES = 2**23  # 64 MB. A path makes a hundred passes, so it pays to keep more than a fit.
 WIDE_COLUMNS = 200  # with fewer, X′WX is cheap however few the rows are
 LEAST_WEIGHT = 0.05  # of the expected one. Under some links an observed weight can be negative.
@@ -76,7 +75,7 @@ class Loss:
         if design.in_memory and (entries <= KEPT_ENTRIES or self.is_wide):
             self._blocks = _blocks(design)
 
-    def total(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
+    def total[T](self, function: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
         """One pass, as `Design.total` makes it."""
         if self._blocks is None:
             return self.design.total(function, merge)

@@ -13,7 +13,7 @@ class Penalty(NamedTuple):
     lasso: Array
     ridge: Array
 
-    def times(self, strength: float) -> "Penalty":
+    def times(self, strength: float) -> Penalty:
         return Penalty(strength * self.lasso, strength * self.ridge)
 
     def change(self, old: Array, new: Array) -> float:

@@ -47,7 +47,7 @@ class Quadratic(NamedTuple):
     @classmethod
     def at(
         cls, design: Design, response: Response, beta: Array, observed: bool = True
-    ) -> "Quadratic":
+    ) -> Quadratic:
         def sums(block: Block) -> tuple[float, Array, list[Array], float, float]:
             rows = Derivatives(block, response, block.predictor(beta), observed)
             loss = rows.loss

@@ -30,7 +30,7 @@ class Dispersion:
     counts: Array
 
     @classmethod
-    def of(cls, design: Design, family: Family, free: int) -> "Dispersion":
+    def of(cls, design: Design, family: Family, free: int) -> Dispersion:
         def table(block: Block) -> Array:
             if block.weights is None:
                 return np.array([[1], [block.size]], float)

@@ -27,20 +27,20 @@ class AdditiveStyle(Style):
     def function_for(self, family: Distribution) -> str:
         return self.function
 
-    def means_df(self, fit: "Fitted") -> float:
+    def means_df(self, fit: Fitted) -> float:
         return fit.df_residual
 
-    def glance_columns(self, fit: "Fitted") -> dict[str, float]:
+    def glance_columns(self, fit: Fitted) -> dict[str, float]:
         shares = {"adj_r_squared": fit.adj_r_squared, "deviance_explained": _explained(fit)}
         return {"df": fit.design.count - fit.df_residual} | shares
 
-    def heading(self, fit: "Fitted") -> str:
+    def heading(self, fit: Fitted) -> str:
         name, link = fit.family.name, fit.family.link.name
         if fit.call.family.estimates_theta or fit.estimate.theta_error is not None:
             name = f"Negative Binomial({format_number(round(fit.theta, 3))})"
         return f"\nFamily: {name} \nLink function: {link} \n\nFormula:\n{fit.formula}\n"
 
-    def fit_parts(self, fit: "Fitted") -> list[Part]:
+    def fit_parts(self, fit: Fitted) -> list[Part]:
         assert fit.smoothing
         edf, total = fit.parameters.padded(fit.smoothing.edf), fit.smoothing.edf.sum()
         each = [round(float(np.nansum(edf[x.columns])), 4) for x in fit.recipe.expansion.smooths]
@@ -53,7 +53,7 @@ class AdditiveStyle(Style):
         return [self.heading(fit), f"{df}{format_number(round(total, 2))} \n", score]
 
     def summary_parts(
-        self, fit: "Fitted", table: pd.DataFrame, dispersion: float, robust: bool
+        self, fit: Fitted, table: pd.DataFrame, dispersion: float, robust: bool
     ) -> list[Part]:
         assert fit.smoothing
         parts: list[Part] = [self.heading(fit)]
@@ -77,9 +77,9 @@ class AdditiveStyle(Style):
         ]
 
 
-def _method(fit: "Fitted") -> str:
+def _method(fit: Fitted) -> str:
     return "REML" if fit.smoothing and fit.smoothing.method.reml else "ML"
 
 
-def _explained(fit: "Fitted") -> float:
+def _explained(fit: Fitted) -> float:
     return 1 - fit.deviance / fit.null_deviance if fit.null_deviance else math.nan

@@ -85,51 +85,51 @@ class Style:
 
     # Statistics
 
-    def robust_df(self, fit: "Fitted") -> float:
+    def robust_df(self, fit: Fitted) -> float:
         """The degrees of freedom that go with a covariance other than the model's own."""
         return math.inf
 
-    def means_df(self, fit: "Fitted") -> float:
+    def means_df(self, fit: Fitted) -> float:
         """Those of marginal means."""
         return fit.df_residual if isinstance(fit.family, Gaussian | Gamma) else math.inf
 
-    def observations(self, fit: "Fitted") -> int:
+    def observations(self, fit: Fitted) -> int:
         """What `nobs` gives."""
         return fit.design.count
 
-    def sample_size(self, fit: "Fitted") -> float:
+    def sample_size(self, fit: Fitted) -> float:
         """The n of BIC."""
         return fit.design.count
 
-    def selection_aic(self, fit: "Fitted", k: float) -> float:
+    def selection_aic(self, fit: Fitted, k: float) -> float:
         """As R's `extractAIC`, which does not count theta."""
         if fit.mixed:
             return fit.criterion(k)
         dispersion = 2 if fit.family.estimates_dispersion else 0
         return k * fit.rank - 2 * fit.measures.log_likelihood + dispersion
 
-    def studentises(self, fit: "Fitted") -> bool:
+    def studentises(self, fit: Fitted) -> bool:
         """Whether `rstudent` divides by the residual spread without the row."""
         return fit.family.estimates_dispersion or isinstance(fit.family, NegativeBinomial)
 
-    def error_sum(self, fit: "Fitted") -> tuple[float, str]:
+    def error_sum(self, fit: Fitted) -> tuple[float, str]:
         """The sum of squares for the F tests of a marginal table, and its line in the heading."""
         pearson = fit.sum_rows(lambda row: np.sum(row.pearson_residuals**2))
         return pearson, "\nError estimate based on Pearson residuals \n"
 
     # Tables
 
-    def mean_column(self, fit: "Fitted", link: Link) -> str:
+    def mean_column(self, fit: Fitted, link: Link) -> str:
         """What emmeans calls a mean on the scale of the response."""
         if fit.family.mean_is_probability and fit.family.attains_bounds:
             return "prob"
         return "rate" if fit.family.variance_is_mean and link.name == "log" else "response"
 
-    def glance_columns(self, fit: "Fitted") -> dict[str, float]:
+    def glance_columns(self, fit: Fitted) -> dict[str, float]:
         """The first columns of `glance`."""
         return {} if fit.mixed else {"null_deviance": fit.null_deviance, "df_null": fit.df_null}
 
-    def hypothesis_columns(self, fit: "Fitted", df: int, statistic: float | None) -> Columns:
+    def hypothesis_columns(self, fit: Fitted, df: int, statistic: float | None) -> Columns:
         """Those of a Wald test before its statistic, which is given if it is the model's own."""
         return {"Res.Df": [fit.df_residual + df, fit.df_residual], "Df": [np.nan, df]}
 
@@ -137,13 +137,13 @@ class Style:
         """The columns of `drop1` and `add1` before AIC."""
         return {"Df": df, "Deviance": deviance}
 
-    def statistic_column(self, fit: "Fitted", test: str, values: Array) -> Columns:
+    def statistic_column(self, fit: Fitted, test: str, values: Array) -> Columns:
         """Their column for a likelihood ratio or a score."""
         if fit.deviance_scale == 1:
             return {"Rao score" if test == "Rao" else "LRT": values}
         return {"scaled Rao sc." if test == "Rao" else "scaled dev.": values}
 
-    def test_columns(self, fit: "Fitted", test: str, models: Deviances) -> Columns:
+    def test_columns(self, fit: Fitted, test: str, models: Deviances) -> Columns:
         """The columns that a test adds to a table of changes in deviance."""
         if test == "F":
             df = fit.covariance("model").df
@@ -156,7 +156,7 @@ class Style:
             return {"Pr(>Chi)": chi_square(models.change / fit.deviance_scale, models.df)}
         return {}
 
-    def sequential_table(self, fit: "Fitted", test: str, models: Deviances) -> Table:
+    def sequential_table(self, fit: Fitted, test: str, models: Deviances) -> Table:
         """The terms added in order."""
         columns: Columns = {"Df": models.df, "Deviance": models.change}
         columns |= {"Resid. Df": models.df_left, "Resid. Dev": models.left}
@@ -167,13 +167,13 @@ class Style:
         labels = ["NULL", *fit.recipe.formula.sequence]
         return Table.of(columns | self.test_columns(fit, test, models), labels, heading)
 
-    def likelihood_ratio_table(self, fits: Sequence["Fitted"], test: str) -> Table | None:
+    def likelihood_ratio_table(self, fits: Sequence[Fitted], test: str) -> Table | None:
         """Several fits compared, if this class has a layout of its own for that test."""
         return None
 
     # The fit and its summary
 
-    def heading(self, fit: "Fitted") -> str:
+    def heading(self, fit: Fitted) -> str:
         """What names the model above a table of its terms."""
         return f"\nCall:\n{fit.call}\n"
 
@@ -185,7 +185,7 @@ class Style:
         """The `coefficients` of a summary, from its estimates, errors and tests."""
         return table
 
-    def fit_parts(self, fit: "Fitted") -> list[Part]:
+    def fit_parts(self, fit: Fitted) -> list[Part]:
         """What printing the fit shows."""
         null, residual, aic = (
             format_number(signif(x, 4)) for x in (fit.null_deviance, fit.deviance, fit.aic)
@@ -197,7 +197,7 @@ class Style:
         return [f"\nCall:  {fit.call}\n", *coefficient_vector(fit), footer]
 
     def summary_parts(
-        self, fit: "Fitted", table: pd.DataFrame, dispersion: float, robust: bool
+        self, fit: Fitted, table: pd.DataFrame, dispersion: float, robust: bool
     ) -> list[Part]:
         """What printing its summary shows, given the table of coefficients."""
         deviances = _aligned(format_numbers([fit.null_deviance, fit.deviance], 5, "NaN"))
@@ -212,7 +212,7 @@ class Style:
         return [self.heading(fit), *coefficient_table(fit, table), footer]
 
 
-def coefficient_vector(fit: "Fitted") -> list[Part]:
+def coefficient_vector(fit: Fitted) -> list[Part]:
     """The coefficients under their names."""
     names = list(fit.parameters.names)
     if not names:
@@ -220,7 +220,7 @@ def coefficient_vector(fit: "Fitted") -> list[Part]:
     return ["Coefficients:", Vector(names, format_numbers(fit.measures.limits, 4), 2)]
 
 
-def coefficient_table(fit: "Fitted", table: pd.DataFrame) -> list[Part]:
+def coefficient_table(fit: Fitted, table: pd.DataFrame) -> list[Part]:
     """The table of a summary, with its title and legend."""
     if table.empty:
         return ["No Coefficients"]
@@ -230,7 +230,7 @@ def coefficient_table(fit: "Fitted", table: pd.DataFrame) -> list[Part]:
     return [title, grid, LEGEND] if has_stars(grid) else [title, grid]
 
 
-def deleted(fit: "Fitted") -> str:
+def deleted(fit: Fitted) -> str:
     """R's line about incomplete rows, if there were any, and the like for absorbed factors."""
     others = dropped_rows(fit.absorbed) if fit.absorbed else ""
     if not fit.dropped:

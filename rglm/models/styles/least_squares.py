@@ -44,18 +44,18 @@ class LeastSquaresStyle(Style):
     comparison_title = "Analysis of Variance Table"
     comparison_columns = ("Res.Df", "RSS", "Df", "Sum of Sq")
 
-    def robust_df(self, fit: "Fitted") -> float:
+    def robust_df(self, fit: Fitted) -> float:
         return fit.df_residual
 
-    def selection_aic(self, fit: "Fitted", k: float) -> float:
+    def selection_aic(self, fit: Fitted, k: float) -> float:
         """Without the constants of the likelihood."""
         with np.errstate(divide="ignore"):
             return fit.design.count * np.log(fit.deviance / fit.design.count) + k * fit.rank
 
-    def error_sum(self, fit: "Fitted") -> tuple[float, str]:
+    def error_sum(self, fit: Fitted) -> tuple[float, str]:
         return fit.deviance, ""
 
-    def glance_columns(self, fit: "Fitted") -> dict[str, float]:
+    def glance_columns(self, fit: Fitted) -> dict[str, float]:
         value, df, df_error = fit.fstatistic
         value = math.nan if fit.carried else value  # which it would ignore
         shares = {"r_squared": fit.r_squared, "adj_r_squared": fit.adj_r_squared}
@@ -64,7 +64,7 @@ class LeastSquaresStyle(Style):
         p = special.fdtrc(df, df_error, value)
         return shares | {"sigma": fit.sigma, "statistic": value, "p_value": p, "df": df}
 
-    def hypothesis_columns(self, fit: "Fitted", df: int, statistic: float | None) -> Columns:
+    def hypothesis_columns(self, fit: Fitted, df: int, statistic: float | None) -> Columns:
         columns = super().hypothesis_columns(fit, df, statistic)
         if statistic is None:
             return columns
@@ -79,10 +79,10 @@ class LeastSquaresStyle(Style):
     def single_term_columns(self, df: Array, change: Array, deviance: Array) -> Columns:
         return {"Df": df, "Sum of Sq": change, "RSS": deviance}
 
-    def statistic_column(self, fit: "Fitted", test: str, values: Array) -> Columns:
+    def statistic_column(self, fit: Fitted, test: str, values: Array) -> Columns:
         return {}
 
-    def sequential_table(self, fit: "Fitted", test: str, models: Deviances) -> Table:
+    def sequential_table(self, fit: Fitted, test: str, models: Deviances) -> Table:
         shown = models.df > 0
         value, p = f_test(models.change[shown], models.df[shown], fit.dispersion, fit.df_residual)
         df = np.append(models.df[shown], fit.df_residual)
@@ -97,11 +97,11 @@ class LeastSquaresStyle(Style):
     def call_arguments(self, family: Distribution) -> tuple[dict[str, str], dict[str, str]]:
         return {}, {}
 
-    def fit_parts(self, fit: "Fitted") -> list[Part]:
+    def fit_parts(self, fit: Fitted) -> list[Part]:
         return [f"\nCall:\n{fit.call}\n", *coefficient_vector(fit), ""]
 
     def summary_parts(
-        self, fit: "Fitted", table: pd.DataFrame, dispersion: float, robust: bool
+        self, fit: Fitted, table: pd.DataFrame, dispersion: float, robust: bool
     ) -> list[Part]:
         sigma = format_number(signif(fit.sigma, 4), missing="NaN")
         footer = f"\nResidual standard error: {sigma} on {fit.df_residual} degrees of freedom\n"
@@ -118,7 +118,7 @@ class LeastSquaresStyle(Style):
         return [f"\nCall:\n{fit.call}\n", *_residuals(fit), *coefficient_table(fit, table), footer]
 
 
-def _residuals(fit: "Fitted") -> list[Part]:
+def _residuals(fit: Fitted) -> list[Part]:
     weighted, labels, values = fit.measures.residual_summary
     title = "Weighted Residuals:" if weighted else "Residuals:"
     if not fit.df_residual:

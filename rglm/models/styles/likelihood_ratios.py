@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class NegativeBinomialStyle(Style):
     function, with_random = "glm_nb", "glmer_nb"
 
-    def likelihood_ratio_table(self, fits: Sequence["Fitted"], test: str) -> Table:
+    def likelihood_ratio_table(self, fits: Sequence[Fitted], test: str) -> Table:
         if test not in ("Chisq", "none"):
             raise GLMError("Fits that each estimate theta are compared by test='Chisq' only.")
         fits, twice = _by_size(fits)
@@ -37,7 +37,7 @@ class NegativeBinomialStyle(Style):
         return {}, {} if family.link.name == "log" else {"link": repr(family.link)}
 
     def summary_parts(
-        self, fit: "Fitted", table: pd.DataFrame, dispersion: float, robust: bool
+        self, fit: Fitted, table: pd.DataFrame, dispersion: float, robust: bool
     ) -> list[Part]:
         *parts, footer = super().summary_parts(fit, table, dispersion, robust)
         places = max(2 - math.floor(math.log10(fit.se_theta)), 0) if fit.se_theta > 0 else 0
@@ -55,14 +55,14 @@ class MultinomialStyle(Style):
     residuals = "response"
     default_plot = "effects"
 
-    def means_df(self, fit: "Fitted") -> float:
+    def means_df(self, fit: Fitted) -> float:
         return fit.rank
 
-    def sample_size(self, fit: "Fitted") -> float:
+    def sample_size(self, fit: Fitted) -> float:
         """The weights count the observations."""
         return fit.measures.total_weight
 
-    def likelihood_ratio_table(self, fits: Sequence["Fitted"], test: str) -> Table | None:
+    def likelihood_ratio_table(self, fits: Sequence[Fitted], test: str) -> Table | None:
         if test != "Chisq":
             return None
         fits, twice = _by_size(fits)
@@ -72,7 +72,7 @@ class MultinomialStyle(Style):
     def call_arguments(self, family: Distribution) -> tuple[dict[str, str], dict[str, str]]:
         return {}, {}
 
-    def fit_parts(self, fit: "Fitted") -> list[Part]:
+    def fit_parts(self, fit: Fitted) -> list[Part]:
         return [
             f"Call:\n{fit.call}\n\nCoefficients:",
             frame_grid(fit.shaped(fit.measures.limits)),
@@ -80,7 +80,7 @@ class MultinomialStyle(Style):
         ]
 
     def summary_parts(
-        self, fit: "Fitted", table: pd.DataFrame, dispersion: float, robust: bool
+        self, fit: Fitted, table: pd.DataFrame, dispersion: float, robust: bool
     ) -> list[Part]:
         *estimates, footer = self.fit_parts(fit)
         errors = frame_grid(fit.shaped(table["Std. Error"].to_numpy()))
@@ -88,13 +88,13 @@ class MultinomialStyle(Style):
         return [*estimates, "\nStd. Errors:", errors, footer, "\nz tests:", *tests]
 
 
-def _by_size(fits: Sequence["Fitted"]) -> tuple[list["Fitted"], Array]:
+def _by_size(fits: Sequence[Fitted]) -> tuple[list[Fitted], Array]:
     """The fits from the smallest up, and twice their log-likelihoods."""
     fits = sorted(fits, key=lambda fit: -fit.df_residual)
     return fits, np.array([2 * fit.measures.log_likelihood for fit in fits])
 
 
-def _table(fits: Sequence["Fitted"], twice: Array, own: Columns, kind: str, df_name: str) -> Table:
+def _table(fits: Sequence[Fitted], twice: Array, own: Columns, kind: str, df_name: str) -> Table:
     df, change = differences([fit.df_residual for fit in fits]), differences(-twice)
     columns: Columns = {"Model": [fit.recipe.formula.right_side for fit in fits], **own}
     columns["Test"] = ["", *(f"{i} vs {i + 1}" for i in range(1, len(fits)))]

@@ -43,22 +43,22 @@ class MixedStyle(Style):
             return family.style
         return "lmer" if family.linear else "glmer_nb" if family.estimates_theta else "glmer"
 
-    def means_df(self, fit: "Fitted") -> float:
+    def means_df(self, fit: Fitted) -> float:
         return math.inf
 
-    def glance_columns(self, fit: "Fitted") -> dict[str, float]:
+    def glance_columns(self, fit: Fitted) -> dict[str, float]:
         return {"sigma": fit.sigma}
 
-    def hypothesis_columns(self, fit: "Fitted", df: int, statistic: float | None) -> Columns:
+    def hypothesis_columns(self, fit: Fitted, df: int, statistic: float | None) -> Columns:
         return {"Df": [np.nan, df]}
 
     def single_term_columns(self, df: Array, change: Array, deviance: Array) -> Columns:
         return {"npar": df}
 
-    def statistic_column(self, fit: "Fitted", test: str, values: Array) -> Columns:
+    def statistic_column(self, fit: Fitted, test: str, values: Array) -> Columns:
         return {"LRT": values}
 
-    def title(self, fit: "Fitted", is_summary: bool) -> str:
+    def title(self, fit: Fitted, is_summary: bool) -> str:
         method = "Laplace Approximation"
         if fit.call.n_agq > 1:
             method = f"Adaptive Gauss-Hermite Quadrature, nAGQ = {fit.call.n_agq}"
@@ -66,13 +66,13 @@ class MixedStyle(Style):
         wrapped = textwrap.fill(text, WIDTH - 2, subsequent_indent="  ", break_on_hyphens=False)
         return f"{wrapped}\n Family: {fit.family.name}  ( {fit.family.link.name} )"
 
-    def _heading(self, fit: "Fitted", is_summary: bool) -> str:
+    def _heading(self, fit: Fitted, is_summary: bool) -> str:
         given = fit.call.shown
         names = [x for x in ("formula", "data", "weights", "offset", "subset") if x in given]
         lines = [f"{name.capitalize():>7}: {given[name]}" for name in names]
         return "\n".join([self.title(fit, is_summary), *lines])
 
-    def _criteria(self, fit: "Fitted", places: int) -> Part:
+    def _criteria(self, fit: Fitted, places: int) -> Part:
         if fit.call.reml:
             shown = round(fit.estimate.deviance, places)
             return f"REML criterion at convergence: {format_number(shown)}"
@@ -85,13 +85,13 @@ class MixedStyle(Style):
         cells = [*(f"{x:.{places}f}" for x in values), str(fit.df_residual)]
         return Vector(["AIC", "BIC", "logLik", "-2*log(L)", "df.resid"], cells)
 
-    def fit_parts(self, fit: "Fitted") -> list[Part]:
+    def fit_parts(self, fit: Fitted) -> list[Part]:
         fixed = ["Fixed Effects:", *coefficient_vector(fit)[1:]] if fit.rank else [NO_FIXED]
         random = random_block(fit, variances=False)[:-1]
         return [self._heading(fit, False), self._criteria(fit, 4), *random, *fixed]
 
     def summary_parts(
-        self, fit: "Fitted", table: pd.DataFrame, dispersion: float, robust: bool
+        self, fit: Fitted, table: pd.DataFrame, dispersion: float, robust: bool
     ) -> list[Part]:
         parts: list[Part] = [self._heading(fit, True) + "\n", self._criteria(fit, 1), ""]
         _, labels, values = fit.measures.residual_summary
@@ -128,7 +128,7 @@ class LinearMixedStyle(MixedStyle):
     def call_arguments(self, family: Distribution) -> tuple[dict[str, str], dict[str, str]]:
         return {}, {}
 
-    def title(self, fit: "Fitted", is_summary: bool) -> str:
+    def title(self, fit: Fitted, is_summary: bool) -> str:
         start = f"Linear mixed model fit by {'REML' if fit.call.reml else 'maximum likelihood '}"
         if not is_summary:
             return f"{start} ['lmerModLmerTest']"
@@ -139,7 +139,7 @@ class LinearMixedStyle(MixedStyle):
 NO_FIXED = "No fixed effect coefficients"
 
 
-def random_block(fit: "Fitted", variances: bool = True) -> list[Part]:
+def random_block(fit: Fitted, variances: bool = True) -> list[Part]:
     """The table of any random effects, the numbers of rows and levels, and a blank line."""
     if not fit.mixed:
         return []

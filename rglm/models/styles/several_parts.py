@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from rglm.models.fitted import Fitted
 
 
-def _deleted(fit: "Fitted") -> str:
+def _deleted(fit: Fitted) -> str:
     """The line on missing values, unless the block of random effects has it."""
     return "" if fit.mixed else deleted(fit).lstrip()
 
@@ -32,10 +32,10 @@ class OrdinalStyle(MultinomialStyle):
     models = "ordinal regression models"
     means_mode = "latent"
 
-    def means_df(self, fit: "Fitted") -> float:
+    def means_df(self, fit: Fitted) -> float:
         return math.inf
 
-    def observations(self, fit: "Fitted") -> int:
+    def observations(self, fit: Fitted) -> int:
         """The weights count them."""
         return round(fit.measures.total_weight)
 
@@ -46,7 +46,7 @@ class OrdinalStyle(MultinomialStyle):
     def public_table(self, table: pd.DataFrame) -> pd.DataFrame:
         return Frame(table.iloc[:, :3].set_axis(["Value", "Std. Error", "t value"], axis=1))
 
-    def fit_parts(self, fit: "Fitted") -> list[Part]:
+    def fit_parts(self, fit: Fitted) -> list[Part]:
         values, is_slope = (
             pd.Series(fit.measures.limits, fit.parameters.names),
             fit.parameters.are_coefficients,
@@ -58,7 +58,7 @@ class OrdinalStyle(MultinomialStyle):
         return self._laid_out(fit, slopes if is_slope.any() else None, zeta)
 
     def summary_parts(
-        self, fit: "Fitted", table: pd.DataFrame, dispersion: float, robust: bool
+        self, fit: Fitted, table: pd.DataFrame, dispersion: float, robust: bool
     ) -> list[Part]:
         own, is_slope = self.public_table(table), fit.parameters.are_coefficients
         cells = np.reshape(format_numbers(own[~is_slope].to_numpy().T.round(4).ravel(), 7), (3, -1))
@@ -75,7 +75,7 @@ class OrdinalStyle(MultinomialStyle):
             else parts
         )
 
-    def _laid_out(self, fit: "Fitted", slopes: Part | None, zeta: Part) -> list[Part]:
+    def _laid_out(self, fit: Fitted, slopes: Part | None, zeta: Part) -> list[Part]:
         deviance, aic = (format_number(x) for x in (fit.deviance, fit.aic))
         return [
             f"Call:\n{fit.call}\n",
@@ -94,7 +94,7 @@ class PartsStyle(Style):
     default_plot = "effects"
     side_by_side = ("N", "ll", "aic")
 
-    def titles(self, fit: "Fitted") -> list[str]:
+    def titles(self, fit: Fitted) -> list[str]:
         raise NotImplementedError
 
     def call_arguments(self, family: Distribution) -> tuple[dict[str, str], dict[str, str]]:
@@ -103,7 +103,7 @@ class PartsStyle(Style):
             name: repr(x) for name, x in family.arguments().items() if x != defaults.get(name)
         }
 
-    def by_part(self, fit: "Fitted", table: pd.DataFrame) -> list[pd.DataFrame]:
+    def by_part(self, fit: Fitted, table: pd.DataFrame) -> list[pd.DataFrame]:
         """The rows of each, without its prefix. An auxiliary parameter goes with the first."""
         owners, tables = fit.recipe.expansion.owners, []
         for k, part in enumerate(fit.family.parts[:2]):
@@ -111,7 +111,7 @@ class PartsStyle(Style):
             tables.append(own.set_axis([name.removeprefix(part.prefix) for name in own.index]))
         return tables
 
-    def vectors(self, fit: "Fitted") -> list[Part]:
+    def vectors(self, fit: Fitted) -> list[Part]:
         values = pd.DataFrame(
             {"value": fit.measures.limits, "shown": fit.parameters.are_coefficients},
             fit.parameters.names,
@@ -125,7 +125,7 @@ class PartsStyle(Style):
             ]
         return parts + ["", *random_block(fit)[:-1]] * bool(fit.mixed)
 
-    def tables(self, fit: "Fitted", table: pd.DataFrame, gap: str = "\n") -> list[Part]:
+    def tables(self, fit: Fitted, table: pd.DataFrame, gap: str = "\n") -> list[Part]:
         parts: list[Part] = [f"\nCall:\n{fit.call}\n"]
         _, labels, values = fit.measures.residual_summary
         if values:
@@ -140,7 +140,7 @@ class PartsStyle(Style):
             parts += [before + title, grid]
         return parts + [LEGEND + " "] * any(map(has_stars, grids))
 
-    def likelihood_line(self, fit: "Fitted") -> str:
+    def likelihood_line(self, fit: Fitted) -> str:
         value = format_number(signif(fit.measures.log_likelihood, 4)).rjust(5)
         return f"{_deleted(fit)}Log-likelihood: {value} on {fit.n_parameters} Df"
 
@@ -150,24 +150,24 @@ class ZeroInflatedStyle(PartsStyle):
     residuals = shown_residuals = "pearson"
     count, zero, theta = "", "Zero-inflation", "Theta"
 
-    def titles(self, fit: "Fitted") -> list[str]:
+    def titles(self, fit: Fitted) -> list[str]:
         assert isinstance(fit.family, TwoPart)
         return [
             f"Count model coefficients ({self.count}{fit.family.dist} with log link):",
             f"{self.zero} model coefficients (binomial with {fit.family.zero_link.name} link):",
         ]
 
-    def _theta_line(self, fit: "Fitted", name: str) -> list[Part]:
+    def _theta_line(self, fit: Fitted, name: str) -> list[Part]:
         if not fit.parameters.has_auxiliary:
             return []
         return [f"{name} = {format_number(round(fit.theta, 4) or fit.theta)} "]
 
-    def fit_parts(self, fit: "Fitted") -> list[Part]:
+    def fit_parts(self, fit: Fitted) -> list[Part]:
         parts = self.vectors(fit)
         return [*parts[:3], *self._theta_line(fit, "Theta"), *parts[3:], ""]
 
     def summary_parts(
-        self, fit: "Fitted", table: pd.DataFrame, dispersion: float, robust: bool
+        self, fit: Fitted, table: pd.DataFrame, dispersion: float, robust: bool
     ) -> list[Part]:
         tables = self.tables(fit, table, gap="\n" * (not self.count))
         return [*tables, "", *self._theta_line(fit, self.theta), self.likelihood_line(fit)]
@@ -183,23 +183,23 @@ class BetaStyle(PartsStyle):
     residuals = shown_residuals = "quantile"
     shows_pseudo_r_squared = True
 
-    def titles(self, fit: "Fitted") -> list[str]:
+    def titles(self, fit: Fitted) -> list[str]:
         assert isinstance(fit.family, Beta)
         return [
             f"Coefficients (mean model with {fit.family.link.name} link):",
             f"Phi coefficients (precision model with {fit.family.link_phi} link):",
         ]
 
-    def glance_columns(self, fit: "Fitted") -> dict[str, float]:
+    def glance_columns(self, fit: Fitted) -> dict[str, float]:
         if fit.mixed:
             return {}
         return {"pseudo_r_squared": fit.pseudo_r_squared, "df_null": fit.df_null}
 
-    def fit_parts(self, fit: "Fitted") -> list[Part]:
+    def fit_parts(self, fit: Fitted) -> list[Part]:
         return [*self.vectors(fit), ""]
 
     def summary_parts(
-        self, fit: "Fitted", table: pd.DataFrame, dispersion: float, robust: bool
+        self, fit: Fitted, table: pd.DataFrame, dispersion: float, robust: bool
     ) -> list[Part]:
         share, given = fit.pseudo_r_squared, ", with the fitted random effects" * bool(fit.mixed)
         return [

@@ -29,7 +29,7 @@ class Coverage(NamedTuple):
     residuals: Array
 
     @classmethod
-    def of(cls, fit: Fitted, design: Design | None, curve: Curve) -> "Coverage":
+    def of(cls, fit: Fitted, design: Design | None, curve: Curve) -> Coverage:
         """With no design, as after loading, there are only the ends that the basis knows."""
         spanned = np.vstack([_span(margin) for margin in curve.basis["margins"]])
         if design is None:

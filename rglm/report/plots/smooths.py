@@ -125,7 +125,7 @@ class Axis(NamedTuple):
     is_date: bool = False
 
     @classmethod
-    def of(cls, fit: Fitted, node: Node) -> "Axis":
+    def of(cls, fit: Fitted, node: Node) -> Axis:
         if isinstance(node, Call) and node.function in LOG_BASES and len(node.args) == 1:
             base = LOG_BASES[node.function]
             return cls(node.args[0].text, lambda x: base**x, is_log=True)
