@@ -75,7 +75,7 @@ def test_scikit_learns_own_checks(estimator, check):
     ("ours", "theirs", "response"),
     [
         (GLMRegressor(family="poisson"), PoissonRegressor(alpha=0, tol=1e-9), "count"),
-        (GLMClassifier(), LogisticRegression(C=1e12, tol=1e-9), "binary"),
+        (GLMClassifier(), LogisticRegression(alpha=1e-12, tol=1e-9), "binary"),
     ],
 )
 def test_the_coefficients_names_and_score_are_scikit_learns(ours, theirs, response):

@@ -34,7 +34,8 @@ def test_the_callers_data_and_the_fit_do_not_change_each_other(clean):
     pd.testing.assert_frame_equal(clean, before)
     clean.loc[:20, ["x", "count"]], weights[:], extra[:] = 9, 5, 1
     clean.index.name = "renamed"
-    fit.coefficients.iloc[:] = 0
+    coefficients = fit.coefficients
+    coefficients.iloc[:] = 0
     assert str(fit.anova()) == str(twin.anova())
     pd.testing.assert_series_equal(fit.update().residuals(), twin.residuals())
     with pytest.raises(AttributeError):
