@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+lazy from tqdm import tqdm
+
 DELAY = 2.0  # seconds of work before a bar appears
 
 
@@ -23,8 +25,6 @@ def _watched() -> bool:
 
 @cache
 def _bar() -> Any:
-    from tqdm import tqdm
-
     class Bar(tqdm):
         monitor_interval = 0  # no thread that outlives the work
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
+lazy from scipy.spatial import KDTree
 
 from rglm.arrays import Array
 from rglm.diagnostics.curves import curves_of, with_covariates
@@ -71,8 +72,6 @@ class Links(NamedTuple):
     @classmethod
     def of(cls, x: Array) -> Links:
         """In one variable, the chance that two rows are adjacent if ties are broken at random."""
-        from scipy.spatial import KDTree
-
         starts = np.flatnonzero(np.r_[True, np.diff(x).any(axis=0)])
         sizes, count = np.diff(starts, append=x.shape[1]).astype(float), len(starts)
         if len(x) == 1:

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
+lazy from scipy.optimize import nnls
 
 from rglm.arrays import Array
 from rglm.design.block import Block
@@ -319,8 +320,6 @@ def _widest_margin(normals: Array, span: Array) -> tuple[Array, Array]:
     which non-negative least squares finds (Lawson and Hanson, 1974). If the point is the origin,
     the normals that make it up cancel, so no separating direction moves any of them.
     """
-    from scipy.optimize import nnls  # slow to import, and seldom needed
-
     projected = normals / np.linalg.norm(normals, axis=1, keepdims=True) @ span
     while span.size:
         lengths = np.linalg.norm(projected, axis=1)

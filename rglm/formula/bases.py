@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+lazy from scipy.interpolate import BSpline
 
 from rglm.arrays import Array
 from rglm.formula.factors import MAX_LEVELS, cut_at
@@ -168,8 +169,6 @@ def _knots(call: Context, given: Any, count: int, boundary: Any, order: int) -> 
 
 
 def _spline(knots: Array, coefficients: Array, order: int) -> Any:
-    from scipy.interpolate import BSpline
-
     # A knot on a boundary adds a B-spline that is zero everywhere. SciPy would take its empty
     # interval for the last one, and give zeros at that end.
     first = np.count_nonzero(knots == knots[0]) - order

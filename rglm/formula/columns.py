@@ -9,6 +9,8 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from rglm.arrays import distinct_columns
 from rglm.errors import DataError
@@ -121,9 +123,6 @@ def true_copy(value: Any) -> Any:
 
 def _plain_arrow(array: Any) -> pd.Series:
     """An Arrow column without the encodings that pandas cannot read."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
     if pa.types.is_run_end_encoded(array.type):
         array = pc.run_end_decode(array)
     if pa.types.is_string_view(array.type):

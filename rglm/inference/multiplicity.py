@@ -12,6 +12,9 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import special
+lazy from scipy.interpolate import CubicSpline
+lazy from scipy.optimize import brentq
+lazy from scipy.stats import qmc
 
 from rglm.arrays import TINY, Array, PerRow
 from rglm.errors import GLMError, choice
@@ -91,7 +94,6 @@ class Family:
         widest = critical_value(1 - (1 - level) / self.size, df)
         if self.method in ("bonferroni", *STEPWISE):
             return widest
-        from scipy.optimize import brentq
 
         def excess(t: float) -> float:
             return float(self._p_values(np.array([t]), df)[0]) - (1 - level)
@@ -159,8 +161,6 @@ def _mean_multiple(multiple: Tail, t: Array, df: float) -> Array:
 
 def _as_multiple(tail: Array, m: int, sizes: Array = SIZES) -> Tail:
     """From P(largest |Z| > z) on a grid, a function that gives it as a multiple of P(|Z| > z)."""
-    from scipy.interpolate import CubicSpline
-
     spline = CubicSpline(sizes, np.log(np.clip(tail / (2 * special.ndtr(-sizes)), 1, m)))
     return lambda z: np.exp(spline(np.minimum(z, SIZES[-1])))
 
@@ -240,7 +240,5 @@ def _tail_by_directions(correlation: Array, sizes: Array) -> Array:
 @lru_cache(maxsize=1)
 def _directions(dimensions: int) -> Array:
     """Unit vectors spread evenly, and the same every time."""
-    from scipy.stats import qmc
-
     normal = special.ndtri(qmc.Sobol(dimensions, rng=0).random(DIRECTIONS).T + 2**-32)
     return np.ascontiguousarray(normal / np.linalg.norm(normal, axis=0))

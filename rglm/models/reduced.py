@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+lazy from scipy.optimize import minimize_scalar
 
 from rglm.design.block import Block
 from rglm.engine.estimate import Estimate
@@ -54,8 +55,6 @@ def least_deviance(found: Estimate) -> float:
 
     if not family.estimates_dispersion:
         return at(0.0)
-    from scipy.optimize import minimize_scalar
-
     size = family.likelihood_size(design.count, design.total(lambda block: block.prior.sum()))
     rough = math.log(found.deviance / size)
     return float(minimize_scalar(at, (rough - 0.01, rough)).fun)

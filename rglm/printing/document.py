@@ -4,6 +4,8 @@ import html
 import re
 from collections.abc import Callable, Sequence
 
+lazy from tabulate import tabulate
+
 from rglm.printing.console import Grid, Vector
 
 Part = str | Grid | Vector
@@ -116,8 +118,6 @@ def _render(
     escape: Callable[[str], str],
     paragraph: Callable[[list[str]], str],
 ) -> str:
-    from tabulate import tabulate
-
     def cells(texts: Sequence[str]) -> list[str]:
         return [escape(" ".join(text.split())) for text in texts]
 

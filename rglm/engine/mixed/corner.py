@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
+lazy from scipy.sparse.csgraph import connected_components
 
 from rglm.arrays import Array
 
@@ -88,8 +89,6 @@ class Corner:
 
 def _blocks_of(own: Array, others: Array, shape: tuple[int, int]) -> Array:
     """The block of each effect."""
-    from scipy.sparse.csgraph import connected_components
-
     levels, width = shape
     if width <= 2 * LEAST_BLOCK:
         return np.zeros(width, int)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+lazy from scipy.optimize import brentq
 
 from rglm.arrays import Array, upper_triangle
 from rglm.engine.descent import TOLERANCE, Criterion, Point, descend, minimise
@@ -187,8 +188,6 @@ class _Walk:
     @np.errstate(all="ignore")
     def end(self, side: int, bound: float, unit: float | None = None) -> float:
         """Where the profile reaches its limit, or else the bound. NaN if it cannot be followed."""
-        from scipy.optimize import brentq
-
         excess, inside = cache(self._excess), self.estimate
         step, halvings = side * 1.05 * self.critical * (unit or self._error()), 0
         for _ in range(MAX_STEPS):

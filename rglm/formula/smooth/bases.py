@@ -11,6 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
+lazy from scipy.interpolate import BSpline, CubicSpline
+lazy from scipy.sparse.linalg import LinearOperator, eigsh
+lazy from scipy.spatial.distance import cdist
 
 from rglm.arrays import TINY, Array
 
@@ -91,8 +94,6 @@ def _pieces(pieces: Array, starts: Array, centre: float, unit: float, is_cyclic:
 
 def cubic(knots: Array, is_cyclic: bool) -> Basis:
     """Natural or cyclic cubic splines by their values at the knots, with the penalty ∫f″²."""
-    from scipy.interpolate import CubicSpline
-
     centre, unit = knots[0], knots[-1] - knots[0]
     knots, values = (knots - centre) / unit, np.eye(len(knots))
     if is_cyclic:
@@ -108,8 +109,6 @@ def cubic(knots: Array, is_cyclic: bool) -> Basis:
 
 def p_spline(low: float, high: float, size: int) -> Basis:
     """Cubic B-splines on even knots, penalising second differences (Eilers and Marx, 1996)."""
-    from scipy.interpolate import BSpline
-
     knots = np.arange(-3.0, size + 1) / (size - 3) * (1 + 2 * WIDENING) - WIDENING
     spline, differences = BSpline(knots, np.eye(size), 3), np.diff(np.eye(size), 2, axis=0)
     functions = _cubics(spline, knots[3:-3], low, high - low, is_cyclic=False)
@@ -158,8 +157,6 @@ def thin_plate(points: Array, centre: Array, sizes: Array, size: int) -> Basis:
 
 def _leading_eigenvectors(knots: Array, unit: float, size: int) -> tuple[Array, Array]:
     """Those of the radial functions at the knots whose eigenvalues are largest in size."""
-    from scipy.sparse.linalg import LinearOperator, eigsh
-
     count = knots.shape[1]
     if count <= max(DENSE_KNOTS, 3 * size):
         values, vectors = linalg.eigh(_radial(knots, knots, unit))
@@ -196,8 +193,6 @@ def _radial(x: Array, knots: Array, unit: float) -> Array:
 
     With an even number of variables, its leading eigenvectors depend a little on their unit.
     """
-    from scipy.spatial.distance import cdist
-
     squares = cdist(x.T, knots.T, "sqeuclidean")
     if len(x) % 2:
         squares *= np.sqrt(squares)

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 from scipy import special
+lazy from matplotlib import colors, dates, pyplot
 
 from rglm.arrays import Array
 from rglm.errors import require
+lazy from rglm.report.plots.figure import Figure
 
 INK, ACCENT, FAINT, PALE = "#1f4e79", "#c0392b", "0.55", "#a9c4de"
 MAX_KEYS = 12
@@ -20,10 +22,6 @@ def canvas(
 ) -> tuple[Any, list[Any]]:
     """A figure with its panels in rows."""
     require("matplotlib", "plot")
-    from matplotlib import pyplot
-
-    from rglm.report.plots.figure import Figure
-
     columns = min(panels, 2 if panels in (2, 4) else 3)
     rows = math.ceil(panels / columns)
     size = (width * columns, height * rows)
@@ -79,8 +77,6 @@ def name_levels(ax: Any, labels: list[str]) -> None:
 
 def date_axis(ax: Any, side: str = "x") -> None:
     """Dates along one side, short enough not to overlap."""
-    from matplotlib import dates
-
     locator = dates.AutoDateLocator(minticks=3, maxticks=7)
     axis = getattr(ax, f"{side}axis")
     axis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
@@ -91,8 +87,6 @@ def cloud(ax: Any, x: Array, y: Array) -> None:
     if len(x) <= MAX_POINTS:
         ax.scatter(x, y, s=14, facecolors="none", edgecolors=INK, linewidths=0.7, alpha=0.8)
         return
-    from matplotlib import colors
-
     shades = colors.LinearSegmentedColormap.from_list("", [PALE, "#0b2239"])
     ax.hexbin(x, y, gridsize=70, bins="log", mincnt=1, cmap=shades, linewidths=0.1)
 

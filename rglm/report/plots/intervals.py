@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from matplotlib import ticker
 
 from rglm.errors import GLMError
 from rglm.report.plots.canvas import FAINT, INK, canvas
@@ -71,8 +72,6 @@ def intervals(
 
 def _plain_ticks(axis: Any, span: float) -> None:
     """Numbers such as 0.5 and 2 on a logarithmic axis, however short."""
-    from matplotlib import ticker
-
     wide = ticker.LogLocator(subs=(1, 2, 5) if span < 1000 else (1,))
     axis.set(major_locator=wide if span > 8 else ticker.MaxNLocator(7, steps=[1, 2, 5, 10]))
     axis.set(major_formatter="{x:g}", minor_locator=ticker.NullLocator())

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from matplotlib import ticker
+lazy from scipy import ndimage
 
 from rglm.arrays import Array
 from rglm.design.design import Design
@@ -141,8 +143,6 @@ class Axis(NamedTuple):
 
     def mark(self, ax: Any, side: str) -> None:
         """Label the side "x" or "y" of a panel."""
-        from matplotlib import ticker
-
         own = getattr(ax, f"{side}axis")
         own.set_label_text(self.label + " (log scale)" * self.is_log)
         if self.is_date:
@@ -202,8 +202,6 @@ def _grid(coverage: Coverage) -> tuple[list[Array], list[Array]]:
 
 def _near(design: Design | None, curve: Curve, coverage: Coverage, too_far: float) -> Array:
     """Whether each point of the grid is close to a row of its own slice."""
-    from scipy import ndimage
-
     points, edges = _grid(coverage)
     if design is None:
         return np.ones([len(x) for x in points], bool)
@@ -216,8 +214,6 @@ def _near(design: Design | None, curve: Curve, coverage: Coverage, too_far: floa
 
 def _maps(axes: list[Any], fit: Fitted, curve: Curve, coverage: Coverage, near: Array) -> None:
     """Contours in the first two covariates, at the middle of each slice of any others."""
-    from matplotlib import ticker
-
     points, edges = _grid(coverage)
     across, up, *others = (Axis.of(fit, node) for node in curve.term.covariates)
     every = np.reshape(np.meshgrid(*points, indexing="ij"), (len(points), -1))
