@@ -25,18 +25,18 @@ def minimise(
 
     Each coefficient's excess ends within its tolerance. An infinite one keeps it from entering.
     """
-    has_kink, is_cut_short, refinements = penalty.lasso > 0, False, 0
+    is_free, is_cut_short, refinements = (penalty.lasso == 0) & np.isfinite(tolerance), False, 0
     for _ in range(MAX_ROUNDS):
         excess = penalty.excess(beta, score)
         urgency = np.abs(excess) / tolerance
         if not urgency.max() > 1 or refinements > MAX_REFINEMENTS:
             break
-        active = (beta != 0) | (~has_kink & np.isfinite(tolerance))
+        active = (beta != 0) | is_free
         if not is_cut_short:  # or else a coefficient could leave and enter by turns
-            active[_entering(urgency * ~active, int(active.sum()))] = True
+            active[_entering(urgency * ~active, int(np.count_nonzero(active)))] = True
         step = _step(curvature, penalty, beta, excess, active)
         new, is_cut_short = _along(curvature, penalty, beta, score, step)
-        refinements = refinements + 1 if ((new == 0) == (beta == 0)).all() else 0
+        refinements = 0 if np.count_nonzero((new == 0) != (beta == 0)) else refinements + 1
         beta, score = new, score - curvature.times(new - beta)
     return beta, score
 
@@ -55,12 +55,12 @@ def _step(
 ) -> Array:
     """Newton's step among the active, without any that would enter against its own score."""
     while True:
-        step, positions = np.zeros(len(beta)), np.flatnonzero(active)
+        step, positions = np.zeros(len(beta)), active.nonzero()[0]
         if len(positions):
             solve = curvature.solver(positions, penalty.ridge[positions])
             step[positions] = solve(excess[positions])
         against = (beta == 0) & (penalty.lasso > 0) & (step * excess < 0)
-        if not against.any():
+        if not np.count_nonzero(against):
             return step
         active = active & ~against
 
@@ -70,7 +70,7 @@ def _along(
 ) -> tuple[Array, bool]:
     """Where to go along a step, and whether a coefficient that reached zero cut it short."""
     crosses = (penalty.lasso > 0) & (beta * (beta + step) < 0)
-    if not crosses.any():
+    if not np.count_nonzero(crosses):
         return beta + step, False
     reaches_zero = np.full(len(beta), np.inf)
     reaches_zero[crosses] = -beta[crosses] / step[crosses]

@@ -66,10 +66,11 @@ class Gram(Curvature):
         if isinstance(self.matrix, Bordered) or len(step) > MOST_FOR_SECANTS:
             return self
         expected = self.times(step)
-        if not fall @ step > CURVED * (expected @ step) > 0:
+        found, predicted = fall @ step, expected @ step
+        if not found > CURVED * predicted > 0:
             return self
-        change = np.outer(fall, fall / (fall @ step))
-        return Gram(self.matrix + change - np.outer(expected, expected / (expected @ step)))
+        change = fall[:, None] * (fall / found) - expected[:, None] * (expected / predicted)
+        return Gram(self.matrix + change)
 
 
 class Wide(Curvature):
@@ -128,7 +129,7 @@ class Wide(Curvature):
 
 def factor(matrix: Array, added: Array) -> Information:
     """A matrix plus a diagonal, factored. It overwrites the matrix."""
-    matrix[np.diag_indices(len(matrix))] += added
+    matrix.flat[:: len(matrix) + 1] += added
     return Information(matrix)
 
 

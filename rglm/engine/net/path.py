@@ -174,7 +174,7 @@ class Problem:
             if not search.solve(penalty, tolerance, self.control.maxit):
                 failed_at = strength
                 break
-            betas.append(self._coefficients(search.point.beta))
+            betas.append(search.point.beta)
             losses.append(max(search.point.loss, 0) if self.family.linear else search.point.loss)
             if self.control.trace:
                 deviance = 2 * self.total_weight * losses[-1]
@@ -185,22 +185,23 @@ class Problem:
                 break
         return Solutions(
             lambdas[: len(betas)],
-            np.reshape(betas, (len(betas), *self.design.shape)),
+            self._coefficients(np.reshape(betas, (len(betas), *self.design.shape))),
             2 * self.total_weight * np.array(losses),
             2 * self.total_weight * self.null_loss,
             failed_at,
             is_separated,
         )
 
-    def _coefficients(self, beta: Array) -> Array:
+    def _coefficients(self, betas: Array) -> Array:
         """Those of the plain columns. Across classes, one that has no penalty sums to zero."""
-        values = self.design.basis.coefficients(beta.reshape(self.design.shape))
-        if values.ndim == 1:
+        values = self.design.basis.coefficients(betas)
+        if values.ndim == 2:
             return values
         # With an even number of classes the lasso is the same for any shift between the middle
         # two coefficients. As in glmnet, the answer is the one halfway.
-        middle = np.median(values, axis=0) if self.net.alpha == 1 else 0
-        return values - np.where(self.weights[: len(values.T)] == 0, values.mean(axis=0), middle)
+        middle = np.median(values, axis=1, keepdims=True) if self.net.alpha == 1 else 0
+        is_free = self.weights[: self.design.width] == 0
+        return values - np.where(is_free, values.mean(axis=1, keepdims=True), middle)
 
 
 def _free_terms(design: Design, net: Net) -> list[int]:

@@ -28,5 +28,5 @@ class Penalty(NamedTuple):
         score up to the lasso's weight.
         """
         pull = score - self.ridge * beta
-        at_zero = np.clip(pull, -self.lasso, self.lasso)
-        return pull - np.where(beta == 0, at_zero, self.lasso * np.sign(beta))
+        at_zero = np.minimum(self.lasso, np.abs(pull))
+        return pull - np.where(beta, np.copysign(self.lasso, beta), np.copysign(at_zero, pull))
