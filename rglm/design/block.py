@@ -25,6 +25,7 @@ WIDE = 40  # with more, a stack of small products is slower than one large one
 SMALL_PRODUCT = 500_000  # multiplications. Up to here BLAS uses a kernel about twice as fast.
 # From so many dense columns and entries, one sparse product sums them by cell faster than bincount.
 SPARSE_COLUMNS, SPARSE_ENTRIES = 3, 10_000
+FULL_TABLE = 8  # entries for each row. With more, a sparse table is quicker to make.
 STREAMS = 16  # columns to transpose at once: a processor can read ahead in only so many
 
 
@@ -185,7 +186,13 @@ class Block:
         sums = np.empty((self.layout.width, count))
         sums[self.layout.dense_columns] = by_level(self.dense * u, codes, count)
         for part, cells in self.cells.items():
-            table = sparse.csr_array((self._scaled(u, part), (cells, codes)), (part.cells, count))
+            values, shape = self._scaled(u, part), (part.cells, count)
+            if part.cells * count <= FULL_TABLE * self.size:
+                table = np.bincount(cells * count + codes, values, part.cells * count).reshape(
+                    shape
+                )
+            else:
+                table = sparse.csr_array((values, (cells, codes)), shape)
             own = part.transposed @ table
             sums[part.columns] = own.toarray() if sparse.issparse(own) else own
         return sums

@@ -57,6 +57,8 @@ def test_a_linear_criterion_has_its_exact_gradient(terms, reml):
     plain = fit.model.plain().fit()
     criterion = Linear.of(MixedDesign(plain.design, fit.mixed.groupings), plain, reml)
     assert_exact_gradient(criterion, np.linspace(0.3, 1, fit.mixed.count))
+    if fit.mixed.count > 1:  # where Λ is singular, the gradient takes another way
+        assert_exact_gradient(criterion, np.linspace(0, 1, fit.mixed.count))
 
 
 def dense_effects(fit, data):

@@ -58,7 +58,7 @@ class Corner:
         """Add the identity, and overwrite each block by its Cholesky factor. It gives log |A|."""
         logarithm = 0.0
         for block in self.blocks(flat):
-            block[np.diag_indices(len(block))] += 1
+            block.flat[:: len(block) + 1] += 1
             failed = lapack.dpotrf(block, overwrite_a=True)[1]
             logarithm += math.nan if failed else 2 * np.log(block.diagonal()).sum()
         return logarithm
@@ -94,9 +94,8 @@ def _blocks_of(own: Array, others: Array, shape: tuple[int, int]) -> Array:
         return np.zeros(width, int)
     ends = np.broadcast_to(own, others.shape).ravel(), levels + others.ravel()
     graph = sparse.coo_array((np.ones(others.size, bool), ends), (levels + width,) * 2)
-    sets = np.unique(connected_components(graph, directed=False)[1][levels:], return_inverse=True)[
-        1
-    ]
+    _, labels = connected_components(graph, directed=False)
+    _, sets = np.unique(labels[levels:], return_inverse=True)
     sizes = np.bincount(sets)
     if sizes.max() > MOST_IN_ONE * width:
         return np.zeros(width, int)

@@ -23,8 +23,9 @@ from rglm.engine.information import Information
 from rglm.engine.mixed.covariances import Covariances
 from rglm.engine.mixed.laplace import MAX_NUDGE, NUDGES, cancellation, summed_product
 from rglm.engine.mixed.rows import MixedDesign, Part
-from rglm.engine.mixed.structure import Factored
+from rglm.engine.mixed.structure import Factored, block_diagonal
 
+LEAST_PIVOT = 0.01  # of the largest entry in its row and column of Λ
 CHUNK_ENTRIES = 2**22  # of the solutions that are spread over the cells at once
 
 
@@ -120,6 +121,11 @@ class Linear(Criterion):
     def _gradient(self, root: Array, factored: Factored, products: Array, modes: Array) -> Array:
         """A sum of squares with the residuals e and the modes u has the slope −2 Z′We u′ in Λ."""
         structure, moments = self.mixed.structure, factored.inverse_by_cell()
+        if _is_invertible(root):  # the modes solve u = Λ′Z′We, which saves a sum over the cells
+            squares = [np.einsum("cai,cbi->ab", u, u) for u in structure.split(modes)]
+            in_root = summed_product(self.cross, root, moments)
+            in_root -= lapack.dgesv(root.T, block_diagonal(squares))[2]
+            return 2 * in_root[self.covariances.entries]
         step = max(CHUNK_ENTRIES // moments[0].size, 1)
         for first in range(0, len(modes), step):
             by_cell = structure.spread(modes[first : first + step])
@@ -143,6 +149,13 @@ class Linear(Criterion):
 
     def nudge(self, point: Point) -> float:
         return min(NUDGES[True] * cancellation(point.state.root, self.cross), MAX_NUDGE)
+
+
+def _is_invertible(root: Array) -> bool:
+    """Whether Λ is triangular, and so far from singular that solving by it keeps the digits."""
+    pivots, sizes = np.abs(root.diagonal()), np.abs(root)
+    is_lower = len(root) == 1 or not np.triu(root, 1).any()
+    return is_lower and bool((pivots > LEAST_PIVOT * np.maximum(sizes.max(0), sizes.max(1))).all())
 
 
 def _sums(beta: Array, part: Part) -> tuple[Array, Array, Array, float, float]:
