@@ -186,5 +186,5 @@ def on_counts(function: Callable[[Array], Array], y: Array) -> Array:
     if y.size > 500 and y.min() >= 0 and (top := y.max()) < y.size:
         whole = y.astype(np.intp)
         if (whole == y).all():
-            return function(np.arange(top + 1)).take(whole)
+            return function(np.arange(top + 1)).take(whole, axis=-1)
     return function(y)

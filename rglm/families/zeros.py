@@ -121,8 +121,7 @@ class TwoPart(Composite):
         total, share = theta + y, theta / (theta + mu)
         excess = (y - mu) / (theta + mu)
         log_ratio = np.where(excess > -0.5, np.log1p(excess), np.log(total / (theta + mu)))
-        with_y, without = remainders(np.array([total, theta])).swapaxes(0, 1)
-        delta, first, second = with_y - without
+        delta, first, second = _remainder_changes(theta, y)
         value += total * log_ratio - np.log1p(y / theta) / 2 - y + delta
         gradient[0], hessian[0, 0] = theta * excess, -total / (theta + mu) * mu * share
         if self.dist == "negbin":
@@ -222,6 +221,14 @@ class TwoPart(Composite):
 def _bounded_exp(eta: Array) -> Array:
     """A mean or a theta on its way to a limit, where a zero's likelihood must not overflow."""
     return np.exp(eta.clip(-LIMIT_ETA, LIMIT_ETA))
+
+
+def _remainder_changes(theta: Array, y: Array) -> Array:
+    """Stirling's remainders at theta + y, less those at theta, which is mostly one number."""
+    if theta.size and theta.shape == np.shape(y) and (theta == theta.flat[0]).all():
+        first = theta.ravel()[:1].reshape((1,) * theta.ndim)
+        return on_counts(lambda count: remainders(theta.flat[0] + count), y) - remainders(first)
+    return remainders(theta + y) - remainders(theta)
 
 
 def _binary(link: Link, eta: Array) -> tuple[Logarithm, Logarithm]:

@@ -47,6 +47,15 @@ def test_the_scores_and_weights_are_the_derivatives_of_the_loss(family):
         assert_allclose(weights[k], (behind[1] - ahead[1]) / 2e-5, atol=1e-6)
 
 
+@pytest.mark.parametrize("log_theta", [-3, 0.5, 25])
+def test_one_theta_for_all_rows_gives_what_a_theta_for_each_does(log_theta):
+    family, rng = ZeroInflated("negbin", "logit"), np.random.default_rng(0)
+    y, eta = 1.0 * rng.poisson(3, 1000), rng.normal(size=(3, 1000))
+    eta[2, 1:] = log_theta
+    for shared, each in zip(family.working(y[1:], eta[:, 1:]), family.working(y, eta)):
+        assert_allclose(shared, each[..., 1:], rtol=1e-9, atol=1e-12)
+
+
 @every_model
 def test_weights_are_frequencies(kind):
     repeated = DATA.loc[DATA.index.repeat(DATA.w)].reset_index(drop=True)
