@@ -95,6 +95,12 @@ class Gamma(Family):
         ratio = y / mu
         return 2 * (ratio - 1 - np.log(ratio))
 
+    def working(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
+        if not self.unit_weights:
+            return super().working(y, eta)
+        mu = np.exp(eta)
+        return self.loss(y, mu), y / mu - 1, np.ones(eta.shape)
+
     def natural(self, mu: Array) -> Array:
         return -1 / mu
 

@@ -101,7 +101,7 @@ class Measures:
             return math.nan
         if found.family.linear:
             return found.deviance / df_residual
-        like_r = self.control.follows_r(found.design.count)
+        like_r = self.control.follows_r(found.design.count) and not found.family.unit_weights
 
         def squares(row: Working) -> float:
             if like_r:  # which pairs the final residuals with the weights of its last solve
