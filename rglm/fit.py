@@ -29,8 +29,8 @@ from rglm.families.beta import Beta
 from rglm.families.names import FamilyArgument, as_family
 from rglm.families.ordinal import Ordinal, OrdinalMethod
 from rglm.families.zeros import CountDistribution, Hurdle, ZeroInflated
+from rglm.formula.editing import with_nominal
 from rglm.formula.partitions import as_data
-from rglm.formula.terms import with_nominal
 from rglm.inference import (
     anova,
     bootstrap,

@@ -19,9 +19,10 @@ from rglm.families.names import as_family
 from rglm.fit import Fit, model_call
 from rglm.formula.data import Data
 from rglm.formula.expansion import INTERCEPT
+from rglm.formula.reading import read_formula
 from rglm.formula.smooth.syntax import is_smooth
 from rglm.formula.syntax import Call, Name, quote
-from rglm.formula.terms import Formula, read_formula
+from rglm.formula.terms import Formula
 from rglm.models.call import ModelCall, caller_namespaces, smoothness_of
 from rglm.models.detached import without_rows
 from rglm.models.fitted import Fitted

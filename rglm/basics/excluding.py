@@ -7,7 +7,7 @@ from typing import Any
 from rglm.design.design import Design
 from rglm.design.rows import NoRows, Source
 from rglm.errors import FormulaError, GLMError, listing, suggestion
-from rglm.formula.terms import read_formula
+from rglm.formula.reading import read_formula
 from rglm.models.fitted import Fitted
 from rglm.models.omissions import Omissions
 

@@ -12,7 +12,7 @@ from rglm.design.random import Effects
 from rglm.design.rows import Labelled
 from rglm.engine.mixed.result import Mixed
 from rglm.errors import FormulaError, GLMError, listing, suggestion
-from rglm.formula.terms import read_formula
+from rglm.formula.reading import read_formula
 from rglm.models.fitted import Fitted
 from rglm.models.groupings import groupings_of
 from rglm.models.recipe import Recipe

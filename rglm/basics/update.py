@@ -8,9 +8,9 @@ from typing import Any, Unpack, cast
 from rglm.errors import GLMError
 from rglm.families.names import FamilyArgument, LinkArgument, as_family, with_arguments
 from rglm.formula.capture import capture
+from rglm.formula.editing import updated, with_nominal
 from rglm.formula.partitions import as_data
 from rglm.formula.syntax import parse
-from rglm.formula.terms import with_nominal
 from rglm.models.call import ModelCall, caller_namespaces, held, names_of_tables, smoothness_of
 from rglm.models.fitted import Fitted
 from rglm.models.options import PER_ROW, Options, RowOptions, with_defaults
@@ -72,14 +72,14 @@ def update[F: Fitted](
     is_other_model = formula is not None or distribution.parts != call.family.parts
     if is_other_model and "start" not in changes:
         options["start"] = None
-    updated = fit.recipe.formula if formula is None else fit.recipe.formula.updated(formula)
+    new = fit.recipe.formula if formula is None else updated(fit.recipe.formula, formula)
     if knots is None:  # those of a smooth that is dropped go with it
-        smoothed = {x.text for smooth in updated.smooths or () for x in smooth.covariates}
+        smoothed = {x.text for smooth in new.smooths or () for x in smooth.covariates}
         knots = {name: x for name, x in call.knots.items() if name in smoothed}
     return fit.from_call(
         replace(
             with_new_inputs(call, formula, data, given),
-            formula=updated.text,
+            formula=new.text,
             family=distribution,
             style=style,
             reml=call.reml and style is call.style if reml is None else reml,

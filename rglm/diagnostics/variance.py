@@ -17,6 +17,7 @@ from rglm.diagnostics.findings import ALARM, Finding, p_clause
 from rglm.diagnostics.mixed import MAX_TREND
 from rglm.diagnostics.omitted import Omitted
 from rglm.errors import DataError, GLMError
+from rglm.formula.editing import updated, with_terms
 from rglm.formula.expansion import Expansion, Variable, expand
 from rglm.models.fitted import Fitted
 from rglm.models.prepare import prepare
@@ -91,8 +92,8 @@ def bptest(fit: Fitted, varformula: str | None = None, studentize: bool = True) 
 def _with_terms(fit: Fitted, text: str) -> tuple[Source, tuple[Variable, ...], Expansion]:
     """The fit's rows with the variables of some other terms too, and those terms' columns."""
     formula = fit.recipe.formula
-    other = formula.updated(f". ~ 1 + ({text.rpartition('~')[2]}) + 1")
-    _, both, model, *_ = prepare(fit.call, formula.plus(other, other.keys))
+    other = updated(formula, f". ~ 1 + ({text.rpartition('~')[2]}) + 1")
+    _, both, model, *_ = prepare(fit.call, with_terms(formula, other, other.keys))
     if model.design.count != fit.design.count:
         raise DataError(f"{text} is missing in some rows that the fit used.")
     known = {variable.label: variable for variable in both.variables}

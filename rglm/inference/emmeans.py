@@ -11,9 +11,9 @@ from rglm.basics.excluding import excluding
 from rglm.errors import GLMError, choice, listing, warn
 from rglm.families.targets import Predictors, Scale
 from rglm.formula.data import Data
+from rglm.formula.reading import read_formula
 from rglm.formula.scope import Scope
 from rglm.formula.syntax import Node, parse, quote
-from rglm.formula.terms import read_formula
 from rglm.inference.contrasts import METHODS
 from rglm.inference.grid import ReferenceGrid
 from rglm.inference.means import TYPICAL, Means, View

@@ -10,6 +10,7 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.errors import GLMError, listing, suggestion
 from rglm.formula.absorbed import name_of
+from rglm.formula.editing import updated, without_term
 from rglm.inference.likelihoods import notes_on_mixed, notes_on_theta, refuse_different_nodes
 from rglm.inference.nested import listing_models, noting_covariance, refuse_different_responses
 from rglm.inference.predictors import listed
@@ -122,7 +123,7 @@ def _fits(fit: Fitted, others: Sequence[Other]) -> list[Fitted]:
 def _changed(fit: Fitted, change: str | Sequence[str]) -> Fitted:
     old = new = fit.recipe.formula
     if isinstance(change, str) and "~" in change:
-        new = old.updated(change)
+        new = updated(old, change)
     else:
         for term in listed(change):
             if term not in old.labels:
@@ -130,7 +131,7 @@ def _changed(fit: Fitted, change: str | Sequence[str]) -> Fitted:
                     f"There is no term {term!r}.{suggestion(term, old.labels)} "
                     f"The fit has {listing(old.labels)}."
                 )
-            new = new.minus(old.keys[old.labels.index(term)])
+            new = without_term(new, old.keys[old.labels.index(term)])
     # A variable that a formula mentions only to remove it still keeps its incomplete rows out.
     gone = {x.text for x in old.variables} - {x.text for x in new.variables} if fit.dropped else ()
     fit.require_rows()

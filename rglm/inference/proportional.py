@@ -3,6 +3,7 @@
 import numpy as np
 
 from rglm.errors import GLMError, listing
+from rglm.formula.editing import updated
 from rglm.formula.terms import Formula
 from rglm.inference.nested import noting_covariance
 from rglm.models.fitted import Fitted
@@ -54,4 +55,4 @@ def proportional_score(fit: Fitted) -> tuple[float, int]:
 
 
 def _freeing(fit: Fitted, terms: list[str]) -> Formula:
-    return fit.recipe.formula.updated(" + ".join([". ~ . | .", *terms]))
+    return updated(fit.recipe.formula, " + ".join([". ~ . | .", *terms]))

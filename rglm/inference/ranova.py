@@ -8,6 +8,7 @@ import numpy as np
 
 from rglm.basics.random import random_part
 from rglm.errors import ConvergenceWarning, warn
+from rglm.formula.editing import with_random, without_term
 from rglm.formula.random import RandomTerm
 from rglm.formula.syntax import wrap
 from rglm.models.fitted import Fitted
@@ -43,7 +44,7 @@ def ranova(fit: Fitted) -> Table:
     change, df = np.maximum(deviances - deviances[0], 0) + blank, sizes[0] - sizes + blank
     columns = {"npar": sizes, "logLik": -deviances / 2, "AIC": deviances + 2 * sizes}
     columns |= {"LRT": change, "Df": df, "Pr(>Chisq)": chi_square(change, df)}
-    written = formula.with_random([_written_apart(fit, x) for x in formula.random]).text
+    written = with_random(formula, [_written_apart(fit, x) for x in formula.random]).text
     heading = "ANOVA-like table for random-effects: Single term deletions\n\nModel:\n"
     return Table.of(columns, ["<none>", *reductions], heading + "\n".join(wrap(written)))
 
@@ -65,7 +66,7 @@ def _of_correlated(fit: Fitted, term: RandomTerm) -> Iterator[tuple[str, str]]:
     for key, label in zip(own.keys, own.labels):
         if any(key < other for other in own.keys):
             continue
-        left = own.minus(key)
+        left = without_term(own, key)
         # An intercept is within (0 + f | g), but not within (0 + x | g) as lmerTest takes it to be.
         is_within = own.intercept or all(_are_factors(fit, term))
         is_taken = any(x.columns.intercept for x in _beside(fit, term))
@@ -82,7 +83,7 @@ def _of_separate(fit: Fitted, term: RandomTerm) -> Iterator[tuple[str, str]]:
         yield single.text("1"), " + ".join(["0", *own.sources]) * bool(own.terms)
     for key, label, source in zip(own.keys, own.labels, own.sources):
         if not (is_recoded and any(key < other for other in own.keys)):
-            left = own.minus(key)
+            left = without_term(own, key)
             shown = term.text() if is_recoded else single.text(f"0 + {source}")
             yield f"{label} in {shown}", left.right_side if left.terms or left.intercept else ""
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.errors import FormulaError, GLMError, choice, listing
+from rglm.formula.editing import updated, with_terms, without_term
 from rglm.formula.syntax import wrap
 from rglm.formula.terms import Formula
 from rglm.inference.likelihoods import likelihood_test, noting_refit
@@ -168,11 +169,15 @@ def _moves(
 ) -> tuple[pd.DataFrame, list[tuple[str, Callable[[], Formula]]]]:
     """The table of one step, and for each row after the first its term and its new formula."""
     formula, table = fit.recipe.formula, _deletions(fit, drops, None, k)
-    moves = [(label, partial(formula.minus, key)) for label, key in zip(table.index[1:], drops)]
+    moves = [
+        (label, partial(without_term, formula, key)) for label, key in zip(table.index[1:], drops)
+    ]
     table.index = ["<none>", *("- " + label for label, _ in moves)]
     if adds and not (table.iloc[:, 0] == 0).any():
         more = _additions(fit, call, upper, adds, None, k).iloc[1:]
-        moves += [(x, partial(formula.plus, upper, [key])) for x, key in zip(more.index, adds)]
+        moves += [
+            (x, partial(with_terms, formula, upper, [key])) for x, key in zip(more.index, adds)
+        ]
         table = pd.concat([table, more.rename("+ {}".format)])
     return table, list(moves)
 
@@ -182,7 +187,7 @@ def _scope(fit: Fitted, scope: Scope) -> Formula:
         scope = scope.recipe.formula.right_side
     elif not isinstance(scope, str | Iterable) or not all(isinstance(x, str) for x in scope):
         raise GLMError(f"scope must be formula text, a list of terms or a fit, not {scope!r}.")
-    wanted = fit.recipe.formula.updated(scope if isinstance(scope, str) else " + ".join(scope))
+    wanted = updated(fit.recipe.formula, scope if isinstance(scope, str) else " + ".join(scope))
     if not {x.text for x in wanted.bars} <= {x.text for x in fit.recipe.formula.bars}:
         raise FormulaError(ONLY_FIXED)
     if not set(wanted.sequence) - set(wanted.labels) <= set(fit.recipe.formula.sequence):
@@ -233,7 +238,7 @@ def _additions(
     call.require_data()
     name = (likelihood_test if fit.mixed else chosen_test)(test, "none")
     new = {key: label for key, label in zip(upper.keys, upper.labels) if key in keys}
-    wider = prepare(call, fit.recipe.formula.plus(upper, keys)).model
+    wider = prepare(call, with_terms(fit.recipe.formula, upper, keys)).model
     design = wider.design
     _same_rows(fit, design.count, listing(new.values()))
     number = {term.key: i for i, term in enumerate(design.expansion.terms)}

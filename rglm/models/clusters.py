@@ -9,8 +9,8 @@ from rglm.arrays import Array
 from rglm.design.rows import Source
 from rglm.errors import DataError, FormulaError
 from rglm.formula.data import Data
+from rglm.formula.reading import read_formula
 from rglm.formula.syntax import Call, Chain, Name, Node, parse, quote
-from rglm.formula.terms import read_formula
 from rglm.formula.values import Factor, numeric
 from rglm.models.extras import Extra, from_expression, read_extra
 

@@ -19,10 +19,11 @@ from rglm.formula.frame import Frame, evaluate_frame
 from rglm.formula.identifiers import refuse_identifiers
 from rglm.formula.partitions import Partitions
 from rglm.formula.random import as_written
+from rglm.formula.reading import read_formula
 from rglm.formula.request import Request
 from rglm.formula.scope import Memory
 from rglm.formula.syntax import Name, Node, parse
-from rglm.formula.terms import Formula, read_formula
+from rglm.formula.terms import Formula
 from rglm.models.call import ModelCall, caller_namespaces
 from rglm.models.census import Census, take_census
 from rglm.models.empty_levels import without_empty_levels

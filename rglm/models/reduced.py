@@ -11,7 +11,7 @@ from rglm.design.block import Block
 from rglm.engine.estimate import Estimate
 from rglm.engine.mixed.linear import Linear
 from rglm.engine.mixed.rows import MixedDesign
-from rglm.formula.terms import read_formula
+from rglm.formula.reading import read_formula
 from rglm.models.fitted import Fitted
 from rglm.models.groupings import groupings_of
 

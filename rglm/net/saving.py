@@ -12,8 +12,8 @@ from rglm.engine.net.loss import predictors_of
 from rglm.engine.net.path import Solutions
 from rglm.families.names import rebuild_family
 from rglm.formula.data import Data
+from rglm.formula.reading import read_formula
 from rglm.formula.syntax import parse
-from rglm.formula.terms import read_formula
 from rglm.models.call import ModelCall
 from rglm.models.minimal import minimal_memory
 from rglm.models.options import DEFAULTS

@@ -17,6 +17,7 @@ from rglm.diagnostics import performance as plain_performance
 from rglm.engine.net.loss import against_reference
 from rglm.errors import GLMError, choice
 from rglm.families.names import FamilyArgument, as_family
+from rglm.formula.editing import updated
 from rglm.formula.partitions import as_data
 from rglm.formula.unseen import Policy
 from rglm.models.call import held
@@ -280,7 +281,7 @@ def update[P: FittedPath](
     options = cast(Options, changes)
     call = replace(
         with_new_inputs(fit.call, formula, data, options),
-        formula=fit.formula if formula is None else fit.recipe.formula.updated(formula).text,
+        formula=fit.formula if formula is None else updated(fit.recipe.formula, formula).text,
         family=fit.call.family if family is None else as_family(family),
         options=with_defaults(held(options), fit.call.options),
     )

@@ -10,9 +10,9 @@ from rglm.arrays import Array
 from rglm.errors import GLMError
 from rglm.formula.columns import moment
 from rglm.formula.dates import ORDERS, looks_like_date
+from rglm.formula.reading import read_formula
 from rglm.formula.registry import look_up
 from rglm.formula.syntax import Call, Chain, Literal, Node, parse
-from rglm.formula.terms import read_formula
 from rglm.models.fitted import Fitted
 
 

@@ -30,10 +30,11 @@ from rglm.families.names import describe_family, rebuild_family
 from rglm.formula.contrasts import Contrast
 from rglm.formula.data import Data
 from rglm.formula.expansion import Variable
+from rglm.formula.reading import read_formula
 from rglm.formula.request import Request
 from rglm.formula.scope import Memory
 from rglm.formula.syntax import parse
-from rglm.formula.terms import Formula, read_formula
+from rglm.formula.terms import Formula
 from rglm.formula.types import ColumnType
 from rglm.models.call import ModelCall
 from rglm.models.covariance import Covariance, Meat, Sandwich

@@ -4,7 +4,7 @@ import pytest
 from mixed import grouped
 
 import rglm
-from rglm.formula.terms import read_formula
+from rglm.formula.reading import read_formula
 
 DATA = grouped()
 
