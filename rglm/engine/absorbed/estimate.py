@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -52,24 +53,22 @@ def estimate_absorbed(
             f"levels, whose product may be at most {MAX_ENTRIES:,}. Absorb its other factors too."
         )
     with single_threaded_blas():
-        problem = Problem.of(design, family, factors)
-        problem.given = start
-        if not family.estimates_theta:
-            return problem.reported(problem.fit(problem.design, family, control))
-        found = estimate_theta(problem.design, family.link, control, fit_at=problem.fit)
-        return problem.reported(found)
+        search = Search(Problem.of(design, family, factors), start)
+        if family.estimates_theta:
+            found = estimate_theta(search.problem.design, family.link, control, fit_at=search.fit)
+        else:
+            found = search.fit(search.problem.design, family, control)
+        return search.problem.reported(found)
 
 
-@dataclass
-class Problem:
-    """The rows and columns that are left to fit. Finding separation or an alias changes them.
+class Problem(NamedTuple):
+    """The rows and columns that are left to fit.
 
     Attributes:
         design: On the rows kept.
         codes: Those of their cells.
         null: That of the factors, counting the levels that have no rows.
         known: What will be reported, but for the effects and their rank.
-        given: The user's starting slopes, while the columns are as they were given.
         is_conditioned: Whether the aliased columns are known.
     """
 
@@ -77,9 +76,7 @@ class Problem:
     codes: Array
     null: NullSpace
     known: Absorbed
-    given: Array | None = None
     is_conditioned: bool = False
-    progress: Progress = field(default_factory=Progress)
 
     @classmethod
     def of(cls, design: Design, family: Distribution, factors: Factors) -> Problem:
@@ -93,106 +90,13 @@ class Problem:
     def rank(self) -> int:
         return self.design.shape[0] - self.null.dimension
 
-    def fit(
-        self, design: Design, family: Distribution, control: Control, start: Array | None = None
-    ) -> Estimate:
-        """The estimate of slopes and effects together, in the place of `engine.estimate`."""
-        start = start if design is self.design else None
-        run, route = self._maximise(family, control, start, seeks_separation=True)
-        if family.attains_bounds and _is_moving(run):
-            if found := self._without_separated(run.iterate, family, control):
-                return replace(found, iterations=run.iterations + found.iterations)
-            run, _ = self._maximise(family, control, run.iterate.beta, seeks_separation=False)
-        elif family.bounds[0] == -math.inf and has_no_units(family) and _is_moving(run):
-            run = run._replace(converged=False)  # negative responses take a mean towards zero
-
-        last = run.iterate
-        beta, deviance, information = last.beta, last.deviance, last.information
-        if run.converged and not run.on_boundary:
-            beta, deviance = beta + last.step, max(deviance - last.newton_decrement, 0)
-        if not (family.canonical and run.converged and not run.on_boundary):
-            information = self._likelihood(family).at(beta).information
-        if not family.loss_is_deviance:
-            deviance = total_deviance(self.design, family, beta)
-        return Estimate(
-            self.design,
-            family,
-            beta,
-            deviance,
-            information,
-            information_at=beta,
-            iterations=run.iterations,
-            converged=run.converged,
-            on_boundary=run.on_boundary,
-            route=route,
-        )
-
-    def _likelihood(self, family: Distribution) -> AbsorbingLikelihood:
-        return AbsorbingLikelihood(self.design, family, progress=self.progress)
-
-    def _maximise(
-        self, family: Distribution, control: Control, start: Array | None, seeks_separation: bool
-    ) -> tuple[Run, tuple[str, ...]]:
-        # Small data is compared to every printed digit, and scoring converges only linearly.
-        tolerance = control.epsilon * (EXACT if self.design.count <= R_ROWS else 1)
-        tolerance *= 1 if family.canonical else EXACT
-        likelihood = replace(
-            self._likelihood(family),
-            observed=True,
-            final_share=tolerance * (len(self.codes) + 1),
-            checks_rank=not self.is_conditioned,
-        )
-        rule = AbsorbingRule(likelihood, control, tolerance, seeks_separation)
-        try:
-            first = first_iterate(likelihood, start, self.given)
-            run, route = strategies.follow(strategies.FIT, Run(rule, first, first))
-        except IllConditioned:
-            self._condition()
-            run, route = self._maximise(family, control, None, seeks_separation)
-            return run, ("QR whitening", *route)
-        return run, route
-
-    def _condition(self) -> None:
-        factors = self.design.factors
+    def conditioned(self) -> Problem:
+        """Without the aliased columns."""
+        factors, known = self.design.factors, self.known
         columns, slopes, effects = aliases.condition(self.design, factors)
-        self.design, self.progress = AbsorbingDesign(columns, factors), Progress()
-        self.is_conditioned, self.given = True, None
         if slopes.any():
-            self.known = replace(self.known, open_slopes=slopes, open_effects=effects)
-
-    def _without_separated(
-        self, last: Iterate, family: Distribution, control: Control
-    ) -> Estimate | None:
-        """The fit without the rows that are leaving, if the model then has a parameter to spare."""
-        design = self.design
-        keep = partial(_staying, design.on(NoRows(0)), family, last.beta, last.step)
-        source = only(design.source, keep)
-        if source.count == design.count:
-            return None
-        rest = None
-        with suppress(DataError):
-            if source.count:
-                rest = Problem.of(Design(source, design.expansion), family, design.factors)
-        if rest is None:
-            raise DataError(
-                "Separation: the predictors and the absorbed factors fit every response perfectly, "
-                "so the estimates are infinite. Simplify the model."
-            )
-        # Γ starts afresh: what is left of the old one could hide that a column is now all zeros.
-        rest.progress.is_slow = self.progress.is_slow
-        start = None if self.is_conditioned else last.beta  # which is in the same coordinates
-        found = rest.fit(rest.design, family, control, start)
-        if rest.rank >= self.rank:
-            return None
-        rest.known = replace(
-            rest.known,
-            dropped=self.known.dropped,
-            separated=self.known.separated + design.count - rest.design.count,
-            separating=tuple(sorted(rest.design.basis.aliased - design.basis.aliased)),
-            filters=(*self.known.filters, keep, *rest.known.filters),
-        )
-        vars(self).update(vars(rest))
-        return replace(found, route=("separated rows dropped", *found.route))
+            known = replace(known, open_slopes=slopes, open_effects=effects)
+        return Problem(AbsorbingDesign(columns, factors), self.codes, self.null, known, True)
 
     def reported(self, found: Estimate) -> Estimate:
         """With the slopes alone as its coefficients."""
@@ -223,6 +127,115 @@ class Problem:
             route=("absorbed factors", *found.route),
             absorbed=known,
         )
+
+
+@dataclass
+class Search:
+    """Fits a problem, and moves on to a smaller one when it finds separation or an alias.
+
+    Attributes:
+        problem: The present one.
+        given: The user's starting slopes, while the problem is the first.
+        progress: What its last solution hands on.
+    """
+
+    problem: Problem
+    given: Array | None = None
+    progress: Progress = field(default_factory=Progress)
+
+    def fit(
+        self, design: Design, family: Distribution, control: Control, start: Array | None = None
+    ) -> Estimate:
+        """The estimate of slopes and effects together, in the place of `engine.estimate`."""
+        start = start if design is self.problem.design else None
+        run, route = self._maximise(family, control, start, seeks_separation=True)
+        if family.attains_bounds and _is_moving(run):
+            if found := self._without_separated(run.iterate, family, control):
+                return replace(found, iterations=run.iterations + found.iterations)
+            run, _ = self._maximise(family, control, run.iterate.beta, seeks_separation=False)
+        elif family.bounds[0] == -math.inf and has_no_units(family) and _is_moving(run):
+            run = run._replace(converged=False)  # negative responses take a mean towards zero
+
+        last = run.iterate
+        beta, deviance, information = last.beta, last.deviance, last.information
+        if run.converged and not run.on_boundary:
+            beta, deviance = beta + last.step, max(deviance - last.newton_decrement, 0)
+        if not (family.canonical and run.converged and not run.on_boundary):
+            information = self._likelihood(family).at(beta).information
+        if not family.loss_is_deviance:
+            deviance = total_deviance(self.problem.design, family, beta)
+        return Estimate(
+            self.problem.design,
+            family,
+            beta,
+            deviance,
+            information,
+            information_at=beta,
+            iterations=run.iterations,
+            converged=run.converged,
+            on_boundary=run.on_boundary,
+            route=route,
+        )
+
+    def _likelihood(self, family: Distribution) -> AbsorbingLikelihood:
+        return AbsorbingLikelihood(self.problem.design, family, progress=self.progress)
+
+    def _maximise(
+        self, family: Distribution, control: Control, start: Array | None, seeks_separation: bool
+    ) -> tuple[Run, tuple[str, ...]]:
+        # Small data is compared to every printed digit, and scoring converges only linearly.
+        tolerance = control.epsilon * (EXACT if self.problem.design.count <= R_ROWS else 1)
+        tolerance *= 1 if family.canonical else EXACT
+        likelihood = replace(
+            self._likelihood(family),
+            observed=True,
+            final_share=tolerance * (len(self.problem.codes) + 1),
+            checks_rank=not self.problem.is_conditioned,
+        )
+        rule = AbsorbingRule(likelihood, control, tolerance, seeks_separation)
+        try:
+            first = first_iterate(likelihood, start, self.given)
+            run, route = strategies.follow(strategies.FIT, Run(rule, first, first))
+        except IllConditioned:
+            self.problem, self.given, self.progress = self.problem.conditioned(), None, Progress()
+            run, route = self._maximise(family, control, None, seeks_separation)
+            return run, ("QR whitening", *route)
+        return run, route
+
+    def _without_separated(
+        self, last: Iterate, family: Distribution, control: Control
+    ) -> Estimate | None:
+        """The fit without the rows that are leaving, if the model then has a parameter to spare."""
+        problem, design = self.problem, self.problem.design
+        keep = partial(_staying, design.on(NoRows(0)), family, last.beta, last.step)
+        source = only(design.source, keep)
+        if source.count == design.count:
+            return None
+        rest = None
+        with suppress(DataError):
+            if source.count:
+                rest = Problem.of(Design(source, design.expansion), family, design.factors)
+        if rest is None:
+            raise DataError(
+                "Separation: the predictors and the absorbed factors fit every response perfectly, "
+                "so the estimates are infinite. Simplify the model."
+            )
+        # Γ starts afresh: what is left of the old one could hide that a column is now all zeros.
+        search = Search(rest, progress=Progress(is_slow=self.progress.is_slow))
+        start = None if problem.is_conditioned else last.beta  # which is in the same coordinates
+        found = search.fit(rest.design, family, control, start)
+        rest = search.problem
+        if rest.rank >= problem.rank:
+            return None
+        known = replace(
+            rest.known,
+            dropped=problem.known.dropped,
+            separated=problem.known.separated + design.count - rest.design.count,
+            separating=tuple(sorted(rest.design.basis.aliased - design.basis.aliased)),
+            filters=(*problem.known.filters, keep, *rest.known.filters),
+        )
+        self.problem, self.given, self.progress = rest._replace(known=known), None, search.progress
+        return replace(found, route=("separated rows dropped", *found.route))
 
 
 def _staying(

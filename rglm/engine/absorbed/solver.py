@@ -75,9 +75,7 @@ class LevelSystem:
         residual[first:] = b[first:] - self._to_others(x[:first], x[first:])
         if not self.is_slow and not self._iterate(x, residual, limits, self._by_diagonal, PATIENCE):
             self.is_slow = True
-        if self.is_slow and not self._iterate(
-            x, residual, limits, self._by_factors, MAX_ITERATIONS
-        ):
+        if self.is_slow and not self._iterate(x, residual, limits, self._inverse, MAX_ITERATIONS):
             raise GLMError(
                 "The absorbed factors are so poorly connected that their effects were not found in "
                 f"{MAX_ITERATIONS:,} iterations. Absorb fewer, or merge their rarest levels."
@@ -114,7 +112,7 @@ class LevelSystem:
             x[:first, active] += size / curvature * follower
             x[first:, active] += size / curvature * direction
             residual[first:, active] = r = r - size / curvature * image
-        return False
+        return not (self.reciprocals[first:] @ (r * r) > limits[active]).any()
 
     def _to_first(self, others: Array) -> Any:
         """Bv."""
@@ -133,11 +131,9 @@ class LevelSystem:
     def _by_diagonal(self, r: Array) -> Array:
         return r * self.reciprocals[self.first :, None]
 
-    def _by_factors(self, r: Array) -> Array:
-        return self._inverse(r)
-
     @cached_property
     def _inverse(self) -> Callable[[Array], Array]:
+        """The better preconditioner, unless it would cost too much to make."""
         if self.shares.shape[1] > DENSE_LEVELS and sparse.issparse(self.shares):
             products = np.sum(np.diff(self.shares.indptr) ** 2.0)
             if products > MAX_PRODUCTS * self.entries:  # each level of D ties many others together
