@@ -59,6 +59,8 @@ class Rows:
             return None
         if self.used is None:
             return array[..., start:stop]
+        if not array.flags.c_contiguous:  # of which `take` would first copy the whole
+            return array[..., self.used[start:stop]]
         return array.take(self.used[start:stop], axis=-1, mode="clip")
 
     def copy(self, array: Array, start: int, stop: int, out: Array) -> None:

@@ -1,5 +1,6 @@
 """Every product of a design equals that of a model matrix which NumPy builds in full."""
 
+import tracemalloc
 from functools import reduce
 from typing import NamedTuple
 from unittest import mock
@@ -15,6 +16,7 @@ from rglm import lm
 from rglm.design.basis import Basis
 from rglm.design.design import Design
 from rglm.design.layout import Bordered
+from rglm.design.rows import Rows
 from rglm.design.tables import tables_of
 from rglm.engine.information import BorderedInformation, factored
 
@@ -241,3 +243,15 @@ def test_neighbouring_floats_are_one_table():
     design = lm("y ~ a + b + c + d + e", data).design
     tables = tables_of(design.source, design.layout)
     assert [table.places for table in tables] == [slice(1, 3), slice(3, 6)]
+
+
+@pytest.mark.parametrize("shape", [(), (3,)])
+def test_a_few_rows_of_a_strided_column_are_read_without_copying_it(shape):
+    values = np.random.default_rng(0).normal(size=(200_000, *shape, 2))[..., 0].T
+    some = Rows(None, 3, (values,), used=np.array([5, 70, 199_999]))
+    tracemalloc.start()
+    taken = some.take(values)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.array_equal(taken, values[..., some.used])
+    assert peak < values.nbytes / 10
