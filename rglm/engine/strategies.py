@@ -6,6 +6,10 @@ Each strategy takes over the run where the last one left it. It returns None if 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.design.block import Block
 from rglm.engine import boundary
 from rglm.engine.irls import Run, damped_newton, irls
 from rglm.engine.likelihood import Iterate, Likelihood
@@ -15,6 +19,7 @@ from rglm.errors import GLMError
 
 R_MAXIT = 25  # R's default, so any fit that R completes takes the same steps here
 NEARBY_MAXIT = 8  # from coefficients near the maximum, scoring that needs more loses to Newton
+OVERSHOT = 10  # times the largest response
 REFIT_MAXIT = 6  # likewise in a refit, whose steps start from a neighbour's information
 
 
@@ -64,13 +69,29 @@ def _barrier(run: Run) -> Run | None:
 
 
 def _restart(run: Run) -> Run | None:
-    """If scoring has ended somewhere worse than the mean response, go back to that."""
+    """If scoring has ended somewhere worse than the mean response, or far out, go back to that."""
     if run.converged or run.rule.likelihood.family.has_boundary:  # the barrier began there
         return None
     mean = _mean_or_present(run)
-    if run.iterate.means_only or mean.deviance < run.iterate.deviance:
+    if run.iterate.means_only or mean.deviance < run.iterate.deviance or _has_overshot(run):
         return run._replace(iterate=mean)
     return None
+
+
+def _has_overshot(run: Run) -> bool:
+    """Whether some mean is far beyond every response, as a small level's can be on skewed data.
+
+    A gamma deviance is then nearly linear in its η, so it returns by only 1 in each step.
+    """
+    design, family = run.rule.likelihood.design, run.rule.likelihood.family
+    beta = run.iterate.beta.reshape(design.shape)
+
+    def largest(block: Block) -> Array:
+        values = family.mean(block.predictor(beta)), block.y
+        return np.array([np.abs(x).max(initial=0) for x in values])
+
+    mean, response = design.total(largest, lambda a, b: np.maximum(a, b))
+    return bool(mean > OVERSHOT * response)
 
 
 def _damped_newton(run: Run) -> Run | None:

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import simulated
 
@@ -83,3 +84,15 @@ def test_a_links_name_decides_nothing(name):
         # So loose a fit stops while the separated rows move by less than 0.1 a step.
         fit = glm("I(binary * (a != 'hi')) ~ a", data, Binomial(probit), epsilon=1e-40)
     assert fit.infinite == ["ahi"]
+
+
+@pytest.mark.parametrize("family", [Gamma("log"), rglm.Quasi("log", "mu^2")], ids=repr)
+@pytest.mark.parametrize("seed", range(8))
+def test_small_levels_of_skewed_amounts_reach_their_means(family, seed):
+    rng = np.random.default_rng(seed)
+    shares = rng.lognormal(0, 1.3, 400)
+    g = rng.choice(400, 20_000, p=shares / shares.sum())
+    data = pd.DataFrame({"g": g, "y": rng.gamma(0.3, rng.lognormal(0, 0.7, 400)[g])})
+    fit = glm("y ~ factor(g)", data, family)
+    assert fit.iter < 60
+    np.testing.assert_allclose(fit.fitted(), data.groupby("g").y.transform("mean"), rtol=2e-3)
