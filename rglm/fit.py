@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rglm.basics import accessors, predict, random, residuals, update, vcov
-from rglm.design.rows import Labelled
+from rglm.design.rows import Floats, Labelled
 from rglm.diagnostics import (
     check,
     collinearity,
@@ -51,7 +51,7 @@ from rglm.printing.document import Part, Printable
 from rglm.report import means, plots, ratios, saving, side_by_side, summary, tidy
 from rglm.report.summary import fit_parts
 
-type PlainFit = Fit[pd.Series[float]]
+type PlainFit = Fit[Floats]
 
 
 class Fit[Shape: Labelled](Fitted[Shape], Printable):

@@ -69,3 +69,12 @@ def test_each_fitter_shows_every_option_in_its_signature(fitter):
     assert set(rglm.Options.__annotations__) <= set(parameters)
     assert parameters["weights"].default is None
     assert all(p.kind is not p.VAR_KEYWORD for p in parameters.values())
+
+
+@pytest.mark.parametrize("name", rglm.__all__)
+def test_every_public_function_and_method_has_a_signature(name):
+    value = getattr(rglm, name)
+    members = inspect.getmembers_static(value) if inspect.isclass(value) else [("", value)]
+    for own, member in members:
+        if inspect.isfunction(member) and member.__module__.startswith("rglm") and own[:1] != "_":
+            assert inspect.signature(member).return_annotation is not inspect.Signature.empty

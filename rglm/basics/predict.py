@@ -14,7 +14,7 @@ from rglm.basics.random import conditional
 from rglm.basics.residuals import as_labels
 from rglm.basics.terms import COLUMNS, predict_terms
 from rglm.design.block import Block
-from rglm.design.rows import Labelled, Source
+from rglm.design.rows import AnySeries, Labelled, Source
 from rglm.errors import DataError, GLMError, choice, warn
 from rglm.families.targets import MeanTarget, TargetName
 from rglm.formula.unseen import Policy
@@ -48,7 +48,7 @@ def predict(
     se_fit: Literal[False] = False,
     interval: Literal["none"] | None = None,
     **rest: Unpack[_Rest],
-) -> pd.Series[Any]: ...
+) -> AnySeries: ...
 @overload
 def predict[Shape: Labelled](
     fit: Fitted[Shape],
@@ -88,7 +88,7 @@ def predict(
     re_form: str | None = None,
     allow_new_levels: bool = False,
     exclude: Labels = None,
-) -> pd.Series[Any] | pd.DataFrame:
+) -> AnySeries | pd.DataFrame:
     """Predict for new rows, or for those of the fit. R: `predict`.
 
     Args:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from rglm.basics.excluding import Labels, excluding, right_side
 from rglm.design.random import Effects
-from rglm.design.rows import Labelled
+from rglm.design.rows import Floats, Labelled
 from rglm.engine.mixed.result import Mixed
 from rglm.errors import FormulaError, GLMError, listing, suggestion
 from rglm.formula.reading import read_formula
@@ -40,12 +40,12 @@ class ByGroup(Printable, dict[str, pd.DataFrame]):
         return parts
 
 
-class ByFactor(Printable, dict[str, "pd.Series[float]"]):
+class ByFactor(Printable, dict[str, Floats]):
     """For each absorbed factor, the effect of each level."""
 
     note = ""
 
-    def __missing__(self, name: str) -> pd.Series[float]:
+    def __missing__(self, name: str) -> Floats:
         raise _no_factor(name, self)
 
     def _parts(self) -> Sequence[Part]:

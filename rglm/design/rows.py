@@ -17,7 +17,10 @@ if TYPE_CHECKING:
     from rglm.design.random import Effects
 
 Names = str | Sequence[str] | None  # of a Series, or of a DataFrame's columns
-type Labelled = pd.Series[float] | pd.DataFrame  # or on Dask, their lazy counterparts
+# Only pandas's stubs take a Series[float], so it must stay in an alias, which is never evaluated.
+type Floats = pd.Series[float]
+type AnySeries = pd.Series[Any]
+type Labelled = Floats | pd.DataFrame  # or on Dask, their lazy counterparts
 
 
 class Tangent(NamedTuple):

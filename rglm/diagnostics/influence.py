@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array, PerRow
-from rglm.design.rows import Names
+from rglm.design.rows import Floats, Names
 from rglm.errors import choice
 from rglm.models.covariance import ModelBased
 from rglm.models.estimand import OfCoefficients
@@ -136,7 +136,7 @@ def _per_row(
     return fit.per_row(on_influence(fit, verb, function), names)
 
 
-def hatvalues(fit: Fitted) -> pd.Series[float]:
+def hatvalues(fit: Fitted) -> Floats:
     """Each row's leverage. R: `hatvalues`.
 
     For `lmer` it is through the fixed and the random effects together, with their variances held.
@@ -150,7 +150,7 @@ def hatvalues(fit: Fitted) -> pd.Series[float]:
     return _per_row(fit, "hatvalues", attrgetter("hat"))
 
 
-def cooks_distance(fit: Fitted) -> pd.Series[float]:
+def cooks_distance(fit: Fitted) -> Floats:
     """Cook's distance for each row. R: `cooks.distance`.
 
     A gam's divides by its effective degrees of freedom, in place of the rank.
@@ -162,7 +162,7 @@ def cooks_distance(fit: Fitted) -> pd.Series[float]:
     return _per_row(fit, "cooks_distance", attrgetter("cooks"))
 
 
-def rstandard(fit: Fitted, type: Literal["deviance", "pearson"] = "deviance") -> pd.Series[float]:
+def rstandard(fit: Fitted, type: Literal["deviance", "pearson"] = "deviance") -> Floats:
     """Deviance or Pearson residuals, standardised by leverage and dispersion. R: `rstandard`.
 
     Examples:
@@ -173,7 +173,7 @@ def rstandard(fit: Fitted, type: Literal["deviance", "pearson"] = "deviance") ->
     return _per_row(fit, "rstandard", lambda x: x.standardised(residuals(x.row)))
 
 
-def rstudent(fit: Fitted) -> pd.Series[float]:
+def rstudent(fit: Fitted) -> Floats:
     """Residuals studentised as if each row were left out. R: `rstudent`.
 
     Examples:
@@ -190,7 +190,7 @@ def rstudent(fit: Fitted) -> pd.Series[float]:
     return _per_row(fit, "rstudent", studentised)
 
 
-def dffits(fit: Fitted) -> pd.Series[float]:
+def dffits(fit: Fitted) -> Floats:
     """The scaled change in each row's own prediction when it is left out. R: `dffits`.
 
     Examples:

@@ -1,12 +1,8 @@
 """What a fit can do, and how it refuses a verb that needs more."""
 
-from typing import TYPE_CHECKING
-
 from rglm.design.rows import NoRows
 from rglm.errors import GLMError
-
-if TYPE_CHECKING:
-    from rglm.models.fitted import Fitted
+lazy from rglm.models.fitted import Fitted
 
 # mypy: disable-error-code="misc"
 # (Each `self` is a `Fitted`, of which this class is a base.)

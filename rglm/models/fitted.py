@@ -15,7 +15,7 @@ from rglm.design.absorbed import only
 from rglm.design.block import Block
 from rglm.design.design import Design
 from rglm.design.random import Effects
-from rglm.design.rows import Labelled, Names, NoRows, Rows, Source
+from rglm.design.rows import Floats, Labelled, Names, NoRows, Rows, Source
 from rglm.engine.absorbed.result import Absorbed
 from rglm.engine.estimate import Estimate
 from rglm.engine.mixed.result import Mixed
@@ -425,7 +425,7 @@ class Fitted[Shape: Labelled](Abilities, Particulars):
         return self.design.on(self.rows)
 
     @overload
-    def per_row(self, function: Callable[[Working], Array]) -> pd.Series[float]: ...
+    def per_row(self, function: Callable[[Working], Array]) -> Floats: ...
     @overload
     def per_row(
         self, function: Callable[[Working], Array], names: Sequence[str]

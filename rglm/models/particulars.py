@@ -1,13 +1,13 @@
 """The attributes that R gives to only one class of fit. Any other fit says that it lacks them."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-if TYPE_CHECKING:
-    from rglm.models.fitted import Fitted
+from rglm.design.rows import Floats
+lazy from rglm.models.fitted import Fitted
 
 # mypy: disable-error-code="misc"
 # (Each `self` is a `Fitted`, of which this class is a base.)
@@ -72,7 +72,7 @@ class Particulars:
         return self.estimate.theta_error
 
     @property
-    def zeta(self: Fitted) -> pd.Series[float]:
+    def zeta(self: Fitted) -> Floats:
         """An ordinal fit's thresholds, and then each nominal term's shifts of them."""
         if not self.family.is_ordered:
             raise AttributeError("Only an ordinal fit has zeta.")

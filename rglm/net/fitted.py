@@ -8,7 +8,7 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.design.design import Design
-from rglm.design.rows import NoRows, Source
+from rglm.design.rows import Floats, NoRows, Source
 from rglm.engine.net.path import Problem, Solutions
 from rglm.errors import ConvergenceWarning, FormulaError, GLMError, SeparationWarning, warn
 from rglm.families import Distribution
@@ -115,7 +115,7 @@ class FittedPath:
         return self._is_nonzero.any(axis=1).sum(axis=1)
 
     @property
-    def deviance(self) -> pd.Series[float]:
+    def deviance(self) -> Floats:
         """The deviance at each λ, without the penalty."""
         return pd.Series(self.solutions.deviances, pd.Index(self.lambdas, name="lambda"), copy=True)
 
