@@ -27,6 +27,7 @@ class Frame(NamedTuple):
     rows: Array | None  # the positions of the complete rows in the subset; None for all
     chosen: Array | None  # those of the subset, complete or not
     gaps: dict[str, int]  # how many chosen rows each expression lacks
+    squares: dict[str, float]  # the sum of each one's over all rows: see `_squares`
 
     def count(self, rows: Array | None) -> int:
         """The number of rows at these positions."""
@@ -49,10 +50,10 @@ def evaluate_frame(
     values = {node.text: _column(values[node.text], node, data) for node in request.nodes}
     if request.subset:
         chosen = _chosen(subset, request.subset, data)
-    complete = data.scan(_surely_complete, list(values.values()))
-    suspect = {text: values[text] for text, surely in zip(values, complete) if not surely}
+    squares = dict(zip(values, data.scan(_squares, list(values.values()))))
+    suspect = {text: values[text] for text, x in squares.items() if not math.isfinite(x)}
     if not suspect:
-        return Frame(data, values, chosen, chosen, {})
+        return Frame(data, values, chosen, chosen, {}, squares)
 
     wanted = np.ones(size, bool) if chosen is None else np.bincount(chosen, minlength=size) > 0
     lacking = {text: missing(value) & wanted for text, value in suspect.items()}
@@ -75,9 +76,9 @@ def evaluate_frame(
                 )
     gaps = {text: int(lost.sum()) for text, lost in lacking.items() if lost.any()}
     if not gaps:
-        return Frame(data, values, chosen, chosen, {})
+        return Frame(data, values, chosen, chosen, {}, squares)
     rows = np.flatnonzero(wanted) if chosen is None else chosen[wanted[chosen]]
-    return Frame(data, values, rows, chosen, gaps)
+    return Frame(data, values, rows, chosen, gaps, squares)
 
 
 def _in_words(text: str) -> str:
@@ -107,12 +108,12 @@ def _column(value: Any, node: Node, data: Data) -> Any:
 
 
 @np.errstate(all="ignore")
-def _surely_complete(value: Any) -> bool:
-    """One quick look for missing and infinite values, which leave no finite sum of squares."""
+def _squares(value: Any) -> float:
+    """The sum of squares of floats, or 1 for other values. If it is finite, none is missing."""
     if isinstance(value, Factor):
-        return not np.count_nonzero(value.codes < 0)
+        return math.nan if np.count_nonzero(value.codes < 0) else 1.0
     array = entries(value)
-    return array.dtype.kind != "f" or math.isfinite(np.vdot(array, array))
+    return float(np.vdot(array, array)) if array.dtype.kind == "f" else 1.0
 
 
 def _chosen(value: Any, node: Node, data: Data) -> Array:

@@ -11,8 +11,10 @@ from rglm.families import Distribution
 from rglm.families.composite import Composite
 from rglm.formula.frame import Frame
 from rglm.formula.request import Request
-from rglm.formula.values import Factor, Matrix, numeric
+from rglm.formula.values import Factor, Matrix, entries, numeric
 from rglm.models.recipe import response_arrays
+
+SMALLEST, LARGEST = 1e-150, 1e150  # beyond these sizes, a float cannot hold a sum of squares
 
 
 class Census(NamedTuple):
@@ -21,6 +23,7 @@ class Census(NamedTuple):
     weighted: int  # complete rows of positive weight
     gaps: dict[str, int]
     levels: dict[str, set[str]]  # of each factor, those in the complete rows
+    sizes: dict[str, float]  # of each predictor's largest value: exact only if that is extreme
     fractional: bool  # whether a response that should count something does not
     extremes: tuple[float, float] = (np.inf, -np.inf)  # of the response, if the family asks
 
@@ -31,6 +34,7 @@ class Census(NamedTuple):
             self.weighted + other.weighted,
             Counter(self.gaps) + Counter(other.gaps),
             self.levels | {x: seen | self.levels.get(x, set()) for x, seen in other.levels.items()},
+            {x: max(size, other.sizes[x]) for x, size in self.sizes.items()},
             self.fractional or other.fractional,
             (min(self.extremes[0], other.extremes[0]), max(self.extremes[1], other.extremes[1])),
         )
@@ -74,7 +78,9 @@ def take_census(frame: Frame, request: Request, family: Distribution) -> Census:
     counts = family.counts(y, weights if trials is None else used(trials))
     fractional = counts is not None and counts.dtype.kind == "f" and _fractional(counts)
     weighted = complete if weights is None else int(np.count_nonzero(weights > 0))
-    census = Census(frame.count(frame.chosen), complete, weighted, frame.gaps, levels, fractional)
+    sizes = {node.text: _size(frame, node.text) for node in request.variables}
+    chosen = frame.count(frame.chosen)
+    census = Census(chosen, complete, weighted, frame.gaps, levels, sizes, fractional)
     if not isinstance(family, Composite):
         return census
     y = y if weights is None else y[weights > 0]
@@ -92,6 +98,14 @@ def is_categorical(response: Any, family: Distribution) -> bool:
     if family.has_classes:
         return True
     return response.kind != "logical" and family.mean_is_probability and family.attains_bounds
+
+
+def _size(frame: Frame, text: str) -> float:
+    value = frame.values[text]
+    if isinstance(value, Factor) or SMALLEST < frame.squares[text] < LARGEST:
+        return 1.0
+    used = entries(value) if frame.rows is None else entries(value)[..., frame.rows]
+    return float(np.abs(used).max(initial=0))
 
 
 def _fractional(counts: Array) -> bool:

@@ -25,7 +25,7 @@ from rglm.formula.scope import Memory
 from rglm.formula.syntax import Name, Node, parse
 from rglm.formula.terms import Formula
 from rglm.models.call import ModelCall, caller_namespaces
-from rglm.models.census import Census, take_census
+from rglm.models.census import LARGEST, SMALLEST, Census, take_census
 from rglm.models.empty_levels import without_empty_levels
 from rglm.models.groupings import occurring_combinations
 from rglm.models.levels import check_ordered, describe_variables, response_classes, with_classes
@@ -224,6 +224,12 @@ def _check_rows(call: ModelCall, census: Census, frame: Frame) -> None:
         cause = "every weight is zero" if census.complete else "the data has none"
         cause = "the subset selects none" if call.node("subset") and not census.chosen else cause
         raise DataError(f"No rows are left: {cause}.")
+    for text, size in census.sizes.items():
+        if size and not SMALLEST <= size <= LARGEST:
+            raise DataError(
+                f"The largest size of {text} is {size:.3g}, but it must be from {SMALLEST:g} to "
+                f"{LARGEST:g}. Change its units, or if that value marks a gap, make it missing."
+            )
     if census.fractional and call.style.has_likelihood:
         warn(
             f"The response has counts that are not whole numbers, so the {call.family.name} "

@@ -6,6 +6,7 @@ from fits import DATA
 from helpers import assert_same_fit, simulated, with_flags_and_dates
 from numpy.testing import assert_allclose
 
+import rglm
 from rglm import GLMError, Poisson, glm, lm
 
 
@@ -84,3 +85,22 @@ def test_an_array_of_positions_named_in_text_is_ambiguous():
     with pytest.raises(GLMError, match="without quotes to count from 0"):
         lm("real ~ x", data, subset="rows")
     assert lm("real ~ x", data, subset="c(rows)").fitted().index.tolist() == list(rows - 1)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e-160, 1e160, 1e200])
+@pytest.mark.parametrize(
+    ("fitter", "more"),
+    [("lm", ""), ("lm", " | cyl"), ("lmer", " + (1 | cyl)"), ("glmnet", " + hp")],
+)
+def test_a_predictor_whose_squares_no_float_holds_is_refused(fitter, more, unit):
+    cars = rglm.datasets.load("mtcars")
+    with pytest.raises(rglm.GLMError, match=r"largest size of wt is 5\.42e"):
+        getattr(rglm, fitter)("mpg ~ wt" + more, cars.assign(wt=cars.wt * unit))
+
+
+def test_an_extreme_value_is_no_fault_in_a_row_that_is_not_used_or_beside_ordinary_ones():
+    cars = rglm.datasets.load("mtcars").reset_index(drop=True)
+    marked = cars.assign(wt=[1e300, 1e-300, *cars.wt[2:]])
+    plain = cars.assign(wt=[np.nan, 0, *cars.wt[2:]])
+    fit = rglm.lm("mpg ~ wt", marked, subset="wt < 10")
+    np.testing.assert_allclose(fit.coef(), rglm.lm("mpg ~ wt", plain).coef())
