@@ -97,8 +97,7 @@ def _polars_codes(column: nw.Series[Any]) -> tuple[Any, list[str]]:
         return codes, labels
     # The codes of a Categorical may be among those of every column in the process.
     codes, examples = distinct_columns(codes[None] + 1)
-    labels = column.to_native().gather(examples).to_list()
-    return (codes - 1, labels[1:]) if labels[0] is None else (codes, labels)
+    return codes, [x or "" for x in column.to_native().gather(examples)]  # a blank is missing too
 
 
 def as_series(column: Any) -> nw.Series[Any] | None:

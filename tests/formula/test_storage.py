@@ -143,9 +143,16 @@ def test_nullable_and_arrow_columns_fit_like_plain_ones():
 @pytest.mark.parametrize("kind", [pl.String, pl.Categorical, pl.Enum(["u", "c", "a", "b"])])
 @pytest.mark.parametrize("gaps", [0, 7])
 def test_a_long_polars_factor_has_only_its_own_levels_and_gaps(kind, gaps):
-    pl.Series([f"other {i}" for i in range(5000)], dtype=pl.Categorical)
     labels = ["c", "a", "b"] * 500 + [None] * gaps
     data = pd.DataFrame({"g": labels, "y": [i % 3 + i % 7 for i in range(len(labels))]})
     fit = lm("y ~ 0 + g", pl.from_pandas(data).cast({"g": kind}))
     assert fit.dropped == gaps
     assert_allclose(fit.coefficients[["ga", "gb", "gc"]], data.groupby("g").y.mean())
+
+
+def test_a_polars_factor_with_gaps_may_be_cut_from_one_of_many_more_levels():
+    labels = [f"other {i}" for i in range(9000)] + ["left", None, "right"] * 500
+    whole = pl.DataFrame({"g": labels, "y": [0.0] * 9000 + [1, 2, 3] * 500})
+    fit = lm("y ~ 0 + g", whole.cast({"g": pl.Categorical}).tail(1500))
+    assert fit.dropped == 500
+    assert fit.coefficients.to_dict() == pytest.approx({"gleft": 1, "gright": 3})
