@@ -34,6 +34,11 @@ def by_level(values: Array, codes: Array, count: int) -> Array:
     return sums
 
 
+def by_pair(values: Array, first: Array, second: Array, shape: tuple[int, int]) -> Array:
+    """Sums within each pair of levels of two factors, as a table of that shape."""
+    return np.bincount(first * shape[1] + second, values, shape[0] * shape[1]).reshape(shape)
+
+
 def combined(codes: Sequence[Array] | Array) -> tuple[Array, int]:
     """One code for each column of codes, and a bound on them of at most twice the columns."""
     key, count = np.zeros(len(codes[0]), np.intp), 1

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rglm.arrays import Array, by_level
+from rglm.arrays import Array, by_level, by_pair
 from rglm.design.basis import Basis
 from rglm.design.layout import Coded, Layout, Piece
 from rglm.design.rows import Rows
@@ -188,9 +188,7 @@ class Block:
         for part, cells in self.cells.items():
             values, shape = self._scaled(u, part), (part.cells, count)
             if part.cells * count <= FULL_TABLE * self.size:
-                table = np.bincount(cells * count + codes, values, part.cells * count).reshape(
-                    shape
-                )
+                table = by_pair(values, cells, codes, shape)
             else:
                 table = sparse.csr_array((values, (cells, codes)), shape)
             own = part.transposed @ table
@@ -253,9 +251,8 @@ class Block:
             elif a.factors is b.factors:
                 sums.append(self._by_cell(self._scaled(w, b), a))
             else:
-                both = self.cells[a] * b.cells + self.cells[b]
-                table = np.bincount(both, self._scaled(self._scaled(w, a), b), a.cells * b.cells)
-                sums.append(table.reshape(a.cells, b.cells))
+                values = self._scaled(self._scaled(w, a), b)
+                sums.append(by_pair(values, self.cells[a], self.cells[b], (a.cells, b.cells)))
         return sums
 
     def quadratic(self, tables: list[Array]) -> Array:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from rglm.arrays import Array, add
+from rglm.arrays import Array, add, by_pair
 from rglm.design.absorbed import CentredDesign, Factors
 from rglm.design.block import Block
 from rglm.design.design import BLOCK_ROWS, Design, OnBlock
@@ -75,7 +75,7 @@ class AbsorbingBlock(Block):
         tables: list[Table] = []
         for (i, m), (j, n) in combinations(factors, 2):
             if m * n <= DENSE_CELLS:
-                tables.append(np.bincount(i * n + j, w, m * n).reshape(m, n))
+                tables.append(by_pair(w, i, j, (m, n)))
             else:
                 tables.append(sparse.csr_array((w, (i, j)), (m, n)) if is_part else None)
         is_needed = any(table is None for table in tables)
