@@ -95,10 +95,12 @@ class LevelSystem:
         active: Any = slice(None)  # the columns that have not converged
         direction: Array = np.zeros(r.shape)
         last: Array = np.ones(r.shape[1])
-        for _ in range(iterations):
+        for left in range(iterations, -1, -1):
             goes_on = self.reciprocals[first:] @ (r * r) > limits[active]
             if not goes_on.any():
                 return True
+            if not left:
+                break
             if not goes_on.all():
                 active, last = np.arange(len(limits))[active][goes_on], last[goes_on]
                 r, direction = r.compress(goes_on, 1), direction.compress(goes_on, 1)
@@ -112,7 +114,7 @@ class LevelSystem:
             x[:first, active] += size / curvature * follower
             x[first:, active] += size / curvature * direction
             residual[first:, active] = r = r - size / curvature * image
-        return not (self.reciprocals[first:] @ (r * r) > limits[active]).any()
+        return False
 
     def _to_first(self, others: Array) -> Any:
         """Bv."""
