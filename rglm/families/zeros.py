@@ -225,10 +225,13 @@ def _bounded_exp(eta: Array) -> Array:
 
 def _remainder_changes(theta: Array, y: Array) -> Array:
     """Stirling's remainders at theta + y, less those at theta, which is mostly one number."""
+
+    def changes(size: Array, count: Array) -> Array:
+        return remainders(size + count) - remainders(size + 0 * count)
+
     if theta.size and theta.shape == np.shape(y) and (theta == theta.flat[0]).all():
-        first = theta.ravel()[:1].reshape((1,) * theta.ndim)
-        return on_counts(lambda count: remainders(theta.flat[0] + count), y) - remainders(first)
-    return remainders(theta + y) - remainders(theta)
+        return on_counts(partial(changes, theta.flat[0]), y)
+    return changes(theta, y)
 
 
 def _binary(link: Link, eta: Array) -> tuple[Logarithm, Logarithm]:
