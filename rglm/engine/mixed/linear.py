@@ -152,10 +152,9 @@ class Linear(Criterion):
 
 
 def _is_invertible(root: Array) -> bool:
-    """Whether Λ is triangular, and so far from singular that solving by it keeps the digits."""
-    pivots, sizes = np.abs(root.diagonal()), np.abs(root)
-    is_lower = len(root) == 1 or not np.triu(root, 1).any()
-    return is_lower and bool((pivots > LEAST_PIVOT * np.maximum(sizes.max(0), sizes.max(1))).all())
+    """Whether the triangular Λ is so far from singular that solving by it keeps the digits."""
+    sizes = np.abs(root)
+    return bool((sizes.diagonal() > LEAST_PIVOT * np.maximum(sizes.max(0), sizes.max(1))).all())
 
 
 def _sums(beta: Array, part: Part) -> tuple[Array, Array, Array, float, float]:
